@@ -1,0 +1,1 @@
+"""f1mon: a streaming monitor for classifiers in production."""

@@ -1,0 +1,1 @@
+"""Baselines, sequential detectors, incidents and their explanations."""

@@ -1,0 +1,1 @@
+"""The f1mon command."""

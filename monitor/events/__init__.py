@@ -1,0 +1,1 @@
+"""Messages to columns: formats, field paths, names and times."""

@@ -1,0 +1,1 @@
+"""Reading logs from files, in time order."""

@@ -1,0 +1,1 @@
+"""Late labels meet their predictions."""

@@ -1,0 +1,1 @@
+"""Reading from and writing to Kafka, with either client library."""

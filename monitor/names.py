@@ -1,0 +1,49 @@
+"""One spelling for every class, segment and model name, and how to show it safely."""
+
+import math
+import re
+import unicodedata
+
+OTHER = "(other)"
+MISSING = "(missing)"
+DEFAULT_MODEL = "default"
+VERSION = "version"
+
+Scalar = str | int | float | bool | None
+
+_WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
+_WORDS = {"true": "1", "false": "0"}
+# How Python, pandas and SQL exports write "no value". "None" and "NA" can be real classes.
+_NO_VALUE = {"", "nan", "NaN", "NAN", "null", "NULL", "<NA>", "\\N"}
+
+
+def plain_name(value: Scalar) -> str | None:
+    """A model, version or id: trimmed, NFC and valid UTF-8. None when there is no value."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        text = value.strip()
+        if not text.isascii():
+            # A lone surrogate cannot be encoded, and would fail every scrape.
+            text = unicodedata.normalize("NFC", text.encode(errors="backslashreplace").decode())
+        return None if text in _NO_VALUE else text
+    if isinstance(value, float) and not value.is_integer():
+        return None if math.isnan(value) else repr(value)
+    return str(int(value))
+
+
+def class_name(value: Scalar) -> str | None:
+    """A class or segment value: 1, 1.0, "1", "1.0", true and "TRUE" are all "1"."""
+    text = plain_name(value)
+    if text is None:
+        return None
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return whole[1]
+    return _WORDS.get(text.lower(), text)
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so it cannot steer a terminal or forge a log."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

@@ -1,0 +1,1 @@
+"""The long-running processes: their threads, clocks and start-up."""

@@ -1,0 +1,18 @@
+"""Every setting, typed and described. Reading them from files and variables is in `cli`."""
+
+from monitor.settings.kafka import KafkaSettings
+from monitor.settings.models import AlertSettings, ModelSettings
+from monitor.settings.root import JoinSettings, Limits, Settings
+from monitor.settings.sources import Constant, Fields, Source
+
+__all__ = [
+    "AlertSettings",
+    "Constant",
+    "Fields",
+    "JoinSettings",
+    "KafkaSettings",
+    "Limits",
+    "ModelSettings",
+    "Settings",
+    "Source",
+]

@@ -1,0 +1,91 @@
+"""What can be set for each model."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from monitor.settings.types import ClassName, CommaSeparated, Name, Section, Share
+
+Instant = Annotated[datetime, AfterValidator(lambda t: t if t.tzinfo else t.replace(tzinfo=UTC))]
+Floor = Annotated[float, Field(gt=0, lt=1)]
+CROSS = "+"
+
+
+class Reference(Section):
+    start: Instant
+    """The first instant of the period."""
+    end: Instant
+    """The first instant after it."""
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.start >= self.end:
+            raise ValueError("start must be before end")
+        return self
+
+
+class AlertSettings(Section):
+    enabled: bool = True
+    """Whether the model opens incidents at all."""
+    min_f1: Floor | None = None
+    """Page when the evidence puts the whole model's headline F1 below this."""
+    min_class_f1: dict[ClassName, Floor] = {}
+    """The same for single classes."""
+    tolerance: Annotated[float, Field(ge=0, le=0.5)] = 0.02
+    """A fall in F1 of this much or less is never an incident."""
+    threshold: Annotated[float, Field(ge=5)] = 15.0
+    """The evidence, as a log likelihood ratio, that opens an incident."""
+    drift_tolerance: Annotated[float, Field(ge=0, le=0.5)] = 0.05
+    """A rise of this much or less in a share of traffic is never drift."""
+    reference: Reference | None = None
+    """A known good period to take as the baseline, in place of the first week."""
+    min_selection_ratio: Share = 0.8
+    """The lowest fair ratio of two groups' selection rates. 0 turns the test off."""
+    max_odds_difference: Share = 0.1
+    """The largest fair gap between groups' FPR or FNR. 1 turns the test off."""
+
+
+class ModelSettings(Section):
+    task: Literal["binary", "multiclass", "multilabel", "hierarchy", "set", "claims"] | None = None
+    """Without it, binary when `positive` is set or the values are 0 and 1, else multiclass."""
+    positive: ClassName | None = None
+    """The positive class of a binary model; 1 when not set."""
+    beta: Annotated[float, Field(gt=0, le=1000)] | None = None
+    """Also report F-beta."""
+    separator: Annotated[str, Field(min_length=1)] | None = None
+    """Between a hierarchy's levels (default `/`), or after a set item's type."""
+    aliases: dict[ClassName, ClassName] = {}
+    """Other spellings of classes, such as `{yes: 1, no: 0}`."""
+    fold_case: bool = False
+    """Treat classes and set items that differ only in case as one."""
+    threshold: float | None = None
+    """An event with a score and no prediction predicts positive from this score up."""
+    classes: Annotated[list[ClassName], CommaSeparated] = []
+    """The classes in the order of `fields.probabilities`; 0, 1, 2... when not set."""
+    score_range: tuple[float, float] | None = None
+    """The lowest and highest score, when scores are ranks or logits."""
+    fairness: Annotated[list[Name | list[Name]], CommaSeparated] = []
+    """Segments to compare groups over. A nested list, such as `[race, sex]`, is a cross."""
+    crosses: list[Annotated[list[Name], Field(min_length=2)]] = []
+    """Further segments to cross, such as `[[region, device]]`."""
+    min_group_size: Annotated[int, Field(ge=1)] = 50
+    """Smaller groups are shown but kept out of the fairness gaps."""
+    alerts: AlertSettings = AlertSettings()
+    """Floors and sensitivity."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.score_range and not self.score_range[0] < self.score_range[1]:
+            raise ValueError("score_range is [lowest, highest]")
+        return self
+
+    @property
+    def fairness_segments(self) -> list[str]:
+        return [part if isinstance(part, str) else CROSS.join(part) for part in self.fairness]
+
+    @property
+    def crossed(self) -> dict[str, list[str]]:
+        """Each crossed segment's name, and the segments it is made of."""
+        lists = [part for part in self.fairness if isinstance(part, list) and len(part) > 1]
+        return {CROSS.join(parts): parts for parts in [*lists, *self.crosses]}

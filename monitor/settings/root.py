@@ -1,0 +1,140 @@
+"""The top level of the settings."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from monitor.settings.kafka import KafkaSettings
+from monitor.settings.models import ModelSettings
+from monitor.settings.sources import Fields, Source
+from monitor.settings.types import ClassName, CommaSeparated, Name, Seconds, Section, seconds
+
+Count = Annotated[int, Field(ge=1)]
+SectionT = TypeVar("SectionT", bound=Section)
+MIB = 1 << 20
+
+
+class Limits(Section):
+    message_bytes: Count = 8 * MIB
+    """A larger message, line or row is rejected."""
+    request_bytes: Count = 32 * MIB
+    """A larger HTTP body gets a 413."""
+    depth: Annotated[int, Field(ge=2, le=200)] = 100
+    """A message nested deeper is rejected."""
+    name_length: Count = 512
+    """An event with a longer model, class, segment or id is rejected."""
+    models: Count = 500
+    """Events of further models are rejected."""
+    classes: Annotated[int, Field(ge=1, le=250_000)] = 5000
+    """Further classes of a model fold into `(other)`."""
+    segments: Annotated[int, Field(ge=1, le=100)] = 50
+    """Further segments of a model are left out; one event with more is rejected."""
+    segment_values: Annotated[int, Field(ge=1, le=10_000)] = 1000
+    """Further values of a segment fold into `(other)`."""
+    streams: Count = 1_000_000
+    """Slices times classes that one model's detectors watch; further slices are not watched."""
+    series: Count = 200_000
+    """Past this many series, the most detailed ones are left out of `/metrics`."""
+    segment_class_series: Annotated[int, Field(ge=0)] = 20
+    """Models with more classes export per-class series for the whole model only."""
+    items: Count = 100_000
+    """Repeated items remembered for consistency; the least recently seen go first."""
+
+
+class JoinSettings(Section):
+    horizon: Annotated[Seconds, Field(gt=0)] = seconds("7d")
+    """How far apart in time a prediction and its label may be."""
+    maturity: Seconds | None = None
+    """Count pairs at their prediction's time, and judge each minute once it is this old."""
+    assume_label: ClassName | None = None
+    """The label of a prediction that has none at the horizon. Forces `maturity` to the horizon."""
+    max_entries: Count = 10_000_000
+    """Ids kept, matched or not. Past it, the oldest matched ones go first."""
+
+    @model_validator(mode="after")
+    def _matures_in_time(self) -> Self:
+        if self.maturity is not None and self.maturity > self.horizon:
+            raise ValueError("maturity cannot be longer than horizon")
+        return self
+
+    @property
+    def matures_after(self) -> float | None:
+        return self.horizon if self.assume_label is not None else self.maturity
+
+
+class Settings(Section):
+    kafka: KafkaSettings | None = None
+    """Leave out to take events over HTTP only."""
+    listen: str = "127.0.0.1:9741"
+    """The address to serve on, as `host:port`."""
+    external_url: str | None = None
+    """Where people reach the page; alerts link to it."""
+    api_token: SecretStr | None = None
+    """The bearer token for routes that change anything."""
+    state_dir: Path = Path("f1mon-state")
+    """Where the checkpoint and the join's store are kept."""
+    checkpoint_interval: Annotated[Seconds, Field(gt=0)] = 10.0
+    """How often the state is saved."""
+    clock: Literal["wall", "event"] = "wall"
+    """What windows end at: the time of day, or the latest event."""
+    grace: Seconds = 30.0
+    """How long after its end a minute waits for stragglers before detectors take it."""
+    max_skew: Seconds = 300.0
+    """An event further ahead of the time of day is rejected."""
+    windows: Annotated[list[str], CommaSeparated, Field(min_length=1)] = ["5m", "1h", "24h"]
+    """Sliding windows, in whole minutes."""
+    join: JoinSettings | None = None
+    """Set when labels arrive apart from their predictions."""
+    fields: Fields = Fields()
+    """Where things are in a message."""
+    sources: dict[Name, Source] = {}
+    """Formats and fields by topic, file name or `http`. Keys may hold `*`; the first match wins."""
+    bins: dict[Name, Annotated[list[float], Field(min_length=1)]] = {}
+    """Edges that turn a numeric segment into ranges, such as `{age: [25, 45]}`."""
+    defaults: ModelSettings = ModelSettings()
+    """Any per-model key, for every model."""
+    models: dict[Name, ModelSettings] = {}
+    """Settings by model. Models need not be listed."""
+    limits: Limits = Limits()
+    """Bounds on input and memory."""
+
+    @field_validator("windows")
+    @classmethod
+    def _whole_minutes(cls, windows: list[str]) -> list[str]:
+        lengths = [seconds(window) for window in windows]
+        if any(length < 60 or length % 60 for length in lengths):
+            raise ValueError("each window must be a whole number of minutes")
+        if len(set(lengths)) < len(lengths):
+            raise ValueError("two windows have the same length")
+        return windows
+
+    @property
+    def window_minutes(self) -> dict[str, int]:
+        return {window: int(seconds(window)) // 60 for window in self.windows}
+
+    @property
+    def label_lag(self) -> float:
+        """How many seconds label-based figures trail behind traffic."""
+        return (self.join and self.join.matures_after) or 0.0
+
+    def model(self, name: str) -> ModelSettings:
+        own = self.models.get(name)
+        return self.defaults if own is None else _overlay(self.defaults, own)
+
+    def source(self, name: str) -> Source:
+        """How to read the topic, file or `http` route called `name`."""
+        for pattern, source in self.sources.items():
+            if any(fnmatchcase(text, pattern) for text in (name, PurePath(name).name)):
+                return source.model_copy(update={"fields": _overlay(self.fields, source.fields)})
+        return Source(fields=self.fields)
+
+
+def _overlay(base: SectionT, over: SectionT) -> SectionT:
+    changes: dict[str, Any] = {}
+    for key in over.model_fields_set:
+        below, above = getattr(base, key), getattr(over, key)
+        nested = isinstance(below, Section) and isinstance(above, Section)
+        changes[key] = _overlay(below, above) if nested else above
+    return base.model_copy(update=changes)

@@ -1,0 +1,1 @@
+"""Tallies to sliding windows and incidents, under the caps on every vocabulary."""

@@ -1,0 +1,1 @@
+"""What people and Prometheus read: pure functions of one immutable snapshot."""
