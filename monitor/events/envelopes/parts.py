@@ -1,0 +1,52 @@
+"""What envelopes share: embedded payloads, and the ids of a payload's rows."""
+
+import base64
+import json
+from typing import Any
+
+from monitor.events.batch import Reason, Rejected
+
+Document = dict[str, Any]
+
+
+def invalid(detail: str) -> Rejected:
+    return Rejected(Reason.INVALID_ENVELOPE, detail)
+
+
+def section(parent: Document, key: str) -> Document:
+    """The object under `key`; an empty one when there is none."""
+    value = parent.get(key)
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise invalid(f"{key} is not an object")
+    return value
+
+
+def from_json(text: str | bytes, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise invalid(f"{what} is not valid JSON") from None
+
+
+def from_base64(text: Any, what: str) -> str:
+    try:
+        return base64.b64decode(text, validate=True).decode("utf-8-sig")
+    except (ValueError, TypeError):
+        raise invalid(f"{what} is not text in base64") from None
+
+
+def known(**values: Any) -> Document:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def numbered(documents: list[Document], shared_id: Any) -> list[Document]:
+    """Gives the rows of one call their ids: `<id>:<row>`, or the id itself for a single row."""
+    if shared_id is None:
+        return documents
+    if not isinstance(shared_id, str | int):
+        raise invalid("the id is neither text nor a whole number")
+    if len(documents) == 1:
+        return [{**documents[0], "id": shared_id}]
+    return [{**document, "id": f"{shared_id}:{row}"} for row, document in enumerate(documents)]

@@ -1,0 +1,107 @@
+"""SageMaker's captured endpoint data and its ground truth records."""
+
+import csv
+import re
+from contextlib import suppress
+from typing import Any
+
+from monitor.events.batch import Record, Rejected
+from monitor.events.envelopes.outputs import answers, features
+from monitor.events.envelopes.parts import (
+    Document,
+    from_base64,
+    from_json,
+    invalid,
+    known,
+    numbered,
+    section,
+)
+
+_DECIMAL = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
+
+
+def unwrap(message: Document, record: Record) -> list[Document]:
+    metadata = section(message, "eventMetadata")
+    if "groundTruthData" in message:
+        truths = _rows(section(message, "groundTruthData"), "groundTruthData", "labels")
+        rows = [{"label": _label(truth)} for truth in truths]
+    elif "captureData" in message:
+        rows = _captured(section(message, "captureData"))
+    else:
+        raise invalid("the record has neither captureData nor groundTruthData")
+    if not rows:
+        raise invalid("the record's data is empty")
+    shared = {**message, **known(ts=metadata.get("inferenceTime"))}
+    shared_id = metadata.get("inferenceId") or metadata.get("eventId")
+    return numbered([{**shared, **row} for row in rows], shared_id)
+
+
+def _captured(capture: Document) -> list[Document]:
+    outputs = _rows(section(capture, "endpointOutput"), "endpointOutput", "predictions")
+    inputs: list[Any] = []
+    # Inputs may be images, or not captured at all; the prediction counts without them.
+    with suppress(Rejected):
+        inputs = _rows(section(capture, "endpointInput"), "endpointInput", "instances")
+    if len(outputs) == 1 < len(inputs) and _width(outputs[0]) == len(inputs):
+        # Some containers answer a batch on one line.
+        outputs = outputs[0]
+    found = answers([_answer(row) for row in outputs])
+    rows = [{**answer, "output": row} for answer, row in zip(found, outputs, strict=True)]
+    if len(inputs) != len(rows):
+        return rows
+    return [{**row, **features(given)} for row, given in zip(rows, inputs, strict=True)]
+
+
+def _rows(part: Document, what: str, key: str) -> list[Any]:
+    text = part.get("data")
+    if isinstance(text, int | float):
+        return [text]
+    if not isinstance(text, str):
+        raise invalid(f"{what} has no data")
+    encoding = str(part.get("encoding")).upper()
+    if encoding == "BASE64":
+        text = from_base64(text, what)
+    text = text.strip()
+    is_json = encoding == "JSON" or "json" in str(part.get("observedContentType"))
+    if is_json or text.startswith(("{", "[")):
+        return _json_rows(text, what, key)
+    try:
+        lines = [[_cell(cell) for cell in line] for line in csv.reader(text.splitlines()) if line]
+    except csv.Error:
+        raise invalid(f"{what} is not valid CSV") from None
+    return [line[0] if len(line) == 1 else line for line in lines]
+
+
+def _json_rows(text: str, what: str, key: str) -> list[Any]:
+    try:
+        value = from_json(text, what)
+    except Rejected:
+        return [from_json(line, what) for line in text.split("\n") if line.strip()]
+    if isinstance(value, dict) and isinstance(value.get(key), list):
+        return list(value[key])
+    # A flat list is one row, unless the number of inputs says otherwise.
+    if isinstance(value, list) and all(isinstance(row, list | dict) for row in value):
+        return value
+    return [value]
+
+
+def _cell(cell: str) -> str | float:
+    """Whole numbers stay text, so that the class `01` keeps its spelling."""
+    cell = cell.strip()
+    return float(cell) if _DECIMAL.fullmatch(cell) else cell
+
+
+def _answer(row: Any) -> Any:
+    """A class followed by its probabilities is the class."""
+    leads = _width(row) > 1 and isinstance(row[0], str)
+    return row[0] if leads and any(isinstance(cell, float) for cell in row) else row
+
+
+def _label(truth: Any) -> Any:
+    if isinstance(truth, dict):
+        return truth.get("label")
+    return truth[0] if _width(truth) == 1 and not isinstance(truth[0], str) else truth
+
+
+def _width(row: Any) -> int:
+    return len(row) if isinstance(row, list) else 0
