@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from tests.broker import Broker, LocalBroker, any_broker
+
+
+@pytest.fixture(scope="session")
+def broker() -> Iterator[Broker]:
+    """A real broker that tests share. Each makes its own topics."""
+    with any_broker() as shared:
+        yield shared
+
+
+@pytest.fixture
+def own_broker(tmp_path: Path) -> Iterator[LocalBroker]:
+    """A running broker that the test may stop, kill and start again."""
+    with LocalBroker(tmp_path / "broker") as own:
+        yield own
+
+
+@pytest.fixture(params=["confluent-kafka", "kafka-python"])
+def client(request: pytest.FixtureRequest) -> str:
+    return str(request.param)
+
+
+@pytest.fixture(scope="session")
+def shared_data() -> Path:
+    """Real prediction logs with their expected scores, kept beside the repository."""
+    path = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not path.is_dir():
+        pytest.skip("the real logs are not in ../shared/data")
+    return path
