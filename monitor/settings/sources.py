@@ -11,6 +11,7 @@ class Constant(Section):
 
 
 Path = str | Constant
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 class Fields(Section):
@@ -45,3 +46,5 @@ class Source(Section):
     """How Kafka values are encoded. `json` also reads JSON in Confluent's framing."""
     envelope: Literal["cloudevents", "kserve", "debezium", "sagemaker"] | None = None
     """What the event is wrapped in."""
+    date_order: DateOrder | None = None
+    """How a file's dates such as 01/02/2026 are read, when no other date in it tells."""

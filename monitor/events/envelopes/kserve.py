@@ -41,7 +41,7 @@ def _labels(event: Document) -> list[Document]:
 
 
 def _request(body: Document) -> list[Document]:
-    rows = body.get("instances", body.get("inputs"))
+    rows: Any = body.get("instances", body.get("inputs"))
     if _are_tensors(rows):
         rows = _by_row(_tensors(rows))
     elif isinstance(rows, dict) and all(isinstance(column, list) for column in rows.values()):

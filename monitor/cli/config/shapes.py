@@ -1,0 +1,83 @@
+"""What a setting's type allows, so that text is read as that and nothing else."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from pydantic import BaseModel
+
+from monitor.settings import Settings
+
+
+@dataclass(frozen=True)
+class Shape:
+    members: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, annotation: Any) -> "Shape":
+        return cls(tuple(_members(annotation)))
+
+    def allows(self, *kinds: Any) -> bool:
+        return any((get_origin(member) or member) in kinds for member in self.members)
+
+    @property
+    def optional(self) -> bool:
+        return self.allows(NoneType)
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        """A section's keys and their types."""
+        for member in self.members:
+            if isinstance(member, type) and issubclass(member, BaseModel):
+                return {key: field.annotation for key, field in member.model_fields.items()}
+        return {}
+
+    @property
+    def is_mapping(self) -> bool:
+        return bool(self.keys) or self.allows(dict)
+
+    @property
+    def is_list(self) -> bool:
+        return self.allows(list, tuple)
+
+    def argument(self, kinds: tuple[type, ...], index: int) -> Any:
+        """The type of a list's items, or of a map's keys or values."""
+        found = (get_args(member) for member in self.members if get_origin(member) in kinds)
+        return next((arguments[index] for arguments in found), Any)
+
+    def child(self, key: str) -> Any:
+        """The type under `key`; None when a section has no such key."""
+        return self.keys.get(key) if self.keys else self.argument((dict,), 1)
+
+    def advice(self, unknown: str) -> str:
+        """Where an unknown key belongs, or the known one that is nearest."""
+        key = unknown.lower().replace("-", "_")
+        close = get_close_matches(key, self.keys, n=1, cutoff=0.75)
+        if not close and (home := next(_homes(Shape.of(Settings), key, ()), None)) is not None:
+            return f"it belongs {f'under {home}' if home else 'at the top level'}"
+        nearest = close or get_close_matches(key, self.keys, n=1, cutoff=0)
+        return f"the nearest known key is {nearest[0]}"
+
+
+def _members(annotation: Any) -> Iterator[Any]:
+    origin = get_origin(annotation)
+    if origin is Annotated:
+        yield from _members(get_args(annotation)[0])
+    elif origin in (Union, UnionType):
+        for member in get_args(annotation):
+            yield from _members(member)
+    else:
+        yield annotation
+
+
+def _homes(shape: Shape, key: str, above: tuple[str, ...]) -> Iterator[str]:
+    if key in shape.keys:
+        yield ".".join(above)
+    for name, annotation in shape.keys.items():
+        inner = Shape.of(annotation)
+        if inner.allows(dict):
+            yield from _homes(Shape.of(inner.child("")), key, (*above, name, "NAME"))
+        elif name != "defaults":
+            yield from _homes(inner, key, (*above, name))

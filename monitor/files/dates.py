@@ -1,0 +1,141 @@
+"""A column of times, rewritten as ISO 8601 where the decoder could not read it."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from monitor.events.batch import Reason, Rejected
+from monitor.files.numbers import NO_VALUE, plain_number
+from monitor.files.reading import Voice, shown
+from monitor.files.spellings import Spelled, read_date
+
+_ISO = re.compile(
+    r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
+    r"(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[-+][0-9]{2}:[0-9]{2})?)?"
+)
+# 12 and 14 digits would be epoch times before 1977 or after 2500, so those are dates run together.
+_EPOCH = re.compile(r"(?:[0-9]{9,10}|[0-9]{13}|[0-9]{15,19})(?:\.[0-9]*)?")
+_DOTTED = re.compile(r"\s*[0-9]{1,2}\. ?[0-9]{1,2}\. ?[0-9]{2}")
+_SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+_SERIALS = (25_569, 73_051)  # 1970 to 2099
+_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_FIX = "--date-order dmy or mdy, or date_order under sources in the settings"
+
+
+class Dates:
+    """Whether the day or the month comes first is decided once, for the whole column."""
+
+    def __init__(self, sample: list[Any], order: str | None, voice: Voice) -> None:
+        self._voice = voice
+        self._given = order is not None
+        self._order = order
+        self._proof: tuple[int, str] | None = None
+        self._doubt: tuple[int, str] | None = None
+        self._last: tuple[str, Spelled | None] = "", None
+        numbers = [number for value in sample if (number := _number(value)) is not None]
+        serials = sum(_SERIALS[0] <= number < _SERIALS[1] for number in numbers)
+        self._serial = serials > 0.9 * len(numbers)
+
+    @property
+    def settled(self) -> bool:
+        return self._order is not None
+
+    @property
+    def in_doubt(self) -> bool:
+        return self._order is None and self._doubt is not None
+
+    def needs(self, value: Any) -> bool:
+        if isinstance(value, str) and _is_plain(value):
+            return False
+        if isinstance(value, int | float):
+            return self._serial or (not _is_plain(str(value)) and bool(self._read(str(value))))
+        return isinstance(value, str) and (bool(self._read(value)) or _number(value) is not None)
+
+    def observe(self, value: Any, line: int) -> None:
+        if self._order or not isinstance(value, str) or _is_plain(value):
+            return
+        spelled = self._read(value)
+        if spelled is None or not spelled.open:
+            return
+        likely = _likely(spelled)
+        if len(likely) == 1:
+            self._order, self._proof = next(iter(likely)), (line, value)
+        elif len(set(likely.values())) > 1:
+            self._doubt = self._doubt or (line, value)
+
+    def settle(self) -> None:
+        """The whole column has been seen, and every date could be read both ways."""
+        assert self._doubt is not None
+        line, value = self._doubt
+        if not _DOTTED.match(value):
+            raise self._voice.refusal(
+                f"{shown(value)} may have the day or the month first, and no other date tells; "
+                f"say which with {_FIX}",
+                line,
+            )
+        self._order = "dmy"
+        self._voice.note(f"read {shown(value)} with the day first; else use --date-order mdy", line)
+
+    def convert(self, value: Any, line: int) -> Any:
+        if not isinstance(value, str | int | float) or _is_plain(text := str(value).strip()):
+            return value
+        if NO_VALUE.fullmatch(text):
+            return None
+        if (spelled := self._read(text)) is not None:
+            return self._chosen(spelled, text, line).isoformat()
+        if (number := _number(text)) is None:
+            return value
+        if self._serial and _SERIALS[0] <= number < _SERIALS[1]:
+            self._voice.note(f"read {text} as a spreadsheet's serial date", line, kind="serial")
+            return _from_serial(number, text).isoformat()
+        if re.search(r"[.,][0-9]{1,6}E\+", text):
+            self._voice.note(f"a spreadsheet has rounded times to {text}", line, kind="rounded")
+        return number
+
+    def _chosen(self, spelled: Spelled, text: str, line: int) -> datetime:
+        if not spelled.open or self._order is None:
+            return next(iter(spelled.readings.values()))
+        if self._order in spelled.readings:
+            if spelled.short_year and not self._given:
+                moment = spelled.readings[self._order]
+                read = f"read {shown(text)} as {moment.date()}; --date-order changes that"
+                self._voice.note(read, line, kind="short year")
+            return spelled.readings[self._order]
+        if self._proof is None:
+            raise Rejected(Reason.BAD_TIME, f"not a date with the {_ORDERS[self._order]}")
+        raise self._voice.refusal(
+            f"{shown(text)} cannot have the {_ORDERS[self._order]}, as {shown(self._proof[1])} on "
+            f"line {self._proof[0]} has; spell all dates one way, or choose with {_FIX}",
+            line,
+        )
+
+    def _read(self, text: str) -> Spelled | None:
+        # Neighbouring rows often share a date.
+        if text != self._last[0]:
+            self._last = text, read_date(text)
+        return self._last[1]
+
+
+def _is_plain(text: str) -> bool:
+    return bool(_ISO.fullmatch(text) or _EPOCH.fullmatch(text))
+
+
+def _likely(spelled: Spelled) -> dict[str, datetime]:
+    """A two-digit year is taken to come first only when nothing else fits."""
+    return {key: at for key, at in spelled.readings.items() if key != "ymd"} or spelled.readings
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    text = str(value)
+    # Days need no thousands separator, so one mark after five digits is the decimal mark.
+    number = plain_number(text, ".") or plain_number(text, ",")
+    return None if number is None else float(number)
+
+
+def _from_serial(days: float, text: str) -> datetime:
+    """Rounded as far as the digits given call for, so that 09:59:59.9997 is ten o'clock."""
+    decimals = len(re.split("[.,]", text)[-1])
+    seconds = round(days * 86_400, 3 if decimals > 8 else 0)
+    return _SERIAL_ZERO + timedelta(seconds=seconds)

@@ -1,0 +1,93 @@
+"""Numbers as spreadsheets write them: decimal commas, thousands separators and percent signs."""
+
+import re
+from typing import Any
+
+from monitor.files.reading import Voice, shown
+
+PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+# How spreadsheets, R and people write "no value" where a number belongs.
+NO_VALUE = re.compile(
+    r"(?i)|-+|\u2013|\u2014|\?|\.|n/?a|n\.a\.|nat|nan|none|null|<na>|\\n|#[a-z/0]+[!?]?"
+)
+_EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_TIDY = str.maketrans({"\u2212": "-", "\u2019": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_WRITTEN = {
+    mark: re.compile(
+        rf"[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{groups} '][0-9]{{3}})+)"
+        rf"(?:[{mark}][0-9]+)?(?<=[0-9])(?:[eE][-+]?[0-9]+)?"
+    )
+    for mark, groups in (".,", ",.")
+}
+
+
+def plain_number(text: str, mark: str) -> str | None:
+    """`text` with a decimal point and no grouping, if it is a number with this decimal mark."""
+    text = text.translate(_TIDY).strip()
+    if not _WRITTEN[mark].fullmatch(text):
+        return None
+    return re.sub(r"[ '.]" if mark == "," else r"[ ',]", "", text).replace(",", ".")
+
+
+class Numbers:
+    """One column of numbers. `1,234` is read with the decimal mark that its other cells show."""
+
+    def __init__(self, column: str, voice: Voice, *, fractions: bool = False) -> None:
+        self._column = column
+        self._voice = voice
+        self._fractions = fractions
+        self._mark: str | None = None
+        self._doubt: tuple[int, str] | None = None
+
+    @property
+    def settled(self) -> bool:
+        return self._mark is not None
+
+    @property
+    def in_doubt(self) -> bool:
+        return self._mark is None and self._doubt is not None
+
+    def needs(self, value: Any) -> bool:
+        return isinstance(value, str) and not PLAIN.fullmatch(value) and bool(self._readings(value))
+
+    def observe(self, value: Any, line: int) -> None:
+        if not isinstance(value, str) or not ("." in value or "," in value):
+            return
+        readings = self._readings(value)
+        if len(readings) == 1:
+            self._mark = self._mark or next(iter(readings))
+        elif readings and (self._doubt is None or "," not in self._doubt[1]):
+            self._doubt = line, value
+
+    def settle(self) -> None:
+        """The whole column has been seen, and every cell could be read both ways."""
+        assert self._doubt is not None
+        line, value = self._doubt
+        if "," in value and not self._fractions:
+            raise self._voice.refusal(
+                f"{shown(value)} in {shown(self._column)} may have a decimal comma or a thousands "
+                "separator; save the column without thousands separators and with decimal points",
+                line,
+            )
+        self._mark = "," if "," in value else "."
+
+    def convert(self, value: Any, line: int) -> Any:
+        if not isinstance(value, str):
+            return value
+        if PLAIN.fullmatch(value) and not (self._mark == "," and _EITHER.fullmatch(value)):
+            return value
+        if NO_VALUE.fullmatch(value.strip()):
+            return None
+        readings = self._readings(value)
+        if not readings:
+            return value
+        # Among probabilities, a thousand is never meant.
+        mark = ("," if "," in value else ".") if self._fractions else self._mark
+        number = readings.get(mark or ".") or next(iter(readings.values()))
+        if "%" not in value:
+            return number
+        return float(number) / 100 if "e" in number.lower() else float(f"{number}e-2")
+
+    def _readings(self, value: str) -> dict[str, str]:
+        text = value.strip().removesuffix("%")
+        return {mark: number for mark in ".," if (number := plain_number(text, mark)) is not None}

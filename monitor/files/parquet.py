@@ -1,0 +1,103 @@
+"""Logs in Parquet, read with pyarrow a batch at a time."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import date, time, timedelta
+from decimal import Decimal
+from itertools import chain
+from typing import IO, Any
+
+from monitor.files.columns import Columns
+from monitor.files.convert import Conversions, Job
+from monitor.files.reading import BATCH, Reading, Rows
+from monitor.files.stream import Stream
+
+
+def read_parquet(chunks: Iterator[bytes], stream: Stream, job: Job, stack: ExitStack) -> Reading:
+    try:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+    except ImportError:
+        raise job.voice.refusal("Parquet needs pyarrow: pip install 'f1mon[parquet]'") from None
+
+    file: IO[bytes] = stream.file
+    if stream.size is None or stream.compressed:
+        # The index is at the end, so a pipe has to be kept.
+        file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        file.writelines(chunks)
+    with _damage(job):
+        table = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        schema = table.schema_arrow
+        nested: dict[str, list[str]] = {
+            column.name: [part.name for part in column.type]
+            if pa.types.is_struct(column.type)
+            else []
+            for column in schema
+            if pa.types.is_nested(column.type)
+        }
+        names = schema.names
+    partial = job.settings.join is not None
+    columns = Columns(names, nested, job.voice, complete=True, partial=partial)
+    fields = job.fields if job.enveloped else columns.resolve(job.fields)
+    kept = [name for name in names if job.enveloped or name in columns.used]
+
+    def batches() -> Iterator[Rows]:
+        done = 0
+        with _damage(job):
+            for batch in table.iter_batches(BATCH, columns=kept, use_threads=False):
+                lists = [_values(column, pa) for column in batch.columns]
+                keys = batch.schema.names
+                rows = [dict(zip(keys, row, strict=True)) for row in zip(*lists, strict=True)]
+                if stream.size is not None:
+                    share = (done + len(rows)) / max(table.metadata.num_rows, done + len(rows), 1)
+                    stream.consumed = int(stream.size * share)
+                yield Rows(range(done + 1, done + len(rows) + 1), rows)
+                done += len(rows)
+
+    rows = batches()
+    first = next(rows, Rows([], []))
+    sample = [message for message in first.messages if isinstance(message, dict)]
+    conversions = Conversions(fields, sample, job)
+    rows = chain([first], rows)
+    return Reading(fields, conversions.apply(rows) if conversions.needed() else rows)
+
+
+@contextmanager
+def _damage(job: Job) -> Iterator[None]:
+    import pyarrow as pa
+
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError, OverflowError):
+        raise job.voice.refusal("the Parquet file is damaged or cut short; copy it again") from None
+
+
+def _values(column: Any, pa: Any) -> list[Any]:
+    """A column as what JSON would have held."""
+    kind = column.type
+    if pa.types.is_timestamp(kind):
+        # Stored in UTC whatever the zone, and Python has no nanoseconds.
+        column = column.cast(pa.timestamp("us"), safe=False)
+    elif pa.types.is_float32(kind):
+        # By way of text, so that 0.7 does not become 0.699999988 and miss a threshold.
+        column = column.cast(pa.string()).cast(pa.float64())
+    found: list[Any] = column.to_pylist()
+    if pa.types.is_map(kind):
+        return [{str(key): _plain(value) for key, value in pairs or ()} for pairs in found]
+    simple = (pa.types.is_integer, pa.types.is_floating, pa.types.is_string, pa.types.is_boolean)
+    return found if any(test(kind) for test in simple) else list(map(_plain, found))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, Decimal | timedelta):
+        return str(value)
+    return value if value is None or isinstance(value, str | int | float) else str(value)

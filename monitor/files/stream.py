@@ -1,0 +1,98 @@
+"""The bytes of a file or pipe, decompressed, in chunks."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import stat
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, BinaryIO
+
+from monitor.files.reading import Voice
+
+CHUNK = 1 << 19
+# Logs shrink 5 to 50 times. Only a run of one short pattern shrinks this much.
+_BOMB_RATIO = 800
+_BOMB_BYTES = 64 << 20
+_COMPRESSIONS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+
+
+class Stream(io.RawIOBase):
+    """Reads `file` once, from where it stands, counting what it takes."""
+
+    def __init__(self, file: BinaryIO, voice: Voice) -> None:
+        self.file = file
+        self.size = _size(file)
+        self.consumed = 0
+        self.truncated = False
+        self._voice = voice
+        self._head = self._take(16)
+        openers = (opener for magic, opener in _COMPRESSIONS.items() if re.match(magic, self._head))
+        self._opener = next(openers, None)
+
+    @property
+    def compressed(self) -> bool:
+        return self._opener is not None
+
+    def read(self, size: int = -1) -> bytes:
+        head, self._head = self._head[:size], self._head[size:]
+        return head + self._take(size - len(head))
+
+    def chunks(self) -> Iterator[bytes]:
+        return self._expanded() if self.compressed else iter(lambda: self.read(CHUNK), b"")
+
+    def _take(self, size: int) -> bytes:
+        try:
+            data = self.file.read(size)
+        except OSError as error:
+            raise self._voice.refusal(f"cannot be read: {error.strerror}") from None
+        self.consumed += len(data)
+        return data
+
+    def _expanded(self) -> Iterator[bytes]:
+        assert self._opener is not None
+        pending = bytearray()
+        total = 0
+        try:
+            with self._opener(self) as expanded:
+                # `read` would drop what it had gathered when it meets the cut.
+                while part := expanded.read1(CHUNK):
+                    pending += part
+                    total += len(part)
+                    if total > _BOMB_BYTES and total > _BOMB_RATIO * self.consumed:
+                        raise self._voice.refusal(
+                            f"expands over {_BOMB_RATIO} times, as a compression bomb does; "
+                            "if it is a real log, decompress it first"
+                        )
+                    if len(pending) >= CHUNK:
+                        yield bytes(pending)
+                        pending.clear()
+        except EOFError:
+            self.truncated = True
+            self._voice.note("the compressed data is cut short; what came before the cut was read")
+        except (OSError, zlib.error, lzma.LZMAError):
+            raise self._voice.refusal("the compressed data is damaged; copy it again") from None
+        if pending:
+            yield bytes(pending)
+
+
+def peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first chunk, and all the chunks again."""
+    head = next(chunks, b"")
+    return head, chain([head], chunks)
+
+
+def _size(file: BinaryIO) -> int | None:
+    try:
+        status = os.fstat(file.fileno())
+    except OSError:
+        return None
+    return status.st_size if stat.S_ISREG(status.st_mode) else None

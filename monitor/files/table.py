@@ -1,0 +1,129 @@
+"""Logs in CSV and its kin."""
+
+import ast
+import json
+import warnings
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from monitor.events.batch import Reason, Rejected
+from monitor.files import cells
+from monitor.files.classes import Classes
+from monitor.files.columns import Columns, folded
+from monitor.files.convert import Conversions, Document, Job, values
+from monitor.files.header import find_header
+from monitor.files.lines import Block
+from monitor.files.reading import BATCH, Reading, Rows, batched
+from monitor.files.records import Entry, Records
+from monitor.files.spellings import CLOCK
+
+
+def read_table(blocks: Iterator[Block], job: Job) -> Reading:
+    header, lines = find_header(cells.decoded(blocks), job)
+    names = header.names
+    width = max((at + 1 for at, name in enumerate(names) if name), default=0)
+    rows = cells.rows(lines, header.dialect, width, job.limit)
+    head = _head(rows)
+    records = Records(names, head, job)
+    # A first look, in silence: the same rows are read again below.
+    quiet = job._replace(voice=type(job.voice)(job.voice.name))
+    sample = [m for _, m, _ in Records(names, head, quiet).read(head) if isinstance(m, dict)]
+
+    day, clock = _split_time(names, sample, job)
+    nested = {name: keys for name in names if (keys := _keys_inside(values(sample[:200], name)))}
+    partial = job.settings.join is not None
+    visible = [name for name in names if name != clock]
+    columns = Columns(visible, nested, job.voice, complete=True, partial=partial)
+    fields = columns.resolve(job.fields)
+    records.keys = {path for path in (fields.time, fields.id) if isinstance(path, str)}
+
+    objects = [name for name in nested if name in columns.used]
+    kept = [name for name in dict.fromkeys(names) if name in columns.used]
+    if fields.segments == "segments" and "segments" in kept and "segments" not in objects:
+        # Empty so far, or plain text.
+        (kept.remove if any(values(sample, "segments")) else objects.append)("segments")
+
+    def events(entries: Iterator[Entry]) -> Iterator[Entry]:
+        for line, row, size in entries:
+            if not isinstance(row, dict):
+                yield line, row, size
+                continue
+            if clock is not None and day is not None:
+                row[day] = f"{row.get(day, '')} {row.get(clock, '')}".strip()
+            yield line, _event(row, kept, objects), size
+
+    batches = batched(events(records.read(chain(head, rows))))
+    first = next(batches, Rows([], []))
+    sample = [message for message in first.messages if isinstance(message, dict)]
+    conversions = Conversions(fields, sample, job)
+    for path in (fields.label, fields.prediction):
+        if isinstance(path, str) and path in kept:
+            conversions.others[path] = Classes(path, values(sample, path), job.voice)
+    return Reading(fields, conversions.apply(chain([first], batches)))
+
+
+def _head(rows: Iterator[cells.Row]) -> list[cells.Row]:
+    head = []
+    size = 0
+    for row in rows:
+        head.append(row)
+        size += row[2]
+        if len(head) == BATCH or size > 4 << 20:
+            break
+    return head
+
+
+def _split_time(
+    names: list[str], sample: list[Document], job: Job
+) -> tuple[str | None, str | None]:
+    """The columns of the date and of the time of day, when they are apart."""
+    by_fold = {folded(name): name for name in names}
+    day, clock = by_fold.get("date"), by_fold.get("time")
+    if "time" in job.fields.model_fields_set:
+        day = by_fold.get(folded(str(job.fields.time)))
+    if day is None or clock is None or day == clock:
+        return None, None
+    clocks = [text.strip() for text in values(sample[:200], clock) if text.strip()]
+    apart = 2 * sum(bool(CLOCK.fullmatch(text)) for text in clocks) > len(clocks)
+    has_clock = any(":" in text for text in values(sample[:200], day))
+    return (day, clock) if apart and not has_clock else (None, None)
+
+
+def _event(row: Document, kept: list[str], objects: list[str]) -> Document | Rejected:
+    event = {name: row.get(name, "") for name in kept}
+    for name in objects:
+        text = event[name].strip()
+        event[name] = _object(text)
+        if event[name] is None and text.lower() not in ("", "null", "none", "nan"):
+            return Rejected(Reason.INVALID_ROW, f"the column {name} does not hold a JSON object")
+    return event
+
+
+def _keys_inside(texts: list[str]) -> set[str]:
+    found = (_object(text.strip()) for text in texts)
+    return {str(key) for inner in found if inner is not None for key in inner or [""]}
+
+
+def _object(text: str) -> dict[str, Any] | None:
+    """An object in JSON or, as pandas writes one, in Python."""
+    if not text.startswith("{"):
+        return None
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        return None
+    except ValueError:
+        value = _python_object(text)
+    return value if isinstance(value, dict) else None
+
+
+def _python_object(text: str) -> Any:
+    if len(text) > 100_000:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # Through JSON, so that only what JSON can hold reaches the decoder.
+            return json.loads(json.dumps(ast.literal_eval(text)))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return None
