@@ -47,6 +47,8 @@ class Record(NamedTuple):
     time: float | None = None
     key: bytes | None = None
     headers: Sequence[tuple[str, bytes | None]] = ()
+    value: bytes | None = None
+    """A Kafka message's value as it was stored, before any conversion."""
 
 
 # JSON text, a document that is already parsed, a message that its source could not read,

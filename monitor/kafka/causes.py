@@ -1,0 +1,74 @@
+"""Turns either client's errors into one sentence that names the cause.
+
+A sentence stays the same from one attempt to the next, so that it is logged once.
+"""
+
+import re
+from collections.abc import Iterable
+
+from monitor.kafka.seam import Fault, Trouble
+from monitor.settings import KafkaSettings
+
+# The most telling first. The patterns are the words of OpenSSL, the broker and both clients.
+_CAUSES = [
+    (
+        r"unsupported ?sasl ?mechanism",
+        "does not offer the SASL mechanism in kafka.sasl.mechanism",
+    ),
+    (
+        r"illegal ?sasl ?state|not valid in current sasl state",
+        "does not use SASL on this port: remove kafka.sasl",
+    ),
+    (
+        r"authentication ?(failed|error)",
+        "refused the username or password",
+    ),
+    (
+        r"certificate verify failed",
+        "has a certificate that is not trusted or does not name this host: check kafka.tls.ca_file",
+    ),
+    (
+        r"alert.(bad.certificate|certificate.\w+|unknown.ca)",
+        "wants a client certificate that it trusts: check kafka.tls.cert_file",
+    ),
+    (
+        r"connection ?refused|econnrefused",
+        "cannot be reached",
+    ),
+    (
+        r"failed to resolve|dns",
+        "cannot be reached: a broker's host name does not resolve",
+    ),
+    (
+        r"disconnected|handshake|reset by peer|invalid ?receive|response size|frame length",
+        "closes the connection: check that kafka.tls and kafka.sasl suit this port",
+    ),
+]
+_SECRET_OPTION = re.compile(r"password|secret|key|token|config|proxy", re.IGNORECASE)
+
+
+def connection_trouble(settings: KafkaSettings, errors: Iterable[object]) -> Trouble:
+    text = "\n".join(map(str, errors)).lower()
+    causes = (cause for pattern, cause in _CAUSES if re.search(pattern, text))
+    servers = ",".join(settings.bootstrap_servers)
+    return Trouble(f"Kafka at {servers} {next(causes, 'cannot be reached')}.")
+
+
+def client_trouble(settings: KafkaSettings, what: str, error: object) -> Trouble:
+    """For errors with no better words than the client's own, which may quote an option."""
+    text = " ".join(str(error).split()).rstrip(".")
+    secrets = [value for name, value in settings.options.items() if _SECRET_OPTION.search(name)]
+    if settings.sasl and settings.sasl.password:
+        secrets.append(settings.sasl.password)
+    for secret in filter(None, secrets):
+        text = text.replace(" ".join(secret.get_secret_value().split()), "***")
+    return Trouble(f"{what}: {text}.")
+
+
+def topic_problem(topic: str, fault: Fault) -> str:
+    return {
+        Fault.MISSING: f"Topic {topic} does not exist yet.",
+        Fault.DENIED: f"Access to topic {topic} is denied: f1mon needs Read and Describe on it.",
+        Fault.INVALID: f"{topic!r} is not a valid name for a topic.",
+        Fault.UNAVAILABLE: f"Topic {topic} has partitions that no broker serves.",
+    }[fault]

@@ -1,0 +1,105 @@
+"""Topics and offsets, through confluent-kafka's admin client."""
+
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future, wait
+from typing import Any
+from uuid import UUID
+
+from confluent_kafka import (
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+    admin,
+)
+
+from monitor.kafka.causes import connection_trouble
+from monitor.kafka.confluent.config import Errors, build
+from monitor.kafka.confluent.consumer import ConfluentConsumer
+from monitor.kafka.seam import (
+    EARLIEST,
+    LATEST,
+    REQUEST_SECONDS,
+    Consumer,
+    Fault,
+    Partition,
+    Topic,
+)
+from monitor.settings import KafkaSettings
+
+_FAULTS = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART: Fault.MISSING,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: Fault.DENIED,
+    KafkaError.TOPIC_EXCEPTION: Fault.INVALID,
+}
+_Spec: Any = admin.OffsetSpec  # type: ignore[attr-defined]
+
+
+class ConfluentCluster:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._errors = Errors()
+        own = {"allow.auto.create.topics": False, "error_cb": self._errors}
+        self._admin: Any = build(admin.AdminClient, settings, own)
+
+    def describe(self, topics: Sequence[str]) -> dict[str, Topic | Fault]:
+        asked = TopicCollection(list(topics))
+        answers = self._admin.describe_topics(asked, request_timeout=REQUEST_SECONDS)
+        self._await(answers.values())
+        return {name: self._topic(answer) for name, answer in answers.items()}
+
+    def offsets(self, partitions: Collection[Partition], millis: int) -> dict[Partition, int]:
+        ends = {EARLIEST: _Spec.earliest(), LATEST: _Spec.latest()}
+        spec = ends[millis] if millis in ends else _Spec.for_timestamp(millis)
+        answers = self._admin.list_offsets(
+            {TopicPartition(*partition): spec for partition in partitions},
+            isolation_level=IsolationLevel.READ_COMMITTED,
+            request_timeout=REQUEST_SECONDS,
+        )
+        self._await(answers.values())
+        return {
+            (asked.topic, asked.partition): answer.result().offset
+            for asked, answer in answers.items()
+            if _succeeded(answer)
+        }
+
+    def commit(self, offsets: Mapping[Partition, int]) -> bool:
+        places = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
+        request = ConsumerGroupTopicPartitions(self._settings.group_id, places)
+        (answer,) = self._admin.alter_consumer_group_offsets([request], request_timeout=2).values()
+        self._await([answer])
+        return _succeeded(answer) and not any(p.error for p in answer.result().topic_partitions)
+
+    def open_consumer(self, offsets: Mapping[Partition, int]) -> Consumer:
+        return ConfluentConsumer(self._settings, offsets)
+
+    def close(self) -> None:
+        self._admin.__exit__(None, None, None)
+
+    def _await(self, answers: Collection[Future[Any]]) -> None:
+        """Answers arrive only while the client is polled."""
+        while not self._errors.all_down and wait(answers, 0).not_done:
+            self._admin.poll(0.005)
+
+    def _topic(self, answer: Future[Any]) -> Topic | Fault:
+        error = answer.exception() if answer.done() else TimeoutError()
+        if error is None:
+            self._errors.clear()
+            found = answer.result()
+            high = found.topic_id.get_most_significant_bits() % 2**64
+            low = found.topic_id.get_least_significant_bits() % 2**64
+            return Topic(
+                str(UUID(int=high << 64 | low)) if high or low else None,
+                frozenset(p.id for p in found.partitions),
+                frozenset(p.id for p in found.partitions if p.leader is None or p.leader.id < 0),
+            )
+        # Negative codes are the client's own; the others come from a broker.
+        if isinstance(error, KafkaException) and error.args[0].code() > 0:
+            return _FAULTS.get(error.args[0].code(), Fault.UNAVAILABLE)
+        raise connection_trouble(self._settings, self._errors.texts)
+
+
+def _succeeded(answer: Future[Any]) -> bool:
+    return answer.done() and answer.exception() is None

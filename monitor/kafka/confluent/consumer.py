@@ -1,0 +1,112 @@
+"""The hot path. Every pass over the messages is a C loop, and none makes an object per message."""
+
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from itertools import filterfalse, groupby
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from monitor.events.batch import Record
+from monitor.kafka.causes import client_trouble
+from monitor.kafka.confluent.config import build, why
+from monitor.kafka.seam import FETCH_BYTES, FETCH_WAIT_MS, Chunk, Fetched, Partition, record_time
+from monitor.settings import KafkaSettings
+
+_CONFIG = {
+    "isolation.level": "read_committed",
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "auto.offset.reset": "error",
+    "allow.auto.create.topics": False,
+    # The only word that what lies between the last message and the end is not for reading.
+    "enable.partition.eof": True,
+    "fetch.wait.max.ms": FETCH_WAIT_MS,
+    "fetch.max.bytes": FETCH_BYTES,
+    "message.max.bytes": FETCH_BYTES,  # No limit on reading, but it may not exceed the above.
+    "queued.min.messages": 15_000,
+    "queued.max.messages.kbytes": 8192,
+    # With the default of a second, a queue this short would stand empty most of the time.
+    "fetch.queue.backoff.ms": 5,
+}
+# The survey reports missing topics, and reading needs no group.
+_HARMLESS = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.UNKNOWN_TOPIC_ID,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+}
+_Message: Any = Message
+
+
+class ConfluentConsumer:
+    def __init__(self, settings: KafkaSettings, offsets: Mapping[Partition, int]) -> None:
+        self._settings = settings
+        self._one_topic = len({topic for topic, _ in offsets}) == 1
+        own = {**_CONFIG, "group.id": settings.group_id, "error_cb": lambda error: None}
+        self._consumer: Any = build(Consumer, settings, own)
+        self._consumer.assign([TopicPartition(*p, offset) for p, offset in offsets.items()])
+
+    def fetch(self, limit: int, timeout: float) -> Fetched:
+        try:
+            messages = self._consumer.consume(limit, timeout)
+        except KafkaException as error:
+            raise client_trouble(self._settings, "Reading from Kafka failed", why(error)) from None
+        ends: dict[Partition, int] = {}
+        denied: set[str] = set()
+        out_of_range = False
+        if any(map(_Message.error, messages)):
+            for notice in filter(_Message.error, messages):
+                code = notice.error().code()
+                if code == KafkaError._PARTITION_EOF:
+                    ends[notice.topic(), notice.partition()] = notice.offset()
+                elif code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                    denied.add(notice.topic())
+                elif code in (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION):
+                    out_of_range = True
+                elif code not in _HARMLESS:
+                    what = f"Reading topic {notice.topic()} failed"
+                    raise client_trouble(self._settings, what, notice.error().str())
+            messages = list(filterfalse(_Message.error, messages))
+        runs: dict[Partition, list[Any]] = {partition: [] for partition in ends}
+        for partition, run in self._runs(messages):
+            runs.setdefault(partition, []).extend(run)
+        chunks = [
+            Chunk(
+                partition,
+                list(map(_Message.value, run)),
+                partial(_record, run),
+                max(ends.get(partition, 0), run[-1].offset() + 1 if run else 0),
+            )
+            for partition, run in runs.items()
+        ]
+        return Fetched(chunks, denied, out_of_range)
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        self._consumer.pause([TopicPartition(*partition) for partition in partitions])
+
+    def resume(self, partitions: Collection[Partition]) -> None:
+        self._consumer.resume([TopicPartition(*partition) for partition in partitions])
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _runs(self, messages: list[Any]) -> Iterator[tuple[Partition, Iterator[Any]]]:
+        if messages and self._one_topic:
+            topics: Any = [(messages[0].topic(), messages)]
+        else:
+            topics = groupby(messages, _Message.topic)
+        for topic, part in topics:
+            for number, run in groupby(part, _Message.partition):
+                yield (topic, number), run
+
+
+def _record(messages: list[Any], index: int) -> Record:
+    message = messages[index]
+    try:
+        headers = message.headers() or ()
+    except (UnicodeError, SystemError):  # A header's name is not UTF-8.
+        headers = ()
+    when = record_time(message.timestamp()[1])
+    return Record(message.offset(), when, message.key(), headers, message.value())

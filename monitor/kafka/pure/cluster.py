@@ -1,0 +1,72 @@
+"""Topics and offsets, through kafka-python's admin client."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition
+from kafka.errors import (
+    InvalidTopicError,
+    KafkaError,
+    NoError,
+    TopicAuthorizationFailedError,
+    UnknownTopicOrPartitionError,
+)
+
+from monitor.kafka.causes import connection_trouble
+from monitor.kafka.pure.config import build
+from monitor.kafka.pure.consumer import PureConsumer
+from monitor.kafka.seam import REQUEST_SECONDS, Consumer, Fault, Partition, Topic
+from monitor.settings import KafkaSettings
+
+_FAULTS = {
+    UnknownTopicOrPartitionError.errno: Fault.MISSING,
+    TopicAuthorizationFailedError.errno: Fault.DENIED,
+    InvalidTopicError.errno: Fault.INVALID,
+}
+
+
+class PureCluster:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        own = {"request_timeout_ms": int(REQUEST_SECONDS * 1000)}
+        self._admin, self._connections = build(KafkaAdminClient, settings, own)
+
+    def describe(self, topics: Sequence[str]) -> dict[str, Topic | Fault]:
+        self._connections.errors.clear()
+        try:
+            return {found["name"]: _topic(found) for found in self._admin.describe_topics(topics)}
+        except KafkaError:
+            raise connection_trouble(self._settings, list(self._connections.errors)) from None
+
+    def offsets(self, partitions: Collection[Partition], millis: int) -> dict[Partition, int]:
+        asked = {TopicPartition(*partition): millis for partition in partitions}
+        try:
+            found = self._admin.list_partition_offsets(asked, "read_committed")
+        except KafkaError:
+            return {}
+        return {(topic, number): answer.offset for (topic, number), answer in found.items()}
+
+    def commit(self, offsets: Mapping[Partition, int]) -> bool:
+        places = {TopicPartition(*p): OffsetAndMetadata(at, "", -1) for p, at in offsets.items()}
+        try:
+            outcomes = self._admin.alter_group_offsets(self._settings.group_id, places)
+        except KafkaError:
+            return False
+        return all(outcome is NoError for outcome in outcomes.values())
+
+    def open_consumer(self, offsets: Mapping[Partition, int]) -> Consumer:
+        return PureConsumer(self._settings, offsets, self._connections.broker_version_data)
+
+    def close(self) -> None:
+        self._admin.close()
+
+
+def _topic(found: dict[str, Any]) -> Topic | Fault:
+    if found["error_code"]:
+        return _FAULTS.get(found["error_code"], Fault.UNAVAILABLE)
+    leaders = {each["partition_index"]: each["leader_id"] for each in found["partitions"]}
+    return Topic(
+        str(found["topic_id"]) if found.get("topic_id") else None,
+        frozenset(leaders),
+        frozenset(number for number, leader in leaders.items() if leader < 0),
+    )

@@ -1,0 +1,119 @@
+"""Builds a kafka-python client from the settings."""
+
+import json
+import logging
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.errors import KafkaConfigurationError, KafkaError
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
+
+from monitor.kafka.causes import client_trouble, connection_trouble
+from monitor.kafka.credentials import reveal, tls_context
+from monitor.kafka.seam import REQUEST_SECONDS, Trouble
+from monitor.settings import KafkaSettings
+
+_DEFAULTS = {
+    **KafkaAdminClient.DEFAULT_CONFIG,
+    **KafkaProducer.DEFAULT_CONFIG,
+    **KafkaConsumer.DEFAULT_CONFIG,
+}
+
+# kafka-python reports every retry, and f1mon reports each problem once in its own words.
+_log = logging.getLogger("kafka")
+if _log.level == logging.NOTSET:
+    _log.setLevel(logging.CRITICAL + 1)
+
+
+class Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """Remembers why connections failed, which kafka-python only logs before it times out."""
+
+    def __init__(self, net: Any, versions: Any, **config: Any) -> None:
+        super().__init__(net, **config)
+        if versions is not None:
+            self.broker_version_data = versions
+        self._untried = {broker.node_id for broker in self.cluster.bootstrap_brokers()}
+        self.errors: deque[str] = deque(maxlen=20)
+        # kafka-python 3.0 accepts this option and does not pass it on.
+        self.cluster.config["allow_auto_create_topics"] = config.get("allow_auto_create_topics")
+
+    def get_connection(self, node_id: Any, *args: Any, **kwargs: Any) -> Any:
+        is_new = node_id not in self._conns
+        connection = super().get_connection(node_id, *args, **kwargs)
+        if is_new:
+            connection.close_future.add_errback(self._note, node_id)
+        return connection
+
+    def _note(self, node_id: Any, error: Exception) -> None:
+        self.errors.append(f"{error} {error!r}")
+        self._untried.discard(node_id)
+        if self.broker_version_data is None and not self._untried:
+            # Ends the constructor's wait: each server has said no, and the caller retries.
+            self._net.call_soon(self.close)
+
+
+def build(
+    kind: Any, settings: KafkaSettings, own: Mapping[str, Any], versions: Any = None
+) -> tuple[Any, Connections]:
+    """Blocks until a broker answers, unless another client has learned its `versions`."""
+    made: list[tuple[Any, Connections]] = []
+
+    def network(**config: Any) -> Any:
+        net = NetworkSelector(**config)
+        connections = Connections(net, versions, **config)
+        made.append((KafkaNetClient(net, connections), connections))
+        return made[0][0]
+
+    config = {
+        "bootstrap_servers": settings.bootstrap_servers,
+        "client_id": "f1mon",
+        "bootstrap_timeout_ms": int(REQUEST_SECONDS * 1000),
+        "reconnect_backoff_max_ms": 2000,
+        "metrics_enabled": False,
+        "kafka_client": network,
+        **_security(settings),
+        **own,
+        **_options(settings),
+    }
+    try:
+        client = kind(**{name: config[name] for name in config.keys() & kind.DEFAULT_CONFIG})
+    except Exception as error:  # noqa: BLE001 (a bad option can raise anything)
+        # A constructor that fails leaves its thread and sockets behind.
+        errors = [text for _, connections in made for text in list(connections.errors)]
+        for half_open, _ in made:
+            half_open.close()
+        if isinstance(error, KafkaError) and not isinstance(error, KafkaConfigurationError):
+            raise connection_trouble(settings, errors) from None
+        raise client_trouble(settings, "kafka-python refuses the settings", error) from None
+    return client, made[0][1]
+
+
+def _security(settings: KafkaSettings) -> dict[str, Any]:
+    config: dict[str, Any] = {"security_protocol": settings.security_protocol}
+    if settings.tls:
+        config["ssl_context"] = tls_context(settings.tls)
+    if sasl := settings.sasl:
+        config["sasl_mechanism"] = sasl.mechanism
+        config["sasl_plain_username"] = sasl.username
+        config["sasl_plain_password"] = reveal(sasl.password, sasl.password_file)
+    return config
+
+
+def _options(settings: KafkaSettings) -> dict[str, Any]:
+    options = {}
+    for spelled, secret in settings.options.items():
+        name = spelled.replace(".", "_")
+        if name not in _DEFAULTS:
+            raise Trouble(f"kafka-python refuses the settings: it has no option {spelled}.")
+        options[name] = text = secret.get_secret_value()
+        if isinstance(_DEFAULTS[name], int | float) or name.endswith("_bytes"):
+            with suppress(ValueError):
+                options[name] = json.loads(text.lower())
+            if not isinstance(options[name], int | float):
+                raise Trouble(f"kafka-python refuses the settings: {spelled} has a bad value.")
+    return options

@@ -1,0 +1,79 @@
+"""Reading with kafka-python."""
+
+from collections.abc import Collection, Mapping
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from kafka import KafkaConsumer, TopicPartition
+from kafka.errors import (
+    KafkaError,
+    LogTruncationError,
+    OffsetOutOfRangeError,
+    TopicAuthorizationFailedError,
+)
+
+from monitor.events.batch import Record
+from monitor.kafka.causes import client_trouble
+from monitor.kafka.pure.config import build
+from monitor.kafka.seam import FETCH_BYTES, FETCH_WAIT_MS, Chunk, Fetched, Partition, record_time
+from monitor.settings import KafkaSettings
+
+# No group: with one, polling would wait for its coordinator.
+_CONFIG = {
+    "isolation_level": "read_committed",
+    "enable_auto_commit": False,
+    "auto_offset_reset": "none",
+    "allow_auto_create_topics": False,
+    "fetch_max_wait_ms": FETCH_WAIT_MS,
+    "fetch_max_bytes": FETCH_BYTES,
+}
+_value = attrgetter("value")
+
+
+class PureConsumer:
+    def __init__(
+        self, settings: KafkaSettings, offsets: Mapping[Partition, int], versions: Any
+    ) -> None:
+        self._settings = settings
+        self._offsets = {TopicPartition(*partition): at for partition, at in offsets.items()}
+        self._consumer, _ = build(KafkaConsumer, settings, _CONFIG, versions)
+        self._consumer.assign(list(self._offsets))
+        for partition, offset in self._offsets.items():
+            self._consumer.seek(partition, offset)
+
+    def fetch(self, limit: int, timeout: float) -> Fetched:
+        try:
+            runs = self._consumer.poll(timeout * 1000, limit)
+        except (OffsetOutOfRangeError, LogTruncationError):
+            return Fetched(out_of_range=True)
+        except TopicAuthorizationFailedError as error:
+            return Fetched(denied=error.args[0])
+        except Exception as error:  # noqa: BLE001 (each codec raises its own)
+            cause = error if isinstance(error, KafkaError) else type(error).__name__
+            raise client_trouble(self._settings, "Reading from Kafka failed", cause) from None
+        chunks = []
+        # Positions also move past markers and aborted messages. The public position() would
+        # walk every partition for each one.
+        for partition, position in self._consumer._subscription.all_consumed_offsets().items():
+            run = runs.get(partition, [])
+            if run or position.offset != self._offsets[partition]:
+                self._offsets[partition] = position.offset
+                values, record = list(map(_value, run)), partial(_record, run)
+                chunks.append(Chunk(tuple(partition), values, record, position.offset))
+        return Fetched(chunks)
+
+    def pause(self, partitions: Collection[Partition]) -> None:
+        self._consumer.pause(*(TopicPartition(*partition) for partition in partitions))
+
+    def resume(self, partitions: Collection[Partition]) -> None:
+        self._consumer.resume(*(TopicPartition(*partition) for partition in partitions))
+
+    def close(self) -> None:
+        self._consumer.close(autocommit=False, timeout_ms=1000)
+
+
+def _record(messages: list[Any], index: int) -> Record:
+    message = messages[index]
+    when = record_time(message.timestamp)
+    return Record(message.offset, when, message.key, message.headers, message.value)

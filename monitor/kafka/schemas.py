@@ -1,0 +1,103 @@
+"""A cache of payload readers by schema id, filled from the registry on a thread."""
+
+import time
+from collections.abc import Callable, Set
+from concurrent.futures import Future
+from math import inf
+from threading import Thread
+from typing import NamedTuple
+
+from monitor.events.batch import Message, Reason, Rejected
+from monitor.kafka.avro import AvroReader, BadSchema
+from monitor.kafka.registry import NotRegistered, Registry
+from monitor.kafka.seam import Partition, Trouble
+from monitor.settings.kafka import RegistrySettings
+
+PayloadReader = Callable[[bytes], Message]
+
+# More than one chunk can name, so that a chunk's schemas always fit together.
+MAX_SCHEMAS = 20_000
+RETRY_SECONDS = 1.0
+UNKNOWN_SECONDS = 60.0
+
+
+class Entry(NamedTuple):
+    read: PayloadReader
+    expires: float = inf
+
+
+class Schemas:
+    def __init__(self, settings: RegistrySettings) -> None:
+        self.problem: str | None = None
+        self._settings = settings
+        self._cache: dict[str, Entry] = {}
+        self._lookup: Future[tuple[dict[str, Entry], str | None]] | None = None
+        self._waiting: set[Partition] = set()
+
+    def awaited(self, partition: Partition) -> bool:
+        """Whether asking for this partition's readers again would be in vain."""
+        if self._lookup and self._lookup.done():
+            found, self.problem = self._lookup.result()
+            self._lookup = None
+            self._waiting.clear()
+            if len(self._cache) + len(found) > MAX_SCHEMAS:
+                self._cache.clear()
+            self._cache |= found
+        return partition in self._waiting
+
+    def readers(self, partition: Partition, paths: Set[str]) -> dict[str, PayloadReader] | None:
+        """A reader for each path, or None while some are being looked up."""
+        now = time.monotonic()
+        missing = [p for p in paths if p not in self._cache or self._cache[p].expires < now]
+        if not missing:
+            return {path: self._cache[path].read for path in paths}
+        self._waiting.add(partition)
+        if self._lookup is None:
+            self._lookup = Future()
+            answer = self._lookup.set_result
+            delay = RETRY_SECONDS if self.problem else 0.0
+            Thread(
+                target=lambda: answer(self._look_up(missing, delay)),
+                name="schema-registry",
+                daemon=True,
+            ).start()
+        return None
+
+    def _look_up(self, paths: list[str], delay: float) -> tuple[dict[str, Entry], str | None]:
+        found: dict[str, Entry] = {}
+        try:
+            time.sleep(delay)
+            registry = Registry(self._settings)
+            # Twice, because a replica may not have heard yet of a schema registered just now.
+            for pause in (0.0, RETRY_SECONDS):
+                time.sleep(pause)
+                for path in paths:
+                    if read := _reader(registry, path):
+                        found[path] = Entry(read)
+                if not (paths := [path for path in paths if path not in found]):
+                    break
+        except Trouble as trouble:
+            return found, str(trouble)
+        expires = time.monotonic() + UNKNOWN_SECONDS
+        for path in paths:
+            unknown = _rejecter(path, "or one it refers to is not in the registry")
+            found[path] = Entry(unknown, expires)
+        return found, None
+
+
+def _reader(registry: Registry, path: str) -> PayloadReader | None:
+    try:
+        schema = registry.schema(path)
+        if schema.schema_type == "JSON":
+            return bytes
+        if schema.schema_type not in (None, "AVRO"):
+            return _rejecter(path, "is neither Avro nor JSON")
+        return AvroReader(schema.schema, [other.schema for other in registry.referenced(schema)])
+    except NotRegistered:
+        return None
+    except (BadSchema, RecursionError):
+        return _rejecter(path, "is not a valid Avro schema")
+
+
+def _rejecter(path: str, why: str) -> PayloadReader:
+    return lambda _: Rejected(Reason.INVALID_AVRO, f"schema {path.partition('/')[2]} {why}")

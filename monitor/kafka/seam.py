@@ -1,0 +1,114 @@
+"""What f1mon asks of a client library. `confluent` and `pure` each provide it."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from monitor.events.batch import Record
+
+Partition = tuple[str, int]
+Headers = Sequence[tuple[str, bytes | None]]
+
+# Kafka's own stand-ins for a time in a request for offsets.
+EARLIEST = -2
+LATEST = -1
+
+REQUEST_SECONDS = 5.0
+DELIVERY_SECONDS = 30.0
+# Small, because a compressed fetch can swell twentyfold. A larger message still arrives.
+FETCH_BYTES = 384 << 10
+FETCH_WAIT_MS = 100
+# Large, so that the topic's own limit decides what can be written.
+SEND_BYTES = 64 << 20
+
+
+class Trouble(Exception):
+    """Something outside f1mon is wrong. The text is one sentence for people, with no secret."""
+
+
+class Fault(Enum):
+    MISSING = auto()
+    DENIED = auto()
+    INVALID = auto()
+    UNAVAILABLE = auto()
+
+
+class Topic(NamedTuple):
+    id: str | None
+    """A UUID, spelled alike by both clients. Brokers before 2.8 have none."""
+    partitions: frozenset[int]
+    leaderless: frozenset[int]
+
+
+class Chunk(NamedTuple):
+    """Consecutive messages of a partition. With none, it only moves the offset past a hole."""
+
+    partition: Partition
+    values: Sequence[bytes | None]
+    record: Callable[[int], Record]
+    next_offset: int
+
+
+class Fetched(NamedTuple):
+    chunks: Sequence[Chunk] = ()
+    denied: Collection[str] = ()
+    """Topics that the broker would not let this user read."""
+    out_of_range: bool = False
+    """An offset is not in its partition, which is read no further."""
+
+
+class Consumer(Protocol):
+    """Reads committed messages from a fixed set of partitions. It is in no group."""
+
+    def fetch(self, limit: int, timeout: float) -> Fetched:
+        """After it raises `Trouble`, messages may have been skipped: open another consumer."""
+
+    def pause(self, partitions: Collection[Partition]) -> None: ...
+
+    def resume(self, partitions: Collection[Partition]) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Cluster(Protocol):
+    """Questions for the brokers. Each may take `REQUEST_SECONDS`, and none creates a topic."""
+
+    def describe(self, topics: Sequence[str]) -> dict[str, Topic | Fault]:
+        """Raises `Trouble` when no broker answers."""
+
+    def offsets(self, partitions: Collection[Partition], millis: int) -> dict[Partition, int]:
+        """The first committed offset from that time on, or -1. Leaves out what got no answer."""
+
+    def commit(self, offsets: Mapping[Partition, int]) -> bool: ...
+
+    def open_consumer(self, offsets: Mapping[Partition, int]) -> Consumer:
+        """Does not block, and may be called from another thread."""
+
+    def close(self) -> None: ...
+
+
+class Producer(Protocol):
+    failed: int
+    """Messages that were taken by `send` and will never arrive."""
+    problem: str | None
+    """Why the last of them failed."""
+
+    def send(
+        self,
+        topic: str,
+        value: bytes | None,
+        key: bytes | None = None,
+        headers: Headers = (),
+        timestamp: float | None = None,
+    ) -> None:
+        """Queues a message, waiting while the queue is full. `Trouble` means it was not taken."""
+
+    def flush(self, timeout: float) -> bool:
+        """Whether every message has by now either arrived or failed."""
+
+    def close(self) -> None:
+        """Drops what has not been flushed."""
+
+
+def record_time(millis: int) -> float | None:
+    return millis / 1000 if millis > 0 else None

@@ -1,0 +1,27 @@
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from monitor.settings import KafkaSettings
+from tests.broker import Broker
+from tests.kafka_edge.reading import Read, Reading
+
+
+@pytest.fixture
+def settings(broker: Broker, client: str) -> KafkaSettings:
+    return KafkaSettings.model_validate({"bootstrap_servers": broker.address, "client": client})
+
+
+@pytest.fixture
+def read() -> Iterator[Read]:
+    """Opens readers that are closed after the test."""
+    opened: list[Reading] = []
+
+    def open_reading(settings: KafkaSettings, *topics: str, **more: Any) -> Reading:
+        opened.append(Reading(settings, topics, **more))
+        return opened[-1]
+
+    yield open_reading
+    for reading in opened:
+        reading.reader.close()
