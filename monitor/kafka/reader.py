@@ -160,6 +160,10 @@ class Reader:
             if problem not in self._logged:
                 self._logged.add(problem)
                 log.warning("%s", problem)
-        if self._logged and not problems:
-            self._logged.clear()
-            log.info("Reading from Kafka works again.")
+        # Not while disconnected, when one outage may go by several descriptions.
+        if self.connected and (over := self._logged.difference(problems)):
+            self._logged -= over
+            if problems:
+                log.info("No longer so: %s", " ".join(sorted(over)))
+            else:
+                log.info("Reading from Kafka works again.")

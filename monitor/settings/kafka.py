@@ -131,11 +131,11 @@ class RegistrySettings(Section):
 
 
 class KafkaSettings(Section):
-    bootstrap_servers: Annotated[list[str], CommaSeparated, Field(min_length=1)] = [
-        "localhost:9092"
-    ]
+    bootstrap_servers: Annotated[list[str], CommaSeparated] = Field(
+        default=["localhost:9092"], min_length=1
+    )
     """Brokers to ask first, as `host:port`."""
-    topics: Annotated[list[Name], CommaSeparated, Field(min_length=1)] = ["predictions"]
+    topics: Annotated[list[Name], CommaSeparated] = Field(default=["predictions"], min_length=1)
     """Topics that hold predictions and labels."""
     client: Literal["auto", "confluent-kafka", "kafka-python"] = "auto"
     """The client library. `auto` is confluent-kafka when it is installed."""
@@ -149,7 +149,7 @@ class KafkaSettings(Section):
     """Set to encrypt the connection. `true` trusts the system's authorities."""
     sasl: SaslSettings | None = None
     """Set to log in with a password."""
-    options: dict[str, Annotated[SecretStr, BeforeValidator(_text)]] = {}
+    options: dict[str, Annotated[SecretStr, BeforeValidator(_text)]] = Field(default={})
     """Further options for the client library, by its own names."""
     schema_registry: RegistrySettings | None = None
     """Where the schemas of Avro topics are."""

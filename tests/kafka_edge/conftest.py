@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from monitor.settings import KafkaSettings
 from tests.broker import Broker
 from tests.kafka_edge.reading import Read, Reading
+from tests.kafka_edge.secured import make_certificates
 
 
 @pytest.fixture
@@ -25,3 +27,10 @@ def read() -> Iterator[Read]:
     yield open_reading
     for reading in opened:
         reading.reader.close()
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("certificates")
+    make_certificates(folder)
+    return folder

@@ -6,6 +6,7 @@ import pytest
 
 from monitor.events.batch import Record
 from monitor.kafka import feed
+from monitor.kafka.clients import open_producer
 from monitor.settings import KafkaSettings
 from tests.kafka_edge.reading import numbered, warnings
 
@@ -266,3 +267,21 @@ def test_options_reach_the_client(broker, client, read, options, complaint):
         assert complaint in reading.reader.problem
     else:
         assert reading.reader.problem is None
+
+
+def test_a_header_name_that_is_not_utf8_never_raises(broker, settings, read, client):
+    class Latin1(str):
+        def encode(self, *_):
+            return str(self).encode("latin-1")
+
+    topic = broker.create_topic()
+    producer = open_producer(settings.model_copy(update={"client": "kafka-python"}))
+    producer.send(topic, b"{}", headers=[(Latin1("é"), b"")])
+    assert producer.flush(60)
+    producer.close()
+    reading = read(settings, topic)
+    if client == "kafka-python":
+        assert reading.until_problem().startswith("Reading from Kafka failed")
+    else:
+        assert reading.until_caught_up() == [b"{}"]
+        assert reading.batches[0].record(0).headers == ()

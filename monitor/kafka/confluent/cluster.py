@@ -41,7 +41,7 @@ class ConfluentCluster:
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._errors = Errors()
-        own = {"allow.auto.create.topics": False, "error_cb": self._errors}
+        own = {"allow.auto.create.topics": False, **self._errors.config}
         self._admin: Any = build(admin.AdminClient, settings, own)
 
     def describe(self, topics: Sequence[str]) -> dict[str, Topic | Fault]:

@@ -38,6 +38,16 @@ class Errors:
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             self._all_down_at = min(self._all_down_at, time.monotonic())
 
+    def log(self, level: int, template: str, *parts: object) -> None:
+        """Makes this the client's logger: a broker that hangs up is only logged."""
+        if parts[:1] == ("FAIL",):
+            self.texts.append(template % parts)
+        _log.log(level, template, *parts)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return {"error_cb": self, "logger": self}
+
     def clear(self) -> None:
         self.texts.clear()
         self._all_down_at = inf

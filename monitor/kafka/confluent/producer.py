@@ -28,7 +28,7 @@ class ConfluentProducer:
         self.problem: str | None = None
         self._settings = settings
         errors = Errors()
-        own = {**_CONFIG, "error_cb": errors, "on_delivery": self._undelivered}
+        own = {**_CONFIG, **errors.config, "on_delivery": self._undelivered}
         self._producer: Any = build(Producer, settings, own)
         deadline = time.monotonic() + REQUEST_SECONDS
         while not self._answers():

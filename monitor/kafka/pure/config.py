@@ -49,6 +49,22 @@ class Connections(KafkaConnectionManager):  # type: ignore[misc]
             connection.close_future.add_errback(self._note, node_id)
         return connection
 
+    async def _build_transport(self, *args: Any, **kwargs: Any) -> Any:
+        transport = await super()._build_transport(*args, **kwargs)
+        receive = transport._sock_recv
+        pending: list[Exception] = []
+
+        def last_words_first() -> tuple[bytes, Exception | None]:
+            # A broker refuses a login and hangs up. kafka-python would drop the refusal unread.
+            data, error = (b"", pending.pop()) if pending else receive()
+            if data and error:
+                pending.append(error)
+                return data, None
+            return data, error
+
+        transport._sock_recv = last_words_first
+        return transport
+
     def _note(self, node_id: Any, error: Exception) -> None:
         self.errors.append(f"{error} {error!r}")
         self._untried.discard(node_id)

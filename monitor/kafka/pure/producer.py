@@ -10,10 +10,12 @@ from monitor.kafka.pure.config import build
 from monitor.kafka.seam import DELIVERY_SECONDS, REQUEST_SECONDS, SEND_BYTES, Headers, Trouble
 from monitor.settings import KafkaSettings
 
-_BATCH_BYTES = 256 << 10
 _CONFIG = {
+    # With idempotence, one refused batch makes kafka-python lose the next one too.
+    "enable_idempotence": False,
+    "max_in_flight_requests_per_connection": 1,
     "linger_ms": 10,
-    "batch_size": _BATCH_BYTES,
+    "batch_size": 256 << 10,
     "max_request_size": SEND_BYTES,
     "max_block_ms": int(REQUEST_SECONDS * 1000),
     "request_timeout_ms": int(DELIVERY_SECONDS * 500),
@@ -55,9 +57,6 @@ class PureProducer:
             raise self._trouble(topic, error) from None
         delivery.add_errback(self._undelivered, topic)
         self._queued += len(value or b"") + _BYTES_PER_MESSAGE
-        if len(value or b"") > _BATCH_BYTES:
-            # Or later messages join its batch, and share its fate if it is too large.
-            self.flush(DELIVERY_SECONDS)
 
     def flush(self, timeout: float) -> bool:
         try:

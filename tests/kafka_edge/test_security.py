@@ -1,0 +1,138 @@
+import logging
+
+import pytest
+
+from monitor.events.batch import Batch, Reason, Reject
+from monitor.kafka import dead_letters, reader
+from monitor.kafka.dead_letters import DeadLetters
+from monitor.settings import KafkaSettings
+from tests.kafka_edge.reading import warnings
+from tests.kafka_edge.secured import KEY_PASSWORD, PASSWORD, USER, SecuredBroker
+
+TRUST = {"ca_file": "ca.pem"}
+MUTUAL = {**TRUST, "cert_file": "client.pem", "key_file": "client.key"}
+LOGIN = {"username": USER, "password": PASSWORD}
+WRONG = {"username": USER, "password": "wrong sesame"}
+
+
+@pytest.fixture(scope="module")
+def secured(tmp_path_factory, certificates):
+    with SecuredBroker(tmp_path_factory.mktemp("secured"), certificates) as broker:
+        broker.create_topic(name="events")
+        broker.allow("events", "READ")
+        broker.produce("events", [b"{}"])
+        yield broker
+
+
+@pytest.fixture
+def reach(secured, client, certificates, monkeypatch):
+    monkeypatch.chdir(certificates)
+    return lambda listener, **more: KafkaSettings.model_validate(
+        {"bootstrap_servers": secured.addresses[listener], "client": client, **more}
+    )
+
+
+WAYS_IN = {
+    "tls": ("TLS", {"tls": TRUST}),
+    "mutual": ("MTLS", {"tls": {**MUTUAL, "key_password": KEY_PASSWORD}}),
+    "plain": ("SASL", {"sasl": LOGIN}),
+    "scram-256": ("SASL", {"sasl": {**LOGIN, "mechanism": "scram-sha-256"}}),
+    "scram-512-tls": ("BOTH", {"tls": TRUST, "sasl": {**LOGIN, "mechanism": "SCRAM-SHA-512"}}),
+}
+
+
+@pytest.mark.parametrize(("listener", "given"), WAYS_IN.values(), ids=WAYS_IN)
+def test_read_on_the_topic_is_all_that_is_needed(reach, read, caplog, listener, given):
+    reading = read(reach(listener, **given), "events")
+    assert reading.until_caught_up() == [b"{}"]
+    reading.reader.commit()  # The group is denied.
+    reading.reader.close()
+    assert warnings(caplog) == []
+
+
+STRANGER = {**TRUST, "cert_file": "stranger.pem", "key_file": "stranger.key"}
+MISTAKES = {
+    "password": ("SASL", {"sasl": WRONG}, "refused the username or password"),
+    "scram-password": (
+        "BOTH",
+        {"tls": TRUST, "sasl": {**WRONG, "mechanism": "SCRAM-SHA-512"}},
+        "refused the username or password",
+    ),
+    "mechanism": ("SASL", {"sasl": {**LOGIN, "mechanism": "SCRAM-SHA-512"}}, "SASL mechanism"),
+    "untrusted": ("TLS", {"tls": {"ca_file": "stranger.pem"}}, "certificate that is not trusted"),
+    "no-client-certificate": ("MTLS", {"tls": TRUST}, "kafka.tls"),
+    "untrusted-client": ("MTLS", {"tls": STRANGER}, "kafka.tls"),
+    "key-password": ("MTLS", {"tls": {**MUTUAL, "key_password": "sesame"}}, "key_password"),
+    "no-tls": ("TLS", {}, "kafka.tls"),
+    "no-sasl": ("SASL", {}, "kafka.sasl"),
+    "needless-tls": ("SASL", {"tls": TRUST}, "kafka.tls"),
+    "needless-sasl": ("TLS", {"tls": TRUST, "sasl": LOGIN}, "remove kafka.sasl"),
+    "no-ca-file": ("TLS", {"tls": {"ca_file": "absent.pem"}}, "absent.pem cannot be used"),
+}
+
+
+def test_each_mistake_is_one_message_that_names_it(reach, read, caplog, capfd):
+    """All at once, because each has to fail twice."""
+    caplog.set_level(logging.DEBUG)
+    readings = {name: read(reach(m[0], **m[1]), "events") for name, m in MISTAKES.items()}
+    first = {}
+    for name, reading in readings.items():
+        reading.until_problem()
+        first[name] = reading.reader._survey
+    for name, reading in readings.items():
+        reading.until(lambda name=name: readings[name].reader._survey is not first[name])
+        assert MISTAKES[name][2] in reading.reader.problem, name
+        assert not reading.reader.connected
+    assert sorted(warnings(caplog)) == sorted(r.reader.problem for r in readings.values())
+    assert "sesame" not in caplog.text
+    assert capfd.readouterr().err == ""
+
+
+def test_the_host_name_is_verified_unless_turned_off(secured, reach, read):
+    unnamed = secured.addresses["TLS"].replace("127.0.0.1", "localhost")
+    strict = read(reach("TLS", bootstrap_servers=unnamed, tls=TRUST), "events")
+    lax = {**TRUST, "verify_hostname": False}
+    assert read(reach("TLS", bootstrap_servers=unnamed, tls=lax), "events").until_caught_up()
+    assert "does not name this host" in strict.until_problem()
+
+
+def test_a_mended_password_file_is_picked_up(reach, read, tmp_path):
+    file = tmp_path / "password"
+    reading = read(reach("SASL", sasl={"username": USER, "password_file": file}), "events")
+    assert str(file) in reading.until_problem()
+    file.write_text(PASSWORD + "\n")
+    assert reading.until_caught_up() == [b"{}"]
+    assert reading.reader.problem is None
+
+
+def test_a_denied_topic_is_one_message_and_spares_the_rest(
+    secured, reach, read, caplog, monkeypatch
+):
+    monkeypatch.setattr(reader, "RETRY", 0.2)
+    hidden, listed = secured.create_topic(), secured.create_topic()
+    secured.allow(listed, "DESCRIBE")
+    for topic in (hidden, listed):
+        secured.produce(topic, [topic.encode()])
+    reading = read(reach("SASL", sasl=LOGIN), "events", hidden, listed)
+    reading.until(lambda: len(warnings(caplog)) == 2 and reading.messages)
+    assert reading.messages == [b"{}"]
+
+    for topic in (hidden, listed):
+        secured.allow(topic, "READ")
+    assert set(reading.until_count(3)) == {b"{}", hidden.encode(), listed.encode()}
+    assert [text.split(":")[0] for text in warnings(caplog)] == [
+        f"Access to topic {topic} is denied" for topic in (hidden, listed)
+    ]
+
+
+def test_dead_letters_need_write_on_their_topic(secured, reach, monkeypatch, caplog):
+    monkeypatch.setattr(dead_letters, "CLOSE_SECONDS", 60)
+    allowed, denied = secured.create_topic(), secured.create_topic()
+    secured.allow(allowed, "WRITE")
+    for topic, failed in ((allowed, 0), (denied, 1)):
+        letters = DeadLetters(reach("SASL", sasl=LOGIN, dead_letter_topic=topic))
+        letters.send(Batch("events", [b"{"]), [Reject(0, Reason.INVALID_JSON, "cut short")])
+        letters.close()
+        assert (letters.failed, len(secured.read_all(topic))) == (failed, 1 - failed)
+    (warning,) = warnings(caplog)
+    assert "authorization" in warning.lower()
