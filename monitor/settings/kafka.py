@@ -160,7 +160,8 @@ class KafkaSettings(Section):
         for name in options:
             if name.lower().replace("_", ".").removeprefix("topic.") in _RESERVED:
                 raise ValueError(f"{name} cannot be set here: f1mon sets it itself")
-        return options
+        # Variables are upper case, and neither client has an option that is.
+        return {name.lower(): value for name, value in options.items()}
 
     @model_validator(mode="after")
     def _no_loops(self) -> Self:

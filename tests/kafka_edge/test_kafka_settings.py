@@ -52,3 +52,8 @@ def test_secrets_are_never_shown():
 )
 def test_tls_can_be_a_switch(tls, protocol):
     assert KafkaSettings.model_validate({"tls": tls}).security_protocol == protocol
+
+
+def test_option_names_from_variables_are_lower_cased():
+    settings = KafkaSettings.model_validate({"options": {"CLIENT_RACK": "a"}})
+    assert list(settings.options) == ["client_rack"]
