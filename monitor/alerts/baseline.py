@@ -1,0 +1,117 @@
+"""Learning what is normal for each stream: its rate, how noisy it is, and a bound on it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.alerts.grid import Grid, zeros
+from monitor.arrays import Bools, Floats, Ints
+from monitor.counts.sparse import run_starts
+from monitor.scores.classes import ratio
+from monitor.scores.intervals import wilson
+
+DAY = 1440
+ARM_AT = 300
+REFIT_GROWTH = 1.1
+FREEZE_AT, FREEZE_AFTER = 10_000, 7 * DAY
+MARGIN_Z = 3.0
+BLOCK_EVENTS = 64
+# A few hundred events cannot reveal runs of errors, so a young baseline assumes some.
+UNSEEN_RUNS = 1500
+# Nor can a few hours reveal the day's rhythm, or a few days the week's.
+UNSEEN_DAY, UNSEEN_WEEK = 0.03, 0.015
+
+Widen = Callable[[Floats, Floats | float], Floats]
+"""Makes rates worse by an amount on the scale that people see, such as F1."""
+
+
+@dataclass
+class Baseline(Grid):
+    events: Floats = zeros(0)
+    events_at_fit: Floats = zeros(0)
+    armed_at: Ints = zeros(0, dtype=np.int64)
+    frozen: Bools = zeros(0, dtype=np.bool_)
+    totals: Floats = zeros(0, 0, 2)
+    """e and m, here and below."""
+    reference: Floats = zeros(0, 0, 2)
+    """The totals whose bound was lowest. It only ratchets down, so a drop is never learned."""
+    allowance: Floats = zeros(0, 0)
+    """For the rhythms that the reference was too short to see."""
+    block_start: Floats = zeros(0, 0, 2)
+    last_block: Floats = zeros(0, 0, 2)
+    blocks: Floats = zeros(0)
+    moments: Floats = zeros(0, 0, 5)
+    """Over adjacent blocks: sums of Δe², ΔeΔm and Δm², and of the pairs' mean e and m."""
+
+    @property
+    def armed(self) -> Bools:
+        return self.events_at_fit > 0
+
+    def due(self, events: Floats, minutes: Ints) -> Bools:
+        """Whether a fit is due, given each minute's running count of learned events per row."""
+        ripe = (events >= FREEZE_AT) & (minutes[:, None] >= self.armed_at + FREEZE_AFTER)
+        grown = events >= np.maximum(ARM_AT, REFIT_GROWTH * self.events_at_fit)
+        return ~self.frozen & (grown | (self.armed & ripe))
+
+    def learn(self, n: Floats, e: Floats, m: Floats) -> None:
+        """`n` is minutes × rows, and is 0 where a minute is not to be learned."""
+        rows = n.any(axis=0).nonzero()[0]
+        if not len(rows):
+            return
+        n = n[:, rows]
+        counts = np.stack([e[:, rows], m[:, rows]], axis=-1) * (n > 0)[:, :, None, None]
+        counts[0] += self.totals[rows]
+        running = counts.cumsum(axis=0)
+        events = self.events[rows] + n.cumsum(axis=0)
+        self.totals[rows], self.events[rows] = running[-1], events[-1]
+        which, minute = (events // BLOCK_EVENTS > (events - n) // BLOCK_EVENTS).T.nonzero()
+        if len(which):
+            self._close_blocks(rows[which], running[minute, which])
+
+    def _close_blocks(self, rows: Ints, ends: Floats) -> None:
+        """`ends` are the totals at the end of each block, by row and then in order."""
+        firsts = run_starts(rows)
+        lasts, own = np.append(firsts[1:], len(rows)) - 1, rows[firsts]
+
+        def previous(values: Floats, carried: Floats) -> Floats:
+            shifted = np.concatenate([values[:1], values[:-1]])
+            shifted[firsts] = carried[own]
+            return shifted
+
+        blocks = ends - previous(ends, self.block_start)
+        before = previous(blocks, self.last_block)
+        # Differences, because plain variance would mistake a drop for noise.
+        change = blocks - before
+        de, dm = change[..., :1], change[..., 1:]
+        moments = np.concatenate([de * de, de * dm, dm * dm, (blocks + before) / 2], axis=-1)
+        moments[firsts[self.blocks[own] == 0]] = 0
+        self.moments[own] += np.add.reduceat(moments, firsts)
+        self.block_start[own], self.last_block[own] = ends[lasts], blocks[lasts]
+        self.blocks[own] += lasts - firsts + 1
+
+    def fit(self, rows: Ints, minute: int, widen: Widen, *, final: bool) -> tuple[Floats, Floats]:
+        """Returns the rows' dispersions and upper bounds. A `final` fit trusts its period."""
+        self.armed_at[rows] = np.where(self.armed[rows], self.armed_at[rows], minute)
+        events, age = self.events[rows], minute - self.armed_at[rows]
+        self.events_at_fit[rows] = events
+        self.frozen[rows] = final | ((events >= FREEZE_AT) & (age >= FREEZE_AFTER))
+
+        dee, dem, dmm, mean_e, mean_m = self.moments[rows].transpose(2, 0, 1)
+        p = ratio(mean_e, mean_m)
+        measured = ratio(dee - 2 * p * dem + p * p * dmm, 2 * p * (1 - p) * mean_m)
+        dispersion = np.fmax(measured, 1) + (UNSEEN_RUNS / events)[:, None]
+
+        def bound(counts: Floats, allowance: Floats) -> Floats:
+            e, m = counts[..., 0], counts[..., 1]
+            upper = wilson(e / dispersion, m / dispersion, MARGIN_Z)[1]
+            return np.fmax(upper, widen(ratio(e, m), allowance))
+
+        unseen = np.where(age < DAY, UNSEEN_DAY, UNSEEN_WEEK * (age < FREEZE_AFTER))
+        allowance = unseen[:, None] * (not final)
+        new = bound(self.totals[rows], allowance)
+        old = bound(self.reference[rows], self.allowance[rows])
+        better = (new <= old) | (self.reference[rows, :, 1] == 0)
+        self.reference[rows] = np.where(better[..., None], self.totals[rows], self.reference[rows])
+        self.allowance[rows] = np.where(better, allowance, self.allowance[rows])
+        return dispersion, np.where(better, new, old)

@@ -1,0 +1,111 @@
+"""The baseline against the counts since an onset: where the loss is, and what caused it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from monitor.alerts.steps import Subject
+from monitor.arrays import Floats, Numbers
+from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.sparse import Counts
+from monitor.names import VERSION
+from monitor.scores.classes import ClassTable, ratio
+from monitor.scores.mix import largest_shift, reweighted
+from monitor.tasks.base import class_table
+
+POOL = 0
+_STANDS_OUT_Z = 3.5
+_SHIFTED_Z = 4.0
+_THIN_BASELINE = 100
+
+
+def streams(tp: Numbers, fp: Numbers, fn: Numbers) -> tuple[Floats, Floats]:
+    """Errors and trials per class. `(other)` opens no incident, so the pool takes its place."""
+    e = (fp + fn).astype(np.float64)
+    m = tp + e
+    e[..., POOL] = e.sum(axis=-1) / 2
+    m[..., POOL] = tp.sum(axis=-1) + e[..., POOL]
+    return e, m
+
+
+def table_streams(table: ClassTable) -> tuple[Floats, Floats]:
+    return streams(table.tp, table.fp, table.fn)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    subject: Subject
+    baseline: Counts
+    recent: Counts
+    code: int = WHOLE_MODEL
+
+    def of(self, code: int) -> "Comparison":
+        return Comparison(self.subject, self.baseline, self.recent, code)
+
+    @cached_property
+    def model(self) -> "Comparison":
+        return self if self.code == WHOLE_MODEL else self.of(WHOLE_MODEL)
+
+    @cached_property
+    def before_counts(self) -> Counts:
+        """The model's baseline stands in for a version's, and for one that is too thin."""
+        own = self.baseline.of_slice(self.code)
+        is_version = self.subject.slices[self.code][0] == VERSION
+        thin = own.total(Measure.LABELED) < _THIN_BASELINE
+        return self.baseline.of_slice(WHOLE_MODEL) if is_version or thin else own
+
+    @cached_property
+    def now_counts(self) -> Counts:
+        return self.recent.of_slice(self.code)
+
+    @cached_property
+    def before(self) -> ClassTable:
+        return class_table(self.before_counts, len(self.subject.classes))
+
+    @cached_property
+    def now(self) -> ClassTable:
+        return class_table(self.now_counts, len(self.subject.classes))
+
+    @cached_property
+    def usual_rates(self) -> Floats:
+        """Each stream's baseline e/m; the pool's for a class that the baseline never saw."""
+        rates = ratio(*table_streams(self.before))
+        return np.where(np.isnan(rates), np.fmax(rates[POOL], 0), rates)
+
+    @cached_property
+    def excess(self) -> Floats:
+        """Each stream's errors beyond its usual rate."""
+        e, m = table_streams(self.now)
+        return e - self.usual_rates * m
+
+    def stands_out(self, stream: int) -> bool:
+        """Whether this slice lost clearly more than the rest of the model did."""
+        e, m = (float(counts[stream]) for counts in table_streams(self.now))
+        all_e, all_m = (float(counts[stream]) for counts in table_streams(self.model.now))
+        if not 0 < m < all_m or not 0 < all_e < all_m:
+            return False
+        own = float(self.excess[stream]) / m
+        rest = float(self.model.excess[stream] - self.excess[stream]) / (all_m - m)
+        rate = all_e / all_m
+        noise = math.sqrt(rate * (1 - rate) * (1 / m + 1 / (all_m - m)))
+        return e > 0 and own - rest > _STANDS_OUT_Z * noise and rest < own / 2
+
+    def mix_shifted(self) -> bool:
+        return largest_shift(self.before.support, self.now.support) > _SHIFTED_Z
+
+    def at_baseline_mix(self) -> ClassTable:
+        return reweighted(self.now, self.before.support, self.model.now.confusions)
+
+    def limits_at_this_mix(self, limits: Floats) -> Floats:
+        """The limits, moved as far as today's class mix would move an unchanged model's rates."""
+        unchanged = reweighted(self.before, self.now.support, self.model.before.confusions)
+        moved = ratio(_odds(ratio(*table_streams(unchanged))), _odds(self.usual_rates))
+        odds = _odds(limits) * np.where(np.isnan(moved), 1, moved)
+        return odds / (1 + odds)
+
+
+def _odds(rates: Floats) -> Floats:
+    rates = np.clip(rates, 1e-6, 1 - 1e-6)
+    return rates / (1 - rates)

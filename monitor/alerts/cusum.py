@@ -1,0 +1,148 @@
+"""The sequential test. Each stream counts errors `e` among trials `m`, and has a limit on e/m.
+
+One CUSUM per odds ratio gathers evidence that the rate is past the limit. A row whose evidence
+crosses the threshold is open, until one stream, its lead, gives evidence of being healthy again.
+Many minutes are scored at once, and the result equals scoring them one by one.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.alerts.grid import Grid, zeros
+from monitor.arrays import Bools, Floats, Ints
+
+ODDS_RATIOS = np.array([1.3, 2.0, 4.0, 12.0])
+MOST_PER_MINUTE = 4.0
+"""No single minute, however bad, is more than a part of the evidence: bursts do not page."""
+SUSPICIOUS = 3.0
+RECOVERED = 5.0
+_LOG_ODDS = np.log(ODDS_RATIOS)[:, None, None]
+
+
+def log_likelihood(e: Floats, m: Floats, limit: Floats) -> Floats:
+    """From minutes × rows × streams, to minutes × odds ratios × rows × streams."""
+    cost = np.log1p(limit * (ODDS_RATIOS[:, None, None] - 1))
+    return e[:, None] * _LOG_ODDS - m[:, None] * cost
+
+
+def _walk(start: Floats, steps: Floats) -> Floats:
+    """Each value of `S = max(0, S + step)`, which is the sum less its lowest point so far."""
+    steps[0] += start
+    if len(steps) == 1:
+        return np.maximum(steps, 0)
+    sums = steps.cumsum(axis=0)
+    return sums - np.minimum(np.minimum.accumulate(sums, axis=0), 0)
+
+
+class Outcome(NamedTuple):
+    length: int
+    """How many minutes were taken. What follows happened in the last of them."""
+    crossed: list[int]
+    resolved: list[int]
+
+
+@dataclass
+class Cusums(Grid):
+    limit: Floats = zeros(0, 0)
+    """0 for a stream that is not watched."""
+    healthy: Floats = zeros(0, 0)
+    """The rate that counts as recovered."""
+    dispersion: Floats = zeros(0, 0)
+    rank: Floats = zeros(0, 0)
+    """Of the streams that crossed, the highest leads."""
+    evidence: Floats = zeros(0, 0, len(ODDS_RATIOS))
+    since: Ints = zeros(0, 0, dtype=np.int64)
+    """The minute from which a stream has been suspicious without a break, or 0."""
+    lead: Ints = zeros(0, dtype=np.int64)
+    """The lead stream plus one; 0 while the row is not open."""
+    recovery: Floats = zeros(0)
+    next_report: Floats = zeros(0)
+    """The evidence at which an open row is reported as crossed once more; 0 for never."""
+
+    @property
+    def is_open(self) -> Bools:
+        return self.lead > 0
+
+    def peaks(self, row: int) -> Floats:
+        return np.asarray(self.evidence[row].max(axis=1))
+
+    def onset(self, row: int) -> int:
+        return int(self.since[row, self.peaks(row).argmax()])
+
+    def forget_evidence(self, row: int | slice) -> None:
+        self.evidence[row] = self.since[row] = 0
+
+    def close(self, row: int | slice) -> None:
+        self.forget_evidence(row)
+        self.lead[row] = self.recovery[row] = self.next_report[row] = 0
+
+    def advance(
+        self, minutes: Ints, e: Floats, m: Floats, threshold: float, cap: float = MOST_PER_MINUTE
+    ) -> Outcome:
+        """Scores minutes up to the first in which a row crosses, changes its lead or resolves."""
+        watched = self.limit > 0
+        if not watched.any():
+            return Outcome(len(minutes), [], [])
+        steps = log_likelihood(e, m, self.limit)
+        steps *= watched / np.maximum(self.dispersion, 1)
+        evidence = _walk(self.evidence.transpose(2, 0, 1), np.minimum(steps, cap, out=steps))
+        peaks = evidence.max(axis=1)
+
+        open_rows = self.is_open.nonzero()[0]
+        bar = np.full(self.limit.shape, threshold)
+        if len(open_rows):
+            outranks = self.rank[open_rows] > self.rank[open_rows, self.lead[open_rows] - 1, None]
+            again = np.where(self.next_report > 0, self.next_report, np.inf)[open_rows, None]
+            bar[open_rows] = np.where(outranks, threshold, again)
+        eventful = (peaks > bar).reshape(len(minutes), -1).any(axis=1)
+        if len(open_rows):
+            recovery = self._recovery(open_rows, e, m)
+            eventful |= (recovery > RECOVERED).any(axis=1)
+        last = int(eventful.argmax()) if eventful.any() else len(minutes) - 1
+
+        self.evidence = evidence[last].transpose(1, 2, 0).copy()
+        self._note_suspicion(minutes, peaks[: last + 1])
+        if len(open_rows):
+            self.recovery[open_rows] = recovery[last]
+        if not eventful[last]:
+            return Outcome(last + 1, [], [])
+        rows = (peaks[last] > bar).any(axis=1).nonzero()[0].tolist()
+        crossed = [row for row in rows if self._cross(row, peaks[last, row], threshold)]
+        resolved = (self.recovery > RECOVERED).nonzero()[0].tolist()
+        for row in resolved:
+            self.close(row)
+        return Outcome(last + 1, [row for row in crossed if row not in resolved], resolved)
+
+    def _recovery(self, rows: Ints, e: Floats, m: Floats) -> Floats:
+        lead = self.lead[rows] - 1
+        limit = np.clip(self.limit[rows, lead], 0.002, 0.999)
+        healthy = np.clip(self.healthy[rows, lead], 0.001, 0.99 * limit)
+        errors, trials = e[:, rows, lead], m[:, rows, lead]
+        steps = errors * np.log(healthy / limit)
+        steps += (trials - errors) * np.log((1 - healthy) / (1 - limit))
+        steps /= np.maximum(self.dispersion[rows, lead], 1)
+        return _walk(self.recovery[rows], np.minimum(steps, 1))
+
+    def _cross(self, row: int, peaks: Floats, threshold: float) -> bool:
+        """Chooses the row's lead, and says whether the row is to be reported."""
+        was_open = bool(self.lead[row])
+        best = int(np.where(peaks > threshold, self.rank[row], -1).argmax())
+        if not was_open or self.rank[row, best] > self.rank[row, self.lead[row] - 1]:
+            self.lead[row], self.recovery[row] = best + 1, 0
+        if was_open and not 0 < self.next_report[row] < peaks.max():
+            return False
+        self.next_report[row] = 0
+        return True
+
+    def _note_suspicion(self, minutes: Ints, peaks: Floats) -> None:
+        suspicious = peaks[-1] > SUSPICIOUS
+        self.since *= suspicious
+        if suspicious.any():
+            calm = peaks[:, suspicious] <= SUSPICIOUS
+            first = np.where(calm.any(axis=0), len(calm) - calm[::-1].argmax(axis=0), 0)
+            earlier = self.since[suspicious]
+            self.since[suspicious] = np.where(
+                (first == 0) & (earlier != 0), earlier, minutes[first]
+            )

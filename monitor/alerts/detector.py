@@ -1,0 +1,177 @@
+"""Rows of streams that learn their baseline and are tested against it, minute by minute."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.alerts.baseline import ARM_AT, Baseline, Widen
+from monitor.alerts.cusum import Cusums
+from monitor.alerts.grid import Grid, zeros
+from monitor.arrays import Bools, Floats, Ints
+from monitor.scores.classes import ratio
+from monitor.settings import AlertSettings
+
+_HIGHEST_LIMIT = 0.99
+_FIRST_REACH = 64
+_MOST_CELLS = 50_000
+
+
+def widen_share(rate: Floats, by: Floats | float) -> Floats:
+    return rate + by
+
+
+def widen_class(rate: Floats, by: Floats | float) -> Floats:
+    """A class's e/m is one less its Jaccard index. Lowers its F1 by `by`."""
+    f1 = np.maximum(2 * (1 - rate) / (2 - rate) - by, 0)
+    return 2 * (1 - f1) / (2 - f1)
+
+
+def widen_f1(rate: Floats, by: Floats | float) -> Floats:
+    """Stream 0 is the pool, whose e/m is one less micro F1. The others are classes."""
+    widened = widen_class(rate, by)
+    widened[..., 0] = (rate + by)[..., 0]
+    return widened
+
+
+@dataclass(frozen=True)
+class Rule:
+    widen: Widen
+    tolerance: float
+    threshold: float
+    reference: tuple[int, int] | None = None
+    """The minutes to learn from, in place of the first week."""
+    fixed: bool = False
+    """The limits are given, and only the dispersion is learned."""
+
+    @staticmethod
+    def of(settings: AlertSettings, widen: Widen, tolerance: float) -> "Rule":
+        return Rule(widen, tolerance, settings.threshold, reference_minutes(settings))
+
+
+def reference_minutes(settings: AlertSettings) -> tuple[int, int] | None:
+    if (period := settings.reference) is None:
+        return None
+    return int(period.start.timestamp() // 60), -int(-period.end.timestamp() // 60)
+
+
+class Piece(NamedTuple):
+    """The minutes `start:stop` were taken. Rows crossed or resolved in the last of them."""
+
+    start: int
+    stop: int
+    learned: Bools
+    crossed: list[int]
+    resolved: list[int]
+
+
+@dataclass
+class Bounds(Grid):
+    upper: Floats = zeros(0, 0)
+    """Each stream's learned bound before tolerance; 0 for none."""
+    follows: Bools = zeros(0, dtype=np.bool_)
+    """The row learns nothing, and is held to row 0's limits."""
+    paused: Bools = zeros(0, dtype=np.bool_)
+    past_reference: Bools = zeros(0, dtype=np.bool_)
+
+
+@dataclass
+class Detector:
+    baseline: Baseline = field(default_factory=Baseline)
+    bounds: Bounds = field(default_factory=Bounds)
+    cusums: Cusums = field(default_factory=Cusums)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.cusums.limit.shape
+
+    def grow(self, rows: int, streams: int, *, like_first: bool = False) -> None:
+        for grid in (self.baseline, self.bounds, self.cusums):
+            grid.grow(rows, streams, like_first=like_first)
+
+    def relearn(self, rows: Ints | slice) -> None:
+        for grid in (self.baseline, self.bounds, self.cusums):
+            grid.clear_rows(rows)
+
+    def clear_streams(self, streams: Ints, *, like_first: bool = False) -> None:
+        for row in np.isin(self.cusums.lead - 1, streams).nonzero()[0].tolist():
+            self.cusums.close(row)
+        for grid in (self.baseline, self.bounds, self.cusums):
+            grid.clear_streams(streams, like_first=like_first)
+
+    def run(self, minutes: Ints, n: Floats, e: Floats, m: Floats, rule: Rule) -> Iterator[Piece]:
+        """`n` is events by minute and row; `e` and `m` are by minute, row and stream.
+
+        The caller may act on each piece before the next is scored.
+        """
+        self._set_limits(rule)
+        most = max(1, _MOST_CELLS // e[0].size)
+        start, reach = 0, _FIRST_REACH
+        while start < len(minutes):
+            part = slice(start, start + min(reach, most))
+            taken, length = self._plan(minutes[part], n[part], rule)
+            part = slice(start, start + length)
+            outcome = self.cusums.advance(minutes[part], e[part], m[part], rule.threshold)
+            stop = start + outcome.length
+            taken = taken[: outcome.length]
+            taken[-1, outcome.crossed] = 0
+            self.learn(int(minutes[stop - 1]), taken, e[start:stop], m[start:stop], rule)
+            yield Piece(start, stop, taken > 0, outcome.crossed, outcome.resolved)
+            # Work past a crossing is thrown away, so look less far ahead when there are many.
+            reach = max(4, 2 * outcome.length) if outcome.length < length else min(2 * reach, most)
+            start = stop
+
+    def learn(self, minute: int, n: Floats, e: Floats, m: Floats, rule: Rule) -> None:
+        """Adds minutes that end at `minute` to the baseline, and fits the rows that are due."""
+        baseline = self.baseline
+        baseline.learn(n, e, m)
+        if rule.reference and minute < rule.reference[1]:
+            return
+        due = baseline.due(baseline.events[None], np.array([minute]))[0] & n[-1].astype(bool)
+        self._fit(due, minute, rule, final=False)
+
+    def _plan(self, minutes: Ints, n: Floats, rule: Rule) -> tuple[Floats, int]:
+        """The events to learn, and how many minutes pass before the limits next change."""
+        baseline, bounds = self.baseline, self.bounds
+        if rule.reference and minutes[0] >= rule.reference[1] and not bounds.past_reference.all():
+            # A row with too little in the period goes on to learn as if none had been named.
+            ready = ~bounds.past_reference & ~baseline.armed & (baseline.events >= ARM_AT)
+            bounds.past_reference[:] = True
+            self._fit(ready, int(minutes[0]), rule, final=True)
+        learning = ~(baseline.frozen | bounds.follows | bounds.paused | self.cusums.is_open)
+        taken = n * learning
+        if rule.reference and minutes[0] < rule.reference[1]:
+            taken *= (minutes >= rule.reference[0])[:, None]
+            return taken, int(minutes.searchsorted(rule.reference[1]))
+        if not learning.any():
+            return taken, len(minutes)
+        due = baseline.due(baseline.events + taken.cumsum(axis=0), minutes) & (taken > 0)
+        fits = due.any(axis=1)
+        return taken, int(fits.argmax()) + 1 if fits.any() else len(minutes)
+
+    def _fit(self, due: Bools, minute: int, rule: Rule, *, final: bool) -> None:
+        if not len(rows := due.nonzero()[0]):
+            return
+        dispersion, upper = self.baseline.fit(rows, minute, rule.widen, final=final)
+        self.cusums.dispersion[rows] = dispersion
+        if rule.fixed:
+            return
+        e, m = self.baseline.reference[rows].transpose(2, 0, 1)
+        self.bounds.upper[rows] = upper * (m > 0)
+        self.cusums.healthy[rows] = np.fmax(ratio(e, m), 0)
+        rank = self.baseline.totals[rows, :, 1]
+        rank[:, 0] = np.inf
+        self.cusums.rank[rows] = rank
+        self._set_limits(rule)
+
+    def _set_limits(self, rule: Rule) -> None:
+        if rule.fixed:
+            return
+        cusums, upper, follows = self.cusums, self.bounds.upper, self.bounds.follows
+        limit = rule.widen(upper, rule.tolerance)
+        # A stream with no room to get worse would page on staying as it is.
+        cusums.limit = np.maximum(limit, 0.005) * ((upper > 0) & (limit < _HIGHEST_LIMIT))
+        if follows.any():
+            for array in (cusums.limit, cusums.healthy, cusums.dispersion, cusums.rank):
+                array[follows] = array[0]

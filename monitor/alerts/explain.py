@@ -1,0 +1,199 @@
+"""An incident's explanation, as data for the report and as sentences for the alert."""
+
+from typing import Any
+
+import numpy as np
+
+from monitor.alerts.comparison import POOL, Comparison, table_streams
+from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.names import MISSING, OTHER, VERSION
+from monitor.scores.classes import ClassTable, defined
+
+Explanation = dict[str, Any]
+_LISTED = 5
+_CAUSES = {
+    "model": "the model got worse",
+    "traffic": "the traffic changed",
+    "both": "the traffic changed and the model got worse",
+}
+
+
+def explain(comparison: Comparison) -> Explanation:
+    before = _level(comparison, comparison.before, comparison.before_counts.total(Measure.LABELED))
+    now = _level(comparison, comparison.now, comparison.now_counts.total(Measure.LABELED))
+    subject = comparison.subject
+    reweighted = defined(subject.task.headline(comparison.at_baseline_mix(), subject.classes).value)
+    classes = _classes(comparison)
+    # The pool would dilute a loss that is mostly one class's.
+    is_one_class = classes and classes[0]["share_of_loss"] > 0.6 and classes[0]["class"] != OTHER
+    stream = subject.classes.index(classes[0]["class"]) if is_one_class else POOL
+    return {
+        "before": before,
+        "now": now,
+        "reweighted_f1": reweighted,
+        "cause": _cause(comparison, before["f1"], now["f1"], reweighted),
+        "classes": classes,
+        "segments": _segments(comparison, stream) if comparison.code == WHOLE_MODEL else [],
+        "confusions": _confusions(comparison.model),
+        "new_versions": _new_versions(comparison),
+    }
+
+
+def _level(comparison: Comparison, table: ClassTable, n: int) -> dict[str, Any]:
+    task, classes = comparison.subject.task, comparison.subject.classes
+    known = int((comparison.before.present | comparison.now.present).sum())
+    headline = task.headline(table, classes, known)
+    precision, recall = task.headline_parts(table, classes)
+    return {
+        "f1": defined(headline.value),
+        "interval": headline.interval,
+        "precision": defined(precision),
+        "recall": defined(recall),
+        "n": n,
+    }
+
+
+def _cause(
+    comparison: Comparison, before: float | None, now: float | None, reweighted: float | None
+) -> str | None:
+    if before is None or now is None:
+        return None
+    if not comparison.mix_shifted():
+        worse = comparison.excess > 3 * np.sqrt(table_streams(comparison.now)[0])
+        return (
+            "model" if worse.any() or now < before - comparison.subject.settings.tolerance else None
+        )
+    if reweighted is None or reweighted >= before - comparison.subject.settings.tolerance:
+        return "traffic"
+    explained = (reweighted - now) / (before - now) if now < before else 0
+    return "traffic" if explained > 2 / 3 else "both" if explained > 1 / 3 else "model"
+
+
+def _classes(comparison: Comparison) -> list[dict[str, Any]]:
+    before, now, names = comparison.before, comparison.now, comparison.subject.classes
+    excess = np.maximum(comparison.excess, 0)
+    excess[POOL] = 0
+    usual = np.maximum(comparison.usual_rates * table_streams(now)[1], 1)
+    clear = (excess > 2 * np.sqrt(usual)).nonzero()[0].tolist()
+    figures = {
+        "f1_before": before.fbeta(),
+        "f1_now": now.fbeta(),
+        "precision_before": before.precision(),
+        "precision_now": now.precision(),
+        "recall_before": before.recall(),
+        "recall_now": now.recall(),
+    }
+    return [
+        {
+            "class": names[code],
+            "share_of_loss": float(excess[code] / excess.sum()),
+            **{key: defined(values[code]) for key, values in figures.items()},
+            "support": int(now.support[code]),
+        }
+        for code in sorted(clear, key=lambda code: (-excess[code], names[code]))[:_LISTED]
+    ]
+
+
+def _segments(model: Comparison, stream: int) -> list[dict[str, Any]]:
+    subject, loss = model.subject, float(model.excess[stream])
+    labeled = model.recent.by_slice(Measure.LABELED, len(subject.slices))
+    wrong = model.recent.by_slice(Measure.FP, len(labeled))
+    wrong += model.recent.by_slice(Measure.FN, len(labeled))
+    found = []
+    # A slice with under a tenth of the extra errors cannot account for much of them.
+    for code in (wrong > 0.1 * loss).nonzero()[0].tolist() if loss > 0 else []:
+        own = model.of(code)
+        if code != WHOLE_MODEL and own.stands_out(stream):
+            segment, value = subject.slices[code]
+            before, now = (subject.task.headline(t, subject.classes) for t in (own.before, own.now))
+            found.append(
+                {
+                    "segment": segment,
+                    "segment_value": value,
+                    "share_of_loss": min(float(own.excess[stream]) / loss, 1.0),
+                    "share_of_labels": float(labeled[code] / labeled[WHOLE_MODEL]),
+                    "f1_before": defined(before.value),
+                    "f1_now": defined(now.value),
+                }
+            )
+    found.sort(key=lambda s: (s["share_of_labels"] - s["share_of_loss"], s["segment"]))
+    return found[:_LISTED]
+
+
+def _confusions(model: Comparison) -> list[dict[str, Any]]:
+    names, now = model.subject.classes, model.now.confusions
+    n_now, n_before = (c.total(Measure.LABELED) for c in (model.now_counts, model.before_counts))
+    if now is None or not n_before:
+        return []
+    usual = np.zeros(len(now.count))
+    if (before := model.before.confusions) is not None:
+        keys = [side.truth * len(names) + side.predicted for side in (now, before)]
+        _, ours, theirs = np.intersect1d(*keys, return_indices=True)
+        usual[ours] = before.count[theirs] * n_now / n_before
+    growth = now.count - usual
+    grown = [
+        {
+            "truth": names[now.truth[cell]],
+            "predicted": names[now.predicted[cell]],
+            "count": int(now.count[cell]),
+            "expected": float(usual[cell]),
+        }
+        for cell in (growth > 2 * np.sqrt(np.maximum(usual, 0.5))).nonzero()[0].tolist()
+    ]
+    grown.sort(key=lambda c: (c["expected"] - c["count"], c["truth"], c["predicted"]))  # type: ignore[operator]
+    return grown[:_LISTED]
+
+
+def _new_versions(comparison: Comparison) -> list[str]:
+    """Versions that carry a far larger share of the labels than they did in the baseline."""
+    slices = comparison.subject.slices
+    before, now = (
+        counts.by_slice(Measure.LABELED, len(slices))
+        for counts in (comparison.baseline, comparison.recent)
+    )
+    if not before[WHOLE_MODEL]:
+        return []
+    return sorted(
+        value
+        for code, (segment, value) in enumerate(slices)
+        if segment == VERSION
+        and value not in (MISSING, OTHER)
+        and now[code] / max(now[WHOLE_MODEL], 1) > 5 * before[code] / before[WHOLE_MODEL]
+    )
+
+
+def _figure(value: float | None) -> str:
+    return "none" if value is None else f"{value:.2f}"
+
+
+def _with_interval(level: dict[str, Any]) -> str:
+    low, high = level["interval"]
+    return f"{level['f1']:.3f} ({low:.2f} to {high:.2f})"
+
+
+def narrate(explanation: Explanation) -> str:
+    before, now = explanation["before"], explanation["now"]
+    if now["f1"] is None:
+        return ""
+    opening = "F1 is" if before["f1"] is None else f"F1 went from {_with_interval(before)} to"
+    sentences = [f"{opening} {_with_interval(now)} over {now['n']:,} labels"]
+    if cause := explanation["cause"]:
+        reweighted = _figure(explanation["reweighted_f1"])
+        sentences.append(f"At the baseline's class mix it is {reweighted}: {_CAUSES[cause]}")
+    lists = {
+        "Segments": [
+            f"{s['segment']}={s['segment_value']} ({s['share_of_loss']:.0%} of the loss)"
+            for s in explanation["segments"]
+        ],
+        "Classes": [
+            f"{c['class']} (F1 {_figure(c['f1_before'])} to {_figure(c['f1_now'])})"
+            for c in explanation["classes"]
+        ],
+        "Confusions": [
+            f"{c['truth']} taken for {c['predicted']} ({c['count']:,}, usually {c['expected']:,.0f})"
+            for c in explanation["confusions"]
+        ],
+        "New version": explanation["new_versions"],
+    }
+    sentences += [f"{title}: {', '.join(items[:3])}" for title, items in lists.items() if items]
+    return ". ".join(sentences) + "."

@@ -1,0 +1,42 @@
+"""State kept as arrays with a row per slice and, on the second axis, a column per stream."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from monitor.arrays import Bools, Ints
+
+
+def zeros(*shape: int, dtype: type = np.float64) -> Any:
+    """A dataclass field holding an array with no rows yet."""
+    return field(default_factory=lambda: np.zeros(shape, dtype))
+
+
+@dataclass
+class Grid:
+    """Every field is an array, and zero is the state of a slice or stream that is new."""
+
+    def grow(self, rows: int, streams: int, *, like_first: bool = False) -> None:
+        """With `like_first`, new streams start as copies of stream 0."""
+        for name, array in self._arrays():
+            wanted = (rows, streams)[: array.ndim]
+            extra = [max(0, want - have) for want, have in zip(wanted, array.shape, strict=False)]
+            if any(extra):
+                grown = np.pad(array, [(0, n) for n in [*extra, 0][: array.ndim]])
+                if like_first and array.ndim > 1:
+                    grown[:, array.shape[1] :] = grown[:, :1]
+                setattr(self, name, grown)
+
+    def clear_rows(self, rows: Ints | Bools | int | slice) -> None:
+        for _, array in self._arrays():
+            array[rows] = 0
+
+    def clear_streams(self, streams: Ints, *, like_first: bool = False) -> None:
+        for _, array in self._arrays():
+            if array.ndim > 1:
+                array[:, streams[streams < array.shape[1]]] = array[:, :1] if like_first else 0
+
+    def _arrays(self) -> Iterator[tuple[str, Any]]:
+        return ((member.name, getattr(self, member.name)) for member in fields(self))

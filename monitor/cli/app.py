@@ -1,0 +1,39 @@
+"""The `f1mon` command. Results go to standard output, and logs to standard error."""
+
+from typing import Annotated
+
+import typer
+
+from monitor.cli.replay import replay
+from monitor.version import VERSION
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (replay,):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"f1mon {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """A streaming monitor for classifiers: Kafka in, F1 and drift alerts out to Prometheus."""
+
+
+def main() -> None:
+    app(prog_name="f1mon")

@@ -1,0 +1,162 @@
+"""Sparse counts. Nothing here changes in place, so a snapshot can share it across threads."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.arrays import Bools, Ints, no_ints
+from monitor.counts import cells
+from monitor.counts.cells import Measure
+
+
+def run_starts(ordered: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    is_start = np.ones(len(ordered), np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_start[1:])
+    return is_start.nonzero()[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Keys are sorted and distinct, and no value is zero."""
+
+    keys: Ints = field(default_factory=no_ints)
+    values: Ints = field(default_factory=no_ints)
+
+    @staticmethod
+    def of(keys: Ints, values: Ints, *, in_runs: bool = False) -> "Counts":
+        """The values summed by key. `in_runs` says that the keys are a few sorted runs."""
+        if not len(keys):
+            return Counts()
+        order = np.argsort(keys, kind="stable" if in_runs else None)
+        keys = keys[order]
+        starts = run_starts(keys)
+        sums = np.add.reduceat(values[order], starts)
+        return Counts(keys[starts], sums).where(sums != 0)
+
+    @staticmethod
+    def sum(parts: Iterable["Counts"]) -> "Counts":
+        filled = [part for part in parts if len(part)]
+        if len(filled) < 2:
+            return filled[0] if filled else Counts()
+        keys = np.concatenate([part.keys for part in filled])
+        return Counts.of(keys, np.concatenate([part.values for part in filled]), in_runs=True)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts.sum([self, other])
+
+    def __neg__(self) -> "Counts":
+        return Counts(self.keys, -self.values)
+
+    def __sub__(self, other: "Counts") -> "Counts":
+        return self + -other
+
+    def where(self, keep: Bools) -> "Counts":
+        return self if keep.all() else Counts(self.keys[keep], self.values[keep])
+
+    def of_slice(self, code: int) -> "Counts":
+        """One slice's counts, as if they were the whole model's."""
+        part = self._range(code, cells.SLICE_SHIFT)
+        return Counts(self.keys[part] & cells.WITHIN_SLICE, self.values[part])
+
+    def measure(self, measure: Measure) -> tuple[Ints, Ints, Ints]:
+        """The classes, details and values of one measure of the whole model."""
+        part = self._range(measure, cells.MEASURE_SHIFT)
+        keys = self.keys[part]
+        return cells.class_of(keys), cells.detail_of(keys), self.values[part]
+
+    def total(self, measure: Measure) -> int:
+        return int(self.values[self._range(measure, cells.MEASURE_SHIFT)].sum())
+
+    def by_class(self, measure: Measure, size: int) -> Ints:
+        part = self._range(measure, cells.MEASURE_SHIFT)
+        return _dense(cells.class_of(self.keys[part]), self.values[part], size)
+
+    def by_detail(self, measure: Measure, size: int) -> Ints:
+        part = self._range(measure, cells.MEASURE_SHIFT)
+        return _dense(cells.detail_of(self.keys[part]), self.values[part], size)
+
+    def by_slice(self, measure: Measure, size: int) -> Ints:
+        part = cells.measure_of(self.keys) == int(measure)
+        return _dense(cells.slice_of(self.keys[part]), self.values[part], size)
+
+    def sums(self, measure: Measure, size: int) -> list[float]:
+        """The first `size` fixed-point sums of a measure."""
+        halves = self.by_detail(measure, 2 * size).reshape(-1, 2).tolist()
+        return [((high << cells.SUM_SPLIT) + low) / cells.SUM_UNIT for high, low in halves]
+
+    def _range(self, prefix: int, shift: int) -> slice:
+        search = self.keys.searchsorted
+        return slice(search(prefix << shift), search((prefix + 1) << shift))
+
+
+def _dense(index: Ints, values: Ints, size: int) -> Ints:
+    dense = np.zeros(size, np.int64)
+    np.add.at(dense, index, values)
+    return dense
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Counts that still carry their minute, in any order and with repeats."""
+
+    minutes: Ints = field(default_factory=no_ints)
+    keys: Ints = field(default_factory=no_ints)
+    values: Ints = field(default_factory=no_ints)
+
+    @staticmethod
+    def concat(parts: Iterable["Rows"]) -> "Rows":
+        filled = [part for part in parts if len(part)]
+        if len(filled) < 2:
+            return filled[0] if filled else Rows()
+        return Rows(
+            np.concatenate([part.minutes for part in filled]),
+            np.concatenate([part.keys for part in filled]),
+            np.concatenate([part.values for part in filled]),
+        )
+
+    @staticmethod
+    def at(minute: int, counts: Counts) -> "Rows":
+        return Rows(np.full(len(counts), minute, np.int64), counts.keys, counts.values)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def take(self, index: Ints | slice) -> "Rows":
+        return Rows(self.minutes[index], self.keys[index], self.values[index])
+
+    def where(self, keep: Bools) -> "Rows":
+        return self if keep.all() else self.take(keep.nonzero()[0])
+
+    def of_measures(self, *measures: Measure) -> "Rows":
+        wanted = np.zeros(max(Measure) + 1, np.bool_)
+        wanted[list(measures)] = True
+        return self.where(wanted[cells.measure_of(self.keys)])
+
+    def moved_to(self, minutes: Ints) -> "Rows":
+        return Rows(minutes, self.keys, self.values)
+
+    def counts(self) -> Counts:
+        return Counts.of(self.keys, self.values)
+
+    def split_by(self, groups: Ints) -> Iterator[tuple[int, "Rows"]]:
+        """The rows of each distinct value of `groups`, in rising order."""
+        if not len(self):
+            return
+        if groups.min() == groups.max():
+            yield int(groups[0]), self
+            return
+        order = np.argsort(groups, kind="stable")
+        rows, groups = self.take(order), groups[order]
+        starts = run_starts(groups).tolist()
+        for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):
+            yield int(groups[start]), rows.take(slice(start, end))
+
+    def compacted(self) -> "Rows":
+        """The same counts with no repeats."""
+        parts = self.split_by(self.minutes)
+        return Rows.concat(Rows.at(minute, part.counts()) for minute, part in parts)

@@ -1,0 +1,148 @@
+"""Messages to documents: JSON is parsed, envelopes are opened, and only wanted keys are kept."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import iadd
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from monitor.events.batch import Batch, Message, Reason, Reject, Rejected
+from monitor.events.envelopes import Envelope
+from monitor.settings import Limits
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+
+
+@dataclass
+class Documents:
+    """The usable messages of a batch, as one list of values per wanted key."""
+
+    batch: Batch
+    origins: Sequence[int] = ()
+    """The message that each document came from."""
+    values: dict[str, list[Any]] = field(default_factory=dict)
+    rejects: list[Reject] = field(default_factory=list)
+    skipped: int = 0
+    """Tombstones, and envelopes with no event in them."""
+    size: int = 0
+    """Bytes of JSON read."""
+
+
+class DocumentReader:
+    def __init__(self, keys: Sequence[str], envelope: Envelope | None, limits: Limits) -> None:
+        self._keys, self._envelope, self._limits = keys, envelope, limits
+        self._decode: Callable[[Any], Any] | None = None
+        # A Struct makes msgspec skip every other key. It cannot name keys that need escapes.
+        if envelope is None and all(json.dumps(k, ensure_ascii=False)[1:-1] == k for k in keys):
+            names = {f"field{index}": key for index, key in enumerate(keys)}
+            members = [(name, Any, None) for name in names]
+            struct = msgspec.defstruct("Document", members, rename=names, gc=False)
+            self._decode = msgspec.json.Decoder(struct).decode
+
+    def read(self, batch: Batch) -> Documents:
+        documents = Documents(batch)
+        messages = self._within_limits(documents)
+        flat: list[Any] = []
+        width = len(self._keys)
+        remaining = iter(messages)
+        origins: list[int] = []
+        done = 0
+        while done < len(messages):
+            if self._decode and isinstance(messages[done], bytes):
+                structs: list[Any] = []
+                try:
+                    structs.extend(map(self._decode, remaining))
+                except (msgspec.DecodeError, TypeError, ValueError, RecursionError):
+                    pass  # The message at `done` gets a closer look below.
+                reduce(iadd, map(astuple, structs), flat)
+                origins += range(done, done + len(structs))
+                done += len(structs)
+                if done == len(messages):
+                    break
+            else:
+                next(remaining)
+            for document in self._read_slowly(documents, done, messages[done]):
+                flat += map(document.get, self._keys)
+                origins.append(done)
+            done += 1
+        documents.origins = origins
+        documents.values = {key: flat[index::width] for index, key in enumerate(self._keys)}
+        return documents
+
+    def _read_slowly(self, into: Documents, index: int, message: Message) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = []
+        try:
+            if isinstance(message, Rejected):
+                raise Rejected(message.reason, message.detail)
+            if message is not None:
+                found = [parse_object(message) if isinstance(message, bytes) else message]
+                if self._envelope:
+                    found = self._envelope(found[0], into.batch.record(index))
+        except Rejected as rejected:
+            into.rejects.append(Reject(index, rejected.reason, rejected.detail))
+            return []
+        into.skipped += not found
+        return found
+
+    def _within_limits(self, documents: Documents) -> Sequence[Message]:
+        """The messages, with those too large or too deep replaced by their rejection."""
+        messages: Sequence[Any] = documents.batch.messages
+        try:
+            sizes = list(map(len, messages))
+        except TypeError:
+            sizes = [len(m) if isinstance(m, bytes) else 0 for m in messages]
+        documents.size = sum(sizes)
+        size, depth = self._limits.message_bytes, self._limits.depth
+        # Each level of nesting takes two bytes.
+        harmless = min(size, 2 * depth)
+        if max(sizes, default=0) <= harmless:
+            return messages
+        checked = list(messages)
+        for index, message in enumerate(messages):
+            if sizes[index] <= harmless or not isinstance(message, bytes):
+                continue
+            if sizes[index] > size:
+                detail = f"{sizes[index]} bytes is over limits.message_bytes ({size})"
+                checked[index] = Rejected(Reason.TOO_LARGE, detail)
+            elif message.count(b"{") + message.count(b"[") > depth and _depth(message) > depth:
+                checked[index] = Rejected(Reason.TOO_DEEP, f"nested past limits.depth ({depth})")
+        return checked
+
+
+def _depth(text: bytes) -> int:
+    # Setting this bit turns square brackets into braces.
+    marks = np.frombuffer(_STRING.sub(b"", text), np.uint8) | 0x20
+    steps = (marks == ord("{")).astype(np.int8) - (marks == ord("}"))
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+
+
+def parse_json(text: bytes) -> Any:
+    """Also takes what Python writes and strict parsers refuse: NaN, lone surrogates, a BOM."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        pass
+    try:
+        return json.loads(text.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise Rejected(Reason.INVALID_UTF8, f"byte {error.start} is not UTF-8") from None
+    except json.JSONDecodeError as error:
+        detail = f"not JSON: {error.msg.removesuffix(' at').lower()} at character {error.pos}"
+        raise Rejected(Reason.INVALID_JSON, detail) from None
+    except ValueError:
+        raise Rejected(Reason.INVALID_JSON, "a number has too many digits") from None
+    except RecursionError:
+        raise Rejected(Reason.TOO_DEEP, "nested too deeply to parse") from None
+
+
+def parse_object(text: bytes) -> dict[str, Any]:
+    document = parse_json(text)
+    if not isinstance(document, dict):
+        raise Rejected(Reason.NOT_AN_OBJECT, "an event must be a JSON object")
+    return document

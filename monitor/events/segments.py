@@ -1,0 +1,112 @@
+"""Each event's segments, as a row of codes."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from monitor.arrays import Ints
+from monitor.events.batch import Reason, Rejected
+from monitor.events.codebooks import Codebook, Faults, checked_name, segment_value
+from monitor.events.columns import Column
+from monitor.events.documents import Documents
+from monitor.events.paths import steps, values_at
+from monitor.names import VERSION, class_name, plain_name
+from monitor.settings import Fields, Settings
+from monitor.settings.sources import Path
+
+_NO_SEGMENTS: dict[str, Any] = {}
+
+
+def segment_paths(fields: Fields) -> dict[str, Path] | None:
+    """Each named segment's path; None when segments are the keys of an object."""
+    if isinstance(fields.segments, str):
+        return None
+    if isinstance(fields.segments, dict):
+        return fields.segments
+    last_steps = [steps(path)[-1] for path in fields.segments]
+    return {
+        last if last_steps.count(last) == 1 and not last.isdigit() else path: path
+        for last, path in zip(last_steps, fields.segments, strict=True)
+    }
+
+
+class SegmentReader:
+    def __init__(self, fields: Fields, settings: Settings) -> None:
+        self._fields, self._settings = fields, settings
+        self._paths = segment_paths(fields)
+        self._names: list[tuple[str, str] | None] = [None]
+        self._books: dict[str, Codebook[tuple[str, str]]] = {}
+        self._segment_name = checked_name("a segment's name", settings.limits.name_length)
+
+    def read(self, documents: Documents, faults: Faults) -> Column[tuple[str, str]]:
+        columns = {
+            VERSION: self._codes(VERSION, values_at(documents, self._fields.version), faults)
+        }
+        extra: list[Ints] = []
+        if self._paths is not None:
+            found = {name: values_at(documents, path) for name, path in self._paths.items()}
+        else:
+            assert isinstance(self._fields.segments, str)
+            objects = values_at(documents, self._fields.segments)
+            keys = self._keys(objects, faults)
+            if len(keys) > self._settings.limits.segments:
+                keys, extra = [], self._pack(objects, columns, faults)
+            found = {key: list(map(dict.get, objects, repeat(key))) for key in keys}
+        for key, values in found.items():
+            try:
+                if (segment := self._segment_name(key)) is None:
+                    continue
+            except Rejected as fault:
+                faults |= {r: fault for r, v in enumerate(values) if v is not None} | faults
+                continue
+            codes = self._codes(segment, values, faults)
+            # Two keys may spell one segment. An event still has one value of it.
+            earlier = columns.get(segment)
+            columns[segment] = codes if earlier is None else np.where(earlier, earlier, codes)
+        return Column(np.column_stack([*columns.values(), *extra]), self._names)
+
+    def _codes(self, segment: str, values: Sequence[Any], faults: Faults) -> Ints:
+        if (book := self._books.get(segment)) is None:
+            # A version such as "2.0" is a name, not a number.
+            spell = plain_name if segment == VERSION else class_name
+            name_of = checked_name(f"segment {segment!r}", self._settings.limits.name_length, spell)
+            normalise = segment_value(segment, name_of, self._settings.bins.get(segment, ()))
+            book = self._books[segment] = Codebook(normalise, self._names)
+        return book.codes(values, faults)
+
+    def _keys(self, objects: list[Any], faults: Faults) -> list[str]:
+        """The keys of all the objects. Whatever is not an object is replaced by an empty one."""
+        if set(map(type, objects)) != {dict}:
+            for row, value in enumerate(objects):
+                if not isinstance(value, dict):
+                    objects[row] = _NO_SEGMENTS
+                    if value and value == value:
+                        fault = Rejected(Reason.BAD_SEGMENTS, "segments must be an object")
+                        faults.setdefault(row, fault)
+        return sorted(set().union(*objects))
+
+    def _pack(self, objects: list[Any], columns: dict[str, Ints], faults: Faults) -> list[Ints]:
+        """Event by event, for a batch with so many keys that a column for each would be huge."""
+        limit = self._settings.limits.segments
+        packed = np.zeros((len(objects), min(limit, max(map(len, objects)))), np.int64)
+        for row, values in enumerate(objects):
+            try:
+                if len(values) > limit:
+                    detail = f"{len(values)} segments is over limits.segments ({limit})"
+                    raise Rejected(Reason.BAD_SEGMENTS, detail)
+                codes: dict[str, int] = {}
+                for key, value in sorted(values.items()):
+                    if (segment := self._segment_name(key)) is not None:
+                        own: Faults = {}
+                        code = int(self._codes(segment, [value], own)[0])
+                        if own:
+                            raise own[0]
+                        codes[segment] = codes.get(segment) or code
+                version = codes.pop(VERSION, 0)
+                columns[VERSION][row] = columns[VERSION][row] or version
+                packed[row, : len(codes)] = list(codes.values())
+            except Rejected as fault:
+                faults.setdefault(row, fault.with_traceback(None))
+        return list(packed.T)

@@ -1,0 +1,137 @@
+"""Timestamps to epoch seconds: ISO 8601 and its common spellings, or epoch s, ms, µs or ns."""
+
+import math
+import re
+from datetime import UTC, date, datetime
+from typing import Any
+
+import numpy as np
+
+from monitor.arrays import Floats
+from monitor.names import plain_name
+
+BAD = -math.inf
+"""What an unreadable time becomes. A missing one is NaN."""
+_EARLIEST, _LATEST = -62_000_000_000, 253_000_000_000
+_EPOCH_DAY = date(1970, 1, 1).toordinal()
+_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d+)?")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+_ZONE_NOTE = re.compile(r"\s*\[[\w/+-]+\]$")
+_UTC = re.compile(r"\s*(UTC|GMT|Z)(?=$|[+-])")
+_LAYOUT = re.compile(rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d|)\n")
+
+
+def iso(seconds: float) -> str:
+    moment = datetime.fromtimestamp(min(max(seconds, _EARLIEST), _LATEST), UTC)
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def parse_time(value: Any) -> float:
+    if isinstance(value, str):
+        return _parse_text(value)
+    if isinstance(value, datetime):
+        return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        if abs(value) >= 1e20:
+            return BAD
+        # Each unit's plausible dates, 1973 to 5138, lie a factor of 1,000 apart.
+        unit = next((unit for unit in (1e9, 1e6, 1e3) if abs(value) >= 1e8 * unit), 1)
+        return BAD if value / unit < _EARLIEST else value / unit
+    return math.nan if value is None else BAD
+
+
+def _parse_text(text: str) -> float:
+    try:
+        if "-" in text:
+            return parse_time(datetime.fromisoformat(text))
+    except ValueError:
+        pass
+    if (name := plain_name(text)) is None or name == "NaT":
+        return math.nan
+    if _NUMBER.fullmatch(name) and not _COMPACT_DATE.fullmatch(name):
+        return parse_time(float(name))
+    name = _UTC.sub("+00:00", _ZONE_NOTE.sub("", name).upper().replace("/", "-"))
+    name = re.sub(r"\s+(?=[+-]\d)", "", name)
+    name = re.sub(r"\+00:00(?=[+-])|(?<=\+0000)\+00:00", "", name)
+    try:
+        return parse_time(datetime.fromisoformat(name))
+    except ValueError:
+        return BAD
+
+
+def parse_times(values: list[Any]) -> Floats:
+    if len(values) > 32 and (times := _parse_together(values)) is not None:
+        return times
+    return np.fromiter(map(parse_time, values), np.float64, len(values))
+
+
+def _parse_together(values: list[Any]) -> Floats | None:
+    """The usual batches as array arithmetic; None for anything that needs a closer look."""
+    if not isinstance(values[0], str):
+        return _parse_numbers(values) if set(map(type, values)) <= {int, float} else None
+    try:
+        text = np.frombuffer(("\n".join(values) + "\n").encode("ascii"), np.uint8)
+    except (TypeError, UnicodeEncodeError):
+        return None
+    width = len(values[0]) + 1
+    if len(text) == width * len(values) and (text[width - 1 :: width] == ord("\n")).all():
+        times = _parse_rows(text.reshape(-1, width))
+        # A line break inside a value fails the layout, so these rows are the values.
+        if times is not None:
+            return times
+    # Writers that trim zeros from the fraction give a few lengths.
+    lengths = np.fromiter(map(len, values), np.int64, len(values)) + 1
+    if len(widths := np.unique(lengths)) > 12 or widths[-1] > 40:
+        return None
+    starts, result = lengths.cumsum() - lengths, np.empty(len(values))
+    for width in widths.tolist():
+        rows = np.flatnonzero(lengths == width)
+        if (times := _parse_rows(text[starts[rows, None] + np.arange(width)])) is None:
+            times = np.array([parse_time(values[row]) for row in rows.tolist()])
+        result[rows] = times
+    return result
+
+
+def _parse_numbers(values: list[Any]) -> Floats | None:
+    try:
+        numbers = np.array(values, np.float64)
+    except OverflowError:
+        return None
+    for unit in (1, 1e3, 1e6, 1e9):
+        if 1e8 * unit <= numbers.min() and numbers.max() < 1e11 * unit:
+            return numbers / unit
+    return None
+
+
+def _parse_rows(rows: Any) -> Floats | None:
+    """Rows of ASCII that all have the layout and zone of the first."""
+    layout = _LAYOUT.fullmatch(rows[0].tobytes())
+    if layout is None:
+        return None
+    columns = np.ascontiguousarray(rows.T)
+    low, high = columns.min(axis=1), columns.max(axis=1)
+    is_digit = (rows[0] >= ord("0")) & (rows[0] <= ord("9"))
+    is_digit[layout.start(2) :] = False
+    if not np.where(is_digit, (low >= ord("0")) & (high <= ord("9")), low == high).all():
+        return None
+
+    def number(*places: int) -> Any:
+        total: Any = np.int64(0)
+        for place in places:
+            same = low[place] == high[place]
+            total = total * 10 + ((low[place] if same else columns[place]) & 15)
+        return total
+
+    hour, minute, second = number(11, 12), number(14, 15), number(17, 18)
+    if hour.max() > 23 or minute.max() > 59 or second.max() > 59:
+        return None
+    dates, which = np.unique(number(0, 1, 2, 3, 5, 6, 8, 9), return_inverse=True)
+    try:
+        days = [date(d // 10000, d // 100 % 100, d % 100).toordinal() for d in dates.tolist()]
+        midnight = parse_time(datetime.fromisoformat(f"1970-01-01T00:00{layout[2].decode()}"))
+    except ValueError:
+        return None
+    seconds = (np.array(days)[which] - _EPOCH_DAY) * 86400 + hour * 3600 + minute * 60 + second
+    places = range(*layout.span(1))[:6]
+    times = (seconds + midnight) + number(*places) / 10 ** len(places)
+    return np.broadcast_to(times, len(rows)).astype(np.float64)

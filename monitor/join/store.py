@@ -1,0 +1,107 @@
+"""The join's keys and values: changes since the last checkpoint, over a store that is passed in.
+
+The store only ever holds what a checkpoint has committed, so a crash cannot leave it ahead of
+the counts.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import msgspec
+
+Changes = dict[bytes, bytes | None]
+"""None deletes a key."""
+
+
+class Store(Protocol):
+    def get_many(self, keys: list[bytes]) -> Sequence[bytes | None]: ...
+
+    def apply(self, changes: Changes) -> None: ...
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self._values: dict[bytes, bytes] = {}
+
+    def get_many(self, keys: list[bytes]) -> Sequence[bytes | None]:
+        return list(map(self._values.get, keys))
+
+    def apply(self, changes: Changes) -> None:
+        for key, value in changes.items():
+            if value is None:
+                self._values.pop(key, None)
+            else:
+                self._values[key] = value
+
+
+class Overlay:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.changes: Changes = {}
+        self._sealed: Changes = {}
+
+    def get_many(self, keys: list[bytes]) -> list[bytes | None]:
+        changes, sealed = self.changes, self._sealed
+        stored = [key for key in keys if key not in changes and key not in sealed]
+        found = iter(self.store.get_many(stored) if stored else ())
+        return [
+            changes[key] if key in changes else sealed[key] if key in sealed else next(found)
+            for key in keys
+        ]
+
+    def seal(self) -> Changes:
+        """Everything not yet known to be in the store. It stays readable until `release`."""
+        self._sealed, self.changes = (
+            self._sealed | self.changes if self._sealed else self.changes,
+            {},
+        )
+        return self._sealed
+
+    def release(self) -> None:
+        self._sealed = {}
+
+    def commit(self) -> None:
+        """For a store that need not survive a crash."""
+        self.store.apply(self.seal())
+        self.release()
+
+
+@dataclass
+class Queue:
+    """Entries' keys by minute, kept in the store in chunks."""
+
+    prefix: bytes
+    chunks: dict[int, list[int]] = field(default_factory=dict)
+    """By minute: the first chunk's number, and the next free one."""
+
+    def push(self, overlay: Overlay, by_minute: dict[int, list[bytes]]) -> None:
+        for minute, keys in by_minute.items():
+            span = self.chunks.setdefault(minute, [0, 0])
+            overlay.changes[self._key(minute, span[1])] = msgspec.msgpack.encode(keys)
+            span[1] += 1
+
+    def pop(self, overlay: Overlay, before: float, most: int) -> Iterator[tuple[int, list[bytes]]]:
+        """Up to `most` keys of minutes earlier than `before`, oldest first."""
+        for minute in sorted(minute for minute in self.chunks if minute < before):
+            span = self.chunks[minute]
+            while span[0] < span[1]:
+                if most <= 0:
+                    return
+                chunk = self._key(minute, span[0])
+                keys = msgspec.msgpack.decode(overlay.get_many([chunk])[0] or b"\x90")
+                keys, rest = keys[:most], keys[most:]
+                overlay.changes[chunk] = msgspec.msgpack.encode(rest) if rest else None
+                span[0] += not rest
+                if span[0] == span[1]:
+                    del self.chunks[minute]
+                most -= len(keys)
+                yield minute, keys
+
+    def drop(self, overlay: Overlay, before: float) -> None:
+        for minute in [minute for minute in self.chunks if minute < before]:
+            for number in range(*self.chunks.pop(minute)):
+                overlay.changes[self._key(minute, number)] = None
+
+    def _key(self, minute: int, number: int) -> bytes:
+        return b"%s%d:%d" % (self.prefix, minute, number)

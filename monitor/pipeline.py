@@ -1,0 +1,154 @@
+"""decode, join, tally, track: the one path that `run`, `replay`, `demo` and `count` all take.
+
+Nothing here reads a clock or does I/O. Times are arguments, and the join's store is passed in.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from monitor.counts.tally import Tally
+from monitor.events.batch import Batch, Reason
+from monitor.events.columns import Events
+from monitor.events.decoder import Decoded, Decoder
+from monitor.join.joiner import Joiner, JoinState, Output
+from monitor.join.store import MemoryStore, Overlay, Store
+from monitor.names import DEFAULT_MODEL
+from monitor.settings import Settings, Source
+from monitor.tasks import Tasks
+from monitor.tasks.consistency import Repeats, Runs
+from monitor.tasks.screen import screen
+from monitor.tasks.tallier import tally_events, tally_joined
+from monitor.track.model import Clock
+from monitor.track.tracker import Change, Tracked, Tracker
+from monitor.view.snapshot import Health, RecentReject, Snapshot, take_snapshot
+
+RECENT_REJECTS = 50
+_FLUSH_EVENTS = 60_000
+_FLUSH_JOINED_EVENTS = 15_000
+
+
+class Intake:
+    """Messages in, a tally out. It needs no memory of earlier tallies unless given a joiner."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        tasks: Tasks,
+        admits: Callable[[str], bool] | None = None,
+        joiner: Joiner | None = None,
+        repeats: Repeats | None = None,
+    ) -> None:
+        self._settings, self._tasks, self._admits = settings, tasks, admits
+        self._joiner, self._repeats = joiner, repeats
+        self._decoders: dict[str, Decoder] = {}
+        self._events: list[Events] = []
+        self._rejects: Counter[str] = Counter()
+        self._skipped = 0
+        self.recent_rejects: deque[RecentReject] = deque(maxlen=RECENT_REJECTS)
+
+    @property
+    def room(self) -> int:
+        """How many more events to take before a flush; at 0 or less one is due."""
+        most = _FLUSH_JOINED_EVENTS if self._joiner else _FLUSH_EVENTS
+        return most - sum(map(len, self._events))
+
+    def decode(self, batch: Batch, arrival: float | None, source: Source | None = None) -> Decoded:
+        """Counts the batch's rejects. Its events count once they are passed to `add`."""
+        if (decoder := self._decoders.get(batch.source)) is None:
+            source = source or self._settings.source(batch.source)
+            decoder = Decoder(source, self._settings, lambda m: not self._tasks[m].single_label)
+            self._decoders[batch.source] = decoder
+        decoded = decoder.decode(batch, arrival)
+        screen(decoded, self._tasks, joining=self._joiner is not None)
+        decoded.finish()
+        if self._admits:
+            self._turn_away_models(decoded, self._admits)
+        self._skipped += decoded.skipped
+        self._rejects.update(reject.reason for reject in decoded.rejects)
+        self.recent_rejects.extend(
+            RecentReject(arrival, reason, batch.place(index), detail)
+            for index, reason, detail in decoded.rejects[-RECENT_REJECTS:]
+        )
+        return decoded
+
+    def reject(self, reject: RecentReject) -> None:
+        """For an event that was decoded and then, after all, not added."""
+        self._rejects[reject.reason] += 1
+        self.recent_rejects.append(reject)
+
+    def _turn_away_models(self, decoded: Decoded, admits: Callable[[str], bool]) -> None:
+        events = decoded.events
+        predicted = events.prediction.present
+        models = events.model[predicted.nonzero()[0]]
+        unnamed = int(not models.present.all() and not admits(DEFAULT_MODEL))
+        predicted[predicted] = models.mapped(lambda name: not admits(name), absent=unnamed)
+        limit = self._settings.limits.models
+        decoded.reject(predicted, Reason.TOO_MANY_MODELS, f"past limits.models ({limit})")
+        decoded.finish()
+
+    def add(self, events: Events) -> None:
+        if len(events):
+            self._events.append(events)
+
+    def flush(self, position: float) -> tuple[Tally, float]:
+        """The tally since the last flush, and the position up to which it is complete."""
+        tally = Tally(outcomes=Counter(skipped=self._skipped), rejects=self._rejects)
+        events = Events.concat(self._events) if self._events else None
+        self._events, self._rejects, self._skipped = [], Counter(), 0
+        if self._joiner is None:
+            if events is not None:
+                tally.models = tally_events(events, self._tasks, self._repeats)
+            return tally, position
+        out = Output()
+        if events is not None:
+            self._joiner.add(events, out)
+        position = self._joiner.expire(position, out)
+        tally.models = tally_joined(out.joined(), self._tasks, self._repeats)
+        tally.outcomes.update(out.outcomes)
+        tally.rejects.update({Reason.BAD_LABEL: out.misfits})
+        return tally, position
+
+
+@dataclass
+class State:
+    """What a checkpoint keeps of a pipeline."""
+
+    tracked: Tracked = field(default_factory=Tracked)
+    join: JoinState | None = None
+    items: dict[int, Runs] = field(default_factory=dict)
+
+
+class Pipeline:
+    def __init__(
+        self, settings: Settings, state: State | None = None, store: Store | None = None
+    ) -> None:
+        state, tasks = state or State(), Tasks(settings)
+        self.settings = settings
+        self.tracker = Tracker(settings, tasks, state.tracked)
+        self.joiner = settings.join and Joiner(
+            settings.join, tasks, Overlay(store or MemoryStore()), state.join
+        )
+        self._repeats = Repeats(settings.limits.items, state.items)
+        self.intake = Intake(settings, tasks, self.tracker.admits, self.joiner, self._repeats)
+
+    def flush(self, clock: Clock) -> list[Change]:
+        """Counts what was added, moves the clock, and returns the incidents that changed."""
+        tally, position = self.intake.flush(clock.position)
+        return self.tracker.update(tally, Clock(clock.now, position, min(clock.passed, position)))
+
+    def flush_fully(self, clock: Clock) -> list[Change]:
+        """As `flush`, however much the join has to let go of."""
+        changes = self.flush(clock)
+        while self.joiner and self.joiner.is_behind:
+            changes += self.flush(clock)
+        return changes
+
+    def snapshot(self, health: Health | None = None) -> Snapshot:
+        stats = self.joiner.state.stats if self.joiner else None
+        return take_snapshot(self.tracker, stats, tuple(self.intake.recent_rejects), health)
+
+    def state(self) -> State:
+        """Shares the live objects: encode it right after a flush and before the next."""
+        join = self.joiner.state if self.joiner else None
+        return State(self.tracker.state, join, dict(self._repeats.items))

@@ -1,0 +1,43 @@
+"""Comparing class mixes, and asking what the counts would be under another one."""
+
+import math
+
+import numpy as np
+
+from monitor.arrays import Numbers
+from monitor.scores.classes import ClassTable, Confusions, ratio
+
+
+def total_variation(first: Numbers, second: Numbers) -> float:
+    """The share of one distribution that must move to make it the other."""
+    if not first.sum() or not second.sum():
+        return math.nan
+    return float(np.abs(first / first.sum() - second / second.sum()).sum() / 2)
+
+
+def largest_shift(before: Numbers, now: Numbers) -> float:
+    """The most that any class's share has moved, in standard deviations."""
+    sizes = float(before.sum()), float(now.sum())
+    if not all(sizes):
+        return 0.0
+    # The arcsine of a share has a variance that does not depend on the share.
+    moved = np.arcsin(np.sqrt(now / sizes[1])) - np.arcsin(np.sqrt(before / sizes[0]))
+    return float(2 * np.abs(moved).max() / math.sqrt(1 / sizes[0] + 1 / sizes[1]))
+
+
+def reweighted(table: ClassTable, support: Numbers, confusions: Confusions | None) -> ClassTable:
+    """What the same model would score if its true classes came in the numbers `support`.
+
+    A class's false positives follow the classes that `confusions` says they come from, or the
+    traffic as a whole where it does not say. Classes with no support in `table` drop out.
+    """
+    weight = np.fmax(ratio(support, table.support), 0)
+    kept = weight * table.support
+    others = ratio(kept.sum() - kept, table.support.sum() - table.support)
+    fp_weight = np.where(np.isnan(others), ratio(kept.sum(), table.support.sum()), others)
+    if confusions is not None:
+        size = len(weight)
+        old = np.bincount(confusions.predicted, confusions.count, size)
+        new = np.bincount(confusions.predicted, confusions.count * weight[confusions.truth], size)
+        fp_weight = np.where(old > 0, ratio(new, old), fp_weight)
+    return ClassTable(table.tp * weight, table.fp * np.fmax(fp_weight, 0), table.fn * weight)

@@ -1,0 +1,116 @@
+"""The pipeline over files: all are read, merged by time, and played with the events as the clock."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
+
+import numpy as np
+
+from monitor.events.batch import Reason
+from monitor.events.times import iso
+from monitor.files.log import Log, open_log
+from monitor.files.spool import Spool
+from monitor.files.strays import Strays
+from monitor.names import printable
+from monitor.pipeline import Pipeline
+from monitor.service.rejects import RejectLog
+from monitor.settings import Settings
+from monitor.settings.sources import DateOrder
+from monitor.storage.rocks import RocksStore
+from monitor.track.model import Clock
+from monitor.view.snapshot import Health, RecentReject, Snapshot
+
+log = logging.getLogger(__name__)
+Progress = Callable[[str, float, float | None], None]
+"""Is told a stage, how much of it is done, and how much there is if that is known."""
+_UNTIMED = math.inf
+_CHANGES_IN_MEMORY = 200_000
+
+
+def replay(
+    paths: Sequence[str],
+    settings: Settings,
+    date_order: DateOrder | None = None,
+    progress: Progress = lambda stage, done, total: None,
+) -> Snapshot:
+    """Raises `UnreadableLog`."""
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="f1mon-")))
+        store = (
+            stack.enter_context(closing(RocksStore(scratch / "join"))) if settings.join else None
+        )
+        run = _Replay(
+            Pipeline(settings, store=store), stack.enter_context((scratch / "spool").open("w+b"))
+        )
+        for path in paths:
+            with open_log(path, settings, date_order) as opened:
+                run.read(opened, progress)
+        return run.play(progress)
+
+
+class _Replay:
+    def __init__(self, pipeline: Pipeline, scratch: IO[bytes]) -> None:
+        self._pipeline, self._spool = pipeline, Spool(scratch)
+        self._strays, self._rejects = Strays(), RejectLog()
+        self._notes: list[str] = []
+        self._untimed = 0
+
+    def read(self, source: Log, progress: Progress) -> None:
+        for batch in source.batches():
+            decoded = self._pipeline.intake.decode(batch, None, source.source)
+            self._rejects.note(batch, decoded.rejects)
+            events = decoded.events
+            timed = ~np.isnan(events.time)
+            self._strays.observe(
+                events.time[timed], batch, np.array(decoded.origins, np.int64)[timed]
+            )
+            if not timed.all():
+                self._untimed += int((~timed).sum())
+                events = replace(events, time=np.nan_to_num(events.time, nan=_UNTIMED))
+            self._spool.add(events)
+            progress(f"Reading {source.name}", source.consumed, source.size)
+        self._notes += source.notes
+
+    def play(self, progress: Progress) -> Snapshot:
+        pipeline, settings = self._pipeline, self._pipeline.settings
+        self._rejects.summarize()
+        end = self._find_end()
+        passed, done = -math.inf, 0
+        for events in self._spool.chunks(pipeline.intake.room // 2):
+            done += len(events)
+            events = events.where((events.time <= end) | (events.time == _UNTIMED))
+            if len(events):
+                now = min(float(events.time[-1]), end)
+                pipeline.intake.add(replace(events, time=np.minimum(events.time, end)))
+                pipeline.flush_fully(Clock(now, now, passed))
+                passed = now
+            if pipeline.joiner and len(pipeline.joiner.overlay.changes) > _CHANGES_IN_MEMORY:
+                pipeline.joiner.overlay.commit()
+            progress("Counting", done, self._spool.count)
+        # Nothing more will come, so the last minute need not wait out its grace.
+        pipeline.flush_fully(Clock(end, end // 60 * 60 + 60 + settings.grace, passed))
+        return pipeline.snapshot(Health(problems=tuple(self._notes)))
+
+    def _find_end(self) -> float:
+        settings = self._pipeline.settings
+        longest = 60 * max(settings.window_minutes.values())
+        end, strays = self._strays.find(time.time() + settings.max_skew, longest)
+        for stray in strays:
+            detail = f"its time, {iso(stray.time)}, is far past the log's end, {iso(end or 0)}"
+            self._pipeline.intake.reject(RecentReject(None, Reason.FUTURE, stray.place, detail))
+            log.warning("%s", printable(f"Rejected {stray.place} ({Reason.FUTURE}): {detail}"))
+        if self._untimed and end is None:
+            self._notes.append(
+                "No event has a time, so every window holds them all and no incident can open."
+            )
+        elif self._untimed:
+            self._notes.append(
+                f"Events with no time count at the end of the log: {self._untimed:,}."
+            )
+        return end or 0.0

@@ -1,0 +1,34 @@
+"""Dataclasses and arrays as MessagePack. Loading builds only the declared types, and runs no code."""
+
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+T = TypeVar("T")
+_ARRAY = 1
+_DTYPES = {"|b1", "<i8", "<f8"}
+
+
+def _to_extension(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if not isinstance(value, np.ndarray) or value.dtype.str not in _DTYPES:
+        raise TypeError(f"cannot store {type(value).__name__}")
+    parts = value.dtype.str, value.shape, value.tobytes()
+    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode(parts))
+
+
+def _from_extension(code: int, data: memoryview) -> Any:
+    dtype, shape, raw = msgspec.msgpack.decode(data)
+    if code != _ARRAY or dtype not in _DTYPES:
+        raise ValueError("unknown kind of array")
+    return np.frombuffer(raw, dtype).reshape(shape).copy()
+
+
+def encode(value: object) -> bytes:
+    return msgspec.msgpack.encode(value, enc_hook=_to_extension)
+
+
+def decode(data: bytes | memoryview, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(data, type=kind, ext_hook=_from_extension)

@@ -1,0 +1,70 @@
+"""The join's store on disk: RocksDB, with its memory bounded whatever it holds."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import cast
+
+from rocksdict import BlockBasedOptions, Cache, DBCompressionType, Options, Rdict, WriteBatch
+
+from monitor.join.store import Changes
+
+_MIB = 1 << 20
+# The library holds the interpreter's lock through a call, so each is kept short.
+_CHANGES_PER_WRITE = 2000
+
+
+class RocksStore:
+    """Raises OSError for whatever goes wrong underneath."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        table = BlockBasedOptions()
+        table.set_block_cache(Cache(64 * _MIB))
+        # Nearly every prediction's id is new, and the filter says so without reading a block.
+        table.set_bloom_filter(10, False)
+        options = Options(raw_mode=True)
+        options.create_if_missing(True)
+        options.set_block_based_table_factory(table)
+        options.set_write_buffer_size(32 * _MIB)
+        options.set_memtable_prefix_ratio(0.1)
+        options.set_memtable_whole_key_filtering(True)
+        options.set_compression_type(DBCompressionType.lz4())
+        options.set_max_open_files(512)
+        options.set_keep_log_file_num(2)
+        with _as_os_error():
+            self._db = Rdict(str(path), options)
+
+    def get_many(self, keys: list[bytes]) -> Sequence[bytes | None]:
+        with _as_os_error():
+            return cast("list[bytes | None]", self._db.get(list(keys)))
+
+    def apply(self, changes: Changes) -> None:
+        # Keys in order make inserting into the memtable several times cheaper.
+        keys = iter(sorted(changes))
+        with _as_os_error():
+            while some := list(islice(keys, _CHANGES_PER_WRITE)):
+                batch = WriteBatch(raw_mode=True)
+                for key in some:
+                    if (value := changes[key]) is None:
+                        batch.delete(key)
+                    else:
+                        batch.put(key, value)
+                self._db.write(batch)
+
+    def sync(self) -> None:
+        with _as_os_error():
+            self._db.flush_wal(True)
+
+    def close(self) -> None:
+        with _as_os_error():
+            self._db.close()
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The library raises nothing more specific.
+        raise OSError(f"the join's store: {error}") from error

@@ -1,0 +1,31 @@
+"""One file per kind of task: how its events become counts, and which scores it has."""
+
+from monitor.settings import Settings
+from monitor.tasks.base import Task
+from monitor.tasks.binary import Binary, Undeclared
+from monitor.tasks.claims import Claims
+from monitor.tasks.hierarchy import Hierarchy
+from monitor.tasks.multiclass import Multiclass
+from monitor.tasks.multilabel import Multilabel
+from monitor.tasks.sets import Sets
+
+KINDS: dict[str, type[Task]] = {
+    kind.name: kind for kind in (Binary, Multiclass, Multilabel, Hierarchy, Sets, Claims)
+}
+
+
+class Tasks:
+    """Each model's task. Models with no settings of their own share one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.default = _task(settings, None)
+        self.named = {name: _task(settings, name) for name in settings.models}
+
+    def __getitem__(self, model: str) -> Task:
+        return self.named.get(model, self.default)
+
+
+def _task(settings: Settings, name: str | None) -> Task:
+    model = settings.defaults if name is None else settings.model(name)
+    undeclared = Undeclared if model.positive is None else Binary
+    return (KINDS[model.task] if model.task else undeclared)(model, settings.limits.name_length)

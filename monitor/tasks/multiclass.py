@@ -1,0 +1,44 @@
+"""One true class and one predicted class per event."""
+
+from collections.abc import Sequence
+
+from monitor.arrays import Bools, Ints
+from monitor.counts.cells import Measure
+from monitor.counts.sheet import Selection, Sheet, among
+from monitor.counts.sparse import Counts
+from monitor.events.columns import Column, Value
+from monitor.scores.classes import ClassTable
+from monitor.tasks.base import Malformed, Scores, Task, single_label_scores
+
+
+class Multiclass(Task):
+    name = "multiclass"
+    single_label = True
+
+    def parse(self, value: Value) -> str:
+        if isinstance(value, bytes):
+            raise Malformed("is a list or an object, which needs the model's `task` to be set")
+        return self.checked(self.spell(value))
+
+    def count_predictions(self, sheet: Sheet, predictions: Column[Value]) -> None:
+        sheet.count(Measure.PREDICTED, classes=self._codes(sheet, predictions))
+
+    def count_pairs(
+        self, sheet: Sheet, rows: Selection, labels: Column[Value], predictions: Column[Value]
+    ) -> Bools:
+        truth, predicted = self._codes(sheet, labels), self._codes(sheet, predictions)
+        right = truth == predicted
+        hits, misses = right.nonzero()[0], (~right).nonzero()[0]
+        hit_rows, miss_rows = among(rows, hits), among(rows, misses)
+        sheet.count(Measure.TP, hit_rows, truth[hits])
+        truth, predicted = truth[misses], predicted[misses]
+        sheet.count(Measure.FN, miss_rows, truth)
+        sheet.count(Measure.FP, miss_rows, predicted)
+        sheet.count(Measure.CONFUSION, miss_rows, truth, predicted)
+        return right
+
+    def own_scores(self, counts: Counts, table: ClassTable, classes: Sequence[str]) -> Scores:
+        return single_label_scores(table)
+
+    def _codes(self, sheet: Sheet, values: Column[Value]) -> Ints:
+        return values.mapped(lambda value: sheet.code(self.parse(value)))

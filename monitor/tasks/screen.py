@@ -1,0 +1,65 @@
+"""Turns away events that are well formed but make no sense for their model's task."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from monitor.arrays import Bools
+from monitor.events.batch import Reason, Rejected
+from monitor.events.columns import Column, Role, Value
+from monitor.events.decoder import Decoded
+from monitor.names import DEFAULT_MODEL
+from monitor.tasks import Tasks
+from monitor.tasks.base import Malformed, Task
+
+
+def screen(decoded: Decoded, tasks: Tasks, joining: bool) -> None:
+    for task, own in _by_task(decoded, tasks):
+        events = decoded.events = task.complete(decoded.events, own)
+        _check(decoded, own, events.prediction, task.parse, "prediction")
+        # A label that names no model is checked when it meets a prediction.
+        labeled = own & (events.model.present | events.prediction.present) if joining else own
+        _check(decoded, labeled, events.label, task.parse_label, "label")
+    events = decoded.events
+    unpredicted = ~events.prediction.present
+    if not unpredicted.any():
+        return
+    joinable = events.label.present | (events.role != Role.EVENT)
+    detail = "there is neither a prediction nor a label; `fields` says where they are"
+    decoded.reject(unpredicted & ~joinable, Reason.NO_PREDICTION, detail)
+    if joining:
+        detail = "a label without a prediction needs an id"
+        decoded.reject(unpredicted & ~events.id.present, Reason.NO_ID, detail)
+    else:
+        detail = "there is no prediction; a label alone needs `join` and an id"
+        decoded.reject(unpredicted, Reason.NO_PREDICTION, detail)
+
+
+def _by_task(decoded: Decoded, tasks: Tasks) -> Iterator[tuple[Task, Bools]]:
+    if not tasks.named:
+        yield tasks.default, np.ones(len(decoded.events), np.bool_)
+        return
+    order = {tasks[DEFAULT_MODEL]: 0}
+    which = decoded.events.model.mapped(lambda name: order.setdefault(tasks[name], len(order)), 0)
+    for task, index in order.items():
+        yield task, which == index
+
+
+def _check(
+    decoded: Decoded,
+    own: Bools,
+    values: Column[Value],
+    parse: Callable[[Value], object],
+    field: str,
+) -> None:
+    faults: dict[int, Rejected] = {}
+    for code, value in Column(values.codes * own, values.names).used():
+        try:
+            parse(value)
+        except Rejected as fault:
+            misfit = Reason.BAD_LABEL if field == "label" else Reason.BAD_PREDICTION
+            reason = misfit if isinstance(fault, Malformed) else fault.reason
+            faults[code] = Rejected(reason, f"the {field} {fault.detail}")
+    if faults:
+        for row in (own & np.isin(values.codes, list(faults))).nonzero()[0].tolist():
+            decoded.faults.setdefault(row, faults[int(values.codes[row])])

@@ -1,0 +1,124 @@
+"""Columns of events to a tally."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from monitor.arrays import Ints
+from monitor.counts.cells import Measure
+from monitor.counts.sheet import EVERY, NO_SLICE, Selection, Sheet, selected
+from monitor.counts.sparse import run_starts
+from monitor.counts.tally import WHOLE, ModelTally, Slice
+from monitor.events.columns import Events, Joined
+from monitor.names import DEFAULT_MODEL, MISSING, OTHER
+from monitor.settings.models import CROSS
+from monitor.tasks import Tasks, scoring
+from monitor.tasks.base import Task
+from monitor.tasks.consistency import Repeats
+
+
+def tally_events(events: Events, tasks: Tasks, repeats: Repeats | None) -> dict[str, ModelTally]:
+    """For events that carry their own labels."""
+    tallies = {}
+    for name, own in _by_model(events):
+        model = _ModelCounter(name, tasks[name], repeats)
+        sheet, bins = model.sheet(own)
+        model.count_traffic(sheet, own, bins)
+        if (labeled := own.label.present).any():
+            model.tally.labeled = model.count_pairs(sheet, selected(labeled), own, bins, fresh=True)
+        tallies[name] = model.finish()
+    return tallies
+
+
+def tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict[str, ModelTally]:
+    parts: dict[str, dict[str, Events]] = defaultdict(dict)
+    for part in ("predictions", "pairs", "corrected", "withdrawn"):
+        for name, own in _by_model(getattr(joined, part)):
+            parts[name][part] = own
+    tallies = {}
+    for name, own_parts in parts.items():
+        model = _ModelCounter(name, tasks[name], repeats)
+        for part, own in own_parts.items():
+            sheet, bins = model.sheet(own)
+            if part == "predictions":
+                model.count_traffic(sheet, own, bins)
+                continue
+            cells = model.count_pairs(sheet, EVERY, own, bins, fresh=part == "pairs")
+            if part == "pairs":
+                model.tally.labeled = cells
+                continue
+            cells[5] *= -1 if part == "withdrawn" else 1
+            model.tally.corrections = np.hstack([model.tally.corrections, cells])
+        model.tally.last_label = joined.last_labels.get(name)
+        tallies[name] = model.finish()
+    return tallies
+
+
+def _by_model(events: Events) -> Iterator[tuple[str, Events]]:
+    if not len(events):
+        return
+    order = {DEFAULT_MODEL: 0}
+    which = events.model.mapped(lambda name: order.setdefault(name, len(order)), absent=0)
+    names = list(order)
+    # NumPy sorts 16-bit keys by radix, in linear time.
+    rows = np.argsort(which.astype(np.uint16) if len(names) < 1 << 16 else which, kind="stable")
+    for part in np.split(rows, run_starts(which[rows])[1:]):
+        yield names[which[part[0]]], events if len(part) == len(events) else events[part]
+
+
+class _ModelCounter:
+    def __init__(self, name: str, task: Task, repeats: Repeats | None) -> None:
+        self._name, self._task, self._repeats = name, task, repeats
+        self._classes = {OTHER: 0}
+        self._slices = {WHOLE: 0}
+        self.tally = ModelTally()
+
+    def sheet(self, events: Events) -> tuple[Sheet, Ints]:
+        """A sheet for the events, and their scores' bins."""
+        slices = events.segments.mapped(self._slice, absent=NO_SLICE)
+        crosses = [self._cross(slices, *cross) for cross in self._task.settings.crossed.items()]
+        if crosses:
+            slices = np.column_stack([slices, *crosses])
+        minutes = np.floor(events.time / 60).astype(np.int64)
+        return Sheet(minutes, slices, self._classes), scoring.score_bins(self._task, events.score)
+
+    def count_traffic(self, sheet: Sheet, events: Events, bins: Ints) -> None:
+        sheet.count(Measure.EVENTS)
+        sheet.count(Measure.PREDICTIONS)
+        self._task.count_predictions(sheet, events.prediction)
+        scoring.count_confidence(self._task, sheet, events, bins)
+        self.tally.traffic = sheet.take()
+        self.tally.last_prediction = float(events.time.max())
+
+    def count_pairs(
+        self, sheet: Sheet, rows: Selection, events: Events, bins: Ints, *, fresh: bool
+    ) -> Ints:
+        events = events[rows]
+        sheet.count(Measure.LABELED, rows)
+        right = self._task.count_pairs(sheet, rows, events.label, events.prediction)
+        scoring.count_scores(self._task, sheet, rows, events, bins[rows], right)
+        if fresh:
+            self.tally.last_label = float(events.time.max())
+            if self._repeats:
+                self._repeats.count(self._name, self._task, sheet, rows, events, right)
+        return sheet.take()
+
+    def finish(self) -> ModelTally:
+        self.tally.classes, self.tally.slices = list(self._classes), list(self._slices)
+        return self.tally
+
+    def _slice(self, name: Slice) -> int:
+        return self._slices.setdefault(name, len(self._slices))
+
+    def _cross(self, slices: Ints, segment: str, parts: list[str]) -> Ints:
+        names = list(self._slices)
+        # NO_SLICE indexes the last entry, which is in no segment.
+        members = [np.array([name[0] == part for name in names] + [False]) for part in parts]
+        values = np.column_stack([(slices * member[slices]).max(axis=1) for member in members])
+        combinations, which = np.unique(values, axis=0, return_inverse=True)
+        codes = [
+            self._slice((segment, CROSS.join(names[code][1] or MISSING for code in combination)))
+            for combination in combinations.tolist()
+        ]
+        return np.array(codes, np.int64)[which.ravel()]

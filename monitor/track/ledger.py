@@ -1,0 +1,77 @@
+"""One kind of a model's counts, traffic or labels: in all, in windows, and awaiting detectors."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.counts.rewrite import Rewrite
+from monitor.counts.sparse import Counts, Rows
+from monitor.counts.windows import Backlog, Window, bucket_width, first_minute
+
+# Further from the epoch than any time that an event can have.
+_FOREVER = 1e15
+
+
+def _bounded(time: float) -> float:
+    return min(max(time, -_FOREVER), _FOREVER)
+
+
+@dataclass
+class Ledger:
+    overall: Counts = field(default_factory=Counts)
+    windows: dict[int, Window] = field(default_factory=dict)
+    """By length in minutes."""
+    ahead: Backlog = field(default_factory=Backlog)
+    """Dated after the windows' end."""
+    unjudged: Backlog = field(default_factory=Backlog)
+    next_step: int | None = None
+    """The minute after the last one that detectors took."""
+
+    def set_windows(self, lengths: Collection[int], now: float) -> None:
+        """A new window is filled from an old one whose buckets fit in its own."""
+        old, now = self.windows, _bounded(now)
+        self.windows = {minutes: old[minutes] for minutes in lengths if minutes in old}
+        for minutes in set(lengths) - set(old):
+            window = self.windows[minutes] = Window(bucket_width(minutes), minutes=minutes)
+            if not old:
+                continue
+            fitting = [w for w in old.values() if window.width % w.width == 0]
+            if source := max(fitting, key=lambda w: w.minutes, default=None):
+                start = first_minute(source.minutes, now)
+                window.known_since = max(start, source.known_since or start)
+            else:
+                window.known_since = int(now // 60)
+            window.slide(source.rows() if source else Rows(), now)
+
+    def add(self, rows: Rows, now: float) -> None:
+        now = _bounded(now)
+        self.overall += rows.counts()
+        due = self.ahead.release(rows, before=int(now // 60) + 1)
+        for window in self.windows.values():
+            since = window.known_since
+            window.slide(due if since is None else due.where(due.minutes >= since), now)
+
+    def oldest_minute(self, passed: float) -> int:
+        """Anything earlier is older than every bucket, as the detectors see the time."""
+        position = max(_bounded(passed), (self.next_step or -_FOREVER) * 60)
+        return min(first_minute(minutes, position) for minutes in self.windows)
+
+    def close(self, rows: Rows, until: float) -> Rows:
+        """Queues rows for the detectors, and returns those of minutes that ended by `until`."""
+        if self.next_step is not None:
+            rows = rows.moved_to(np.maximum(rows.minutes, self.next_step))
+        due = self.unjudged.release(rows, before=int(_bounded(until) // 60))
+        if len(due):
+            self.next_step = int(due.minutes.max()) + 1
+        return due
+
+    def live(self) -> Iterator[Counts | Rows]:
+        """Everything that has not left every window yet."""
+        yield from (window.total for window in self.windows.values())
+        yield from (self.ahead.rows(), self.unjudged.rows())
+
+    def rewrite(self, rewrite: Rewrite) -> None:
+        self.overall = rewrite.counts(self.overall)
+        for holder in (*self.windows.values(), self.ahead, self.unjudged):
+            holder.rewrite(rewrite)

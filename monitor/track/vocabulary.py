@@ -1,0 +1,190 @@
+"""A model's classes and slices, each with a code, under the caps.
+
+The lists are replaced and never changed in place, so a snapshot can share them.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from monitor.arrays import Bools, Ints, padded
+from monitor.counts.tally import WHOLE, Slice
+from monitor.names import MISSING, OTHER
+from monitor.settings import Limits
+
+FREE: Slice = ("", "(free)")
+DROPPED = -1
+
+
+@dataclass
+class Usage:
+    """By code: how much a name has counted, and whether a window or an incident still needs it."""
+
+    totals: Ints
+    needed: Bools
+
+    def spare(self, codes: Iterable[int]) -> Iterator[int]:
+        """Those that can give up their slot, rarest first."""
+        known = len(self.needed)
+        idle = [code for code in codes if code < known and not self.needed[code]]
+        return iter(sorted(idle, key=lambda code: self.totals[code]))
+
+
+@dataclass
+class Admission:
+    """The outcome of admitting a tally's names."""
+
+    codes: Ints
+    """The code of each name."""
+    freed: dict[int, int] = field(default_factory=dict)
+    """Codes that changed hands, and the code that their old counts move to."""
+
+    def moves(self, size: int) -> Ints:
+        moves = np.arange(size)
+        moves[list(self.freed)] = list(self.freed.values())
+        return moves
+
+
+@dataclass
+class Vocabulary:
+    classes: list[str] = field(default_factory=lambda: [OTHER])
+    slices: list[Slice] = field(default_factory=lambda: [WHOLE])
+
+    def segments(self) -> dict[str, list[int]]:
+        codes = defaultdict(list)
+        for code, (segment, _) in enumerate(self.slices):
+            if segment:
+                codes[segment].append(code)
+        return dict(codes)
+
+    def slice_code(self, name: Slice) -> int:
+        """For `(missing)` and `(other)`, which are outside the caps."""
+        if name not in self.slices:
+            self.slices = [*self.slices, name]
+        return self.slices.index(name)
+
+    def admit_classes(
+        self,
+        names: Sequence[str],
+        weights: Callable[[], Ints],
+        cap: int,
+        usage: Callable[[], Usage],
+    ) -> Admission:
+        index = {name: code for code, name in enumerate(self.classes)}
+        admission = Admission(np.array([index.get(name, DROPPED) for name in names], np.int64))
+        new = (admission.codes == DROPPED).nonzero()[0]
+        if not len(new):
+            return admission
+        admission.codes[new] = 0
+        classes = list(self.classes)
+        spare: Iterator[int] = iter(())
+        if len(classes) - 1 + len(new) > cap:
+            new = new[np.argsort(-weights()[new], kind="stable")]
+            spare = usage().spare(set(range(1, len(classes))) - set(admission.codes.tolist()))
+        for local in new.tolist():
+            if len(classes) - 1 < cap:
+                code = len(classes)
+                classes.append(names[local])
+            elif code := next(spare, 0):
+                classes[code], admission.freed[code] = names[local], 0
+            else:
+                break
+            admission.codes[local] = code
+        self.classes = classes
+        return admission
+
+    def admit_slices(
+        self,
+        names: Sequence[Slice],
+        weights: Callable[[], Ints],
+        limits: Limits,
+        usage: Callable[[], Usage],
+    ) -> Admission:
+        index = {name: code for code, name in enumerate(self.slices)}
+        admission = Admission(np.array([index.get(name, DROPPED) for name in names], np.int64))
+        if (admission.codes == DROPPED).any():
+            self.slices = _SliceAdmitter(self, names, admission, limits, usage).admit(weights())
+        return admission
+
+    def drop(self, codes: Iterable[int]) -> None:
+        gone = set(codes)
+        self.slices = [FREE if code in gone else name for code, name in enumerate(self.slices)]
+
+
+class _SliceAdmitter:
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        names: Sequence[Slice],
+        admission: Admission,
+        limits: Limits,
+        usage: Callable[[], Usage],
+    ) -> None:
+        self._slices, self._segments = list(vocabulary.slices), vocabulary.segments()
+        self._names, self._admission, self._limits, self._measure = names, admission, limits, usage
+        self._free = [code for code, name in enumerate(self._slices) if name == FREE]
+
+    @cached_property
+    def _usage(self) -> Usage:
+        usage = self._measure()
+        needed = padded(usage.needed.astype(np.int64), len(self._slices)) > 0
+        needed[self._admission.codes[self._admission.codes >= 0]] = True
+        return Usage(padded(usage.totals, len(needed)), needed)
+
+    def admit(self, weights: Ints) -> list[Slice]:
+        """The busiest newcomers first, so that junk does not take the slots of real values."""
+        new = (self._admission.codes == DROPPED).nonzero()[0]
+        by_segment = defaultdict(list)
+        for local in new[np.argsort(-weights[new], kind="stable")].tolist():
+            by_segment[self._names[local][0]].append(local)
+        spare = self._spare_segments(by_segment)
+        for segment, newcomers in by_segment.items():
+            if segment not in self._segments:
+                if len(self._segments) >= self._limits.segments and not next(spare, False):
+                    continue
+                self._segments[segment] = []
+            self._admit_values(segment, newcomers)
+        return self._slices
+
+    def _spare_segments(self, in_use: Iterable[str]) -> Iterator[bool]:
+        """Frees one idle segment each time it is advanced."""
+        idle = {
+            segment: int(self._usage.totals[self._values(segment)].sum())
+            for segment in self._segments.keys() - set(in_use)
+            if not self._usage.needed[self._values(segment, OTHER)].any()
+        }
+        for segment in sorted(idle, key=lambda name: (idle[name], name)):
+            for code in self._segments.pop(segment):
+                self._slices[code], self._admission.freed[code] = FREE, DROPPED
+                self._free.append(code)
+            yield True
+
+    def _values(self, segment: str, also: str = "") -> list[int]:
+        hidden = {MISSING, OTHER} - {also}
+        return [code for code in self._segments[segment] if self._slices[code][1] not in hidden]
+
+    def _admit_values(self, segment: str, newcomers: list[int]) -> None:
+        codes, values = self._admission.codes, self._values(segment)
+        real = [local for local in newcomers if self._names[local][1] != OTHER]
+        room = max(0, self._limits.segment_values - len(values))
+        for local in real[:room]:
+            codes[local] = self._place(self._names[local])
+        if len(newcomers) > min(room, len(real)):
+            others = (c for c in self._segments[segment] if self._slices[c][1] == OTHER)
+            other = next(others, None) or self._place((segment, OTHER))
+            codes[[local for local in newcomers if codes[local] == DROPPED]] = other
+            for local, code in zip(real[room:], self._usage.spare(values), strict=False):
+                self._slices[code], codes[local] = self._names[local], code
+                self._admission.freed[code] = other
+
+    def _place(self, name: Slice) -> int:
+        if not self._free:
+            self._free.append(len(self._slices))
+            self._slices.append(FREE)
+        code = self._free.pop()
+        self._slices[code] = name
+        self._segments[name[0]].append(code)
+        return code

@@ -1,0 +1,148 @@
+"""Sentences for whatever makes a figure approximate, incomplete or not what was meant."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.events.times import iso
+from monitor.names import OTHER
+from monitor.tasks.base import class_table
+from monitor.view.model import ModelView
+from monitor.view.snapshot import Snapshot
+
+_TRUTH_WORDS = {"yes", "no", "y", "n", "t", "f", "positive", "negative", "pos", "neg", "0", "1"}
+
+
+def warnings(snapshot: Snapshot, views: list[ModelView]) -> list[str]:
+    found = [*snapshot.health.problems, *_process(snapshot), *_join(snapshot)]
+    for view in views:
+        own = *_spelling(view), *_classes(view), *_folding(view), *_settings(view)
+        found += [f"Model {view.name}: {warning}" for warning in own]
+    return found
+
+
+def _listed(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    more = f" and {len(ordered) - 5} more" if len(ordered) > 5 else ""
+    return ", ".join(f'"{name}"' for name in ordered[:5]) + more
+
+
+def _process(snapshot: Snapshot) -> Iterator[str]:
+    if snapshot.health.catching_up:
+        yield "Still catching up with Kafka: these figures are incomplete."
+    if rejected := snapshot.outcomes["rejected"]:
+        reasons = ", ".join(f"{reason} {n:,}" for reason, n in snapshot.rejects.items())
+        yield f"Rejected messages: {rejected:,} ({reasons})."
+    if too_old := snapshot.outcomes["too_old"]:
+        yield f"Events older than every window: {too_old:,}. They count in `overall` only."
+    if snapshot.evicted_models:
+        yield f"Idle models dropped to stay under limits.models: {snapshot.evicted_models:,}."
+    if snapshot.models and (unseen := snapshot.settings.models.keys() - snapshot.models.keys()):
+        yield (
+            f"The settings name {_listed(unseen)}, but events have come only from "
+            f"{_listed(snapshot.models)}."
+        )
+
+
+def _join(snapshot: Snapshot) -> Iterator[str]:
+    if (join := snapshot.join) is None:
+        return
+    if join.evicted_pending:
+        yield (
+            f"The join is full: {join.evicted_pending:,} ids were dropped while they waited, and "
+            "their pairs are lost. Raise join.max_entries or shorten join.horizon."
+        )
+    if join.evicted_matched:
+        yield (
+            f"The join is full: {join.evicted_matched:,} matched ids were dropped early, so their "
+            "repeats and corrections go unrecognized. Raise join.max_entries."
+        )
+    if join.orphans:
+        yield f"Labels that met no prediction within join.horizon: {join.orphans:,}."
+
+
+def _spelling(view: ModelView) -> Iterator[str]:
+    table = class_table(view.state.overall.labels, len(view.classes))
+    true, predicted = (
+        {name for name, n in zip(view.classes, side.tolist(), strict=True) if n} - {OTHER}
+        for side in (table.support, table.predicted)
+    )
+    by_case = defaultdict(set)
+    for name in true | predicted:
+        by_case[name.casefold()].add(name)
+    if twins := [name for names in by_case.values() if len(names) > 1 for name in names]:
+        yield (
+            f"classes {_listed(twins)} differ only in case, and count as different classes. "
+            "Set `fold_case: true` if they are the same."
+        )
+    elif true and predicted and not true & predicted:
+        words = {name.lower() for name in true | predicted}
+        two_ways = words <= _TRUTH_WORDS and not words <= {"0", "1"} and words & {"0", "1"}
+        if two_ways or min(len(true), len(predicted)) > 1 or table.support.sum() >= 20:
+            yield (
+                f"labels are {_listed(true)} but predictions are {_listed(predicted)}, so none "
+                "can match. Map one spelling to the other with `aliases`, such as {yes: 1, no: 0}."
+            )
+
+
+def _classes(view: ModelView) -> Iterator[str]:
+    task, overall = view.task, view.state.overall
+    seen = set(view.classes[1:])
+    if task.average == "binary":
+        if task.settings.positive is None and (strays := seen - {"0", "1"}):
+            if task.positive in seen or "0" in seen:
+                yield (
+                    f"it is scored as binary, but also has the values {_listed(strays)}. They "
+                    "count as negatives. Set `task: multiclass` if they are real classes."
+                )
+        if task.positive not in seen and seen - {"0"} and len(seen) > 1:
+            yield (
+                f'the positive class "{task.positive}" never occurs among {_listed(seen)}. '
+                "Set `positive` to one of them."
+            )
+    if new := view.new_classes(view.state.windows[view.longest_window]):
+        since = "never predicted" if view.state.unknown_labels is None else "not in the baseline"
+        yield f"new classes ({since}): {_listed(new)}."
+    if unusable := overall.traffic.total(Measure.UNUSABLE_SCORES):
+        low, high = task.scale.edges[[0, -1]]
+        yield (
+            f"scores outside {low:g} to {high:g} were ignored: {unusable:,}. "
+            "Set `score_range` if scores are ranks or logits."
+        )
+
+
+def _folding(view: ModelView) -> Iterator[str]:
+    state, limits = view.state, view.snapshot.settings.limits
+    if class_table(state.overall.labels, len(view.classes)).present[0] or state.folded.get("class"):
+        yield (
+            f"classes past limits.classes ({limits.classes}) are folded into {OTHER}. Per-class, "
+            "macro and weighted figures, balanced accuracy and MCC are approximate; accuracy "
+            "and micro averages are exact."
+        )
+    if folded := {s for _, (s, value) in view.segment_values(state.overall) if value == OTHER}:
+        yield (
+            f"values of {_listed(folded)} past limits.segment_values ({limits.segment_values}) "
+            f"are folded into {OTHER}. Figures by segment value are approximate; the whole "
+            "model's are exact."
+        )
+    if state.folded.get("segment"):
+        yield f"segments past limits.segments ({limits.segments}) are left out."
+    if (unwatched := len(view.slices) - view.subject.watched_slices) > 0:
+        yield f"{unwatched:,} slices are past limits.streams and open no incidents."
+
+
+def _settings(view: ModelView) -> Iterator[str]:
+    settings = view.task.settings
+    for window, minute in view.state.partial_windows.items():
+        yield f"the {window} window is new, and has counts only from {iso(minute * 60)}."
+    if settings.fairness and view.task.average != "binary":
+        yield "`fairness` needs a binary model. Set `positive` to the class that selects."
+    elif absent := set(settings.fairness_segments) - {segment for segment, _ in view.slices}:
+        yield f"`fairness` names {_listed(absent)}, which no event has as a segment."
+    if absent := set(map(view.task.spell, settings.alerts.min_class_f1)) - set(view.classes):
+        yield f"`min_class_f1` names {_listed(absent)}, which no event has as a class."
+    reference = settings.alerts.reference
+    if reference and view.state.first_minute * 60 >= reference.end.timestamp():
+        yield "the reference period has no events, so the baseline is learned from later ones."
+    elif reference and not view.is_armed(WHOLE_MODEL):
+        yield "it opens no incidents until its reference period has ended with enough labels."
