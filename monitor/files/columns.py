@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
+from monitor.events.segments import segment_paths
 from monitor.files.reading import Voice, shown
 from monitor.settings import Constant, Fields
 
@@ -36,6 +37,9 @@ def folded(name: str) -> str:
 
 
 _KIN = {field: frozenset(map(folded, names.split())) for field, names in _USUAL.items()}
+
+
+USUAL_NAMES = frozenset(f"{' '.join(_USUAL)} {' '.join(_USUAL.values())} ts".split())
 
 
 def _own_name(field: str) -> str:
@@ -87,9 +91,10 @@ class Columns:
         for field in filter(given.__contains__, _KIN):
             self._found[field] = self._given(getattr(fields, field), f"the {field}")
         taken = set(self.used)
-        segments = self._segments(fields.segments)
+        segments = self._segments(fields)
         for field in _KIN:
-            if field not in given:
+            # Probabilities are read unasked only when nothing else gives the prediction.
+            if field not in given and not (field == "probabilities" and self.has("prediction")):
                 self._found[field] = self._usual(field, taken)
         found = {field: path for field, path in self._found.items() if path is not None}
         if self._complete:
@@ -161,10 +166,9 @@ class Columns:
         self.used.update(names)
         return names[0] if names else None
 
-    def _segments(self, wanted: str | list[str] | dict[str, str | Constant]) -> Any:
-        if isinstance(wanted, str):
-            return self._all_segments(wanted)
-        paths = wanted if isinstance(wanted, dict) else {path: path for path in wanted}
+    def _segments(self, fields: Fields) -> Any:
+        if (paths := segment_paths(fields)) is None:
+            return self._all_segments(str(fields.segments))
         found = {}
         for name, path in paths.items():
             if isinstance(path, str) and not any(folded(n) == folded(path) for n in self._names):
@@ -174,7 +178,7 @@ class Columns:
             column = self._given(path, "a segment")
             if column is not None or not self._complete:
                 found[name] = column or path
-        return wanted if found == paths else found
+        return fields.segments if found == paths else found
 
     def _all_segments(self, wanted: str) -> Any:
         column = self._named(wanted, "the segments")

@@ -1,11 +1,12 @@
 """Rewrites the cells that the decoder could not read, looking ahead where one is ambiguous."""
 
-import pickle
+import marshal
 import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
-from monitor.events.batch import Rejected
+from monitor.events.batch import Reason, Rejected
+from monitor.events.segments import segment_paths
 from monitor.files.dates import Dates
 from monitor.files.numbers import Numbers
 from monitor.files.reading import Rows, Voice
@@ -73,12 +74,9 @@ class Conversions:
     def _held(self, first: Rows, batches: Iterator[Rows]) -> Iterator[Rows]:
         """Keeps rows on disk until a later one settles the doubt, so that pipes work too."""
         with tempfile.TemporaryFile() as file:
-            count = 0
+            sizes = []
             for rows in batches:
-                # An exception with two arguments does not survive pickling.
-                flat = [(m.reason, m.detail) if isinstance(m, Rejected) else m for m in rows[1]]
-                pickle.dump((rows.lines, flat), file)
-                count += 1
+                sizes.append(file.write(_packed(rows)))
                 if self._observe(rows):
                     break
             for learner in self._learners.values():
@@ -86,9 +84,8 @@ class Conversions:
                     learner.settle()
             yield first
             file.seek(0)
-            for _ in range(count):
-                lines, flat = pickle.load(file)
-                yield Rows(lines, [Rejected(*m) if isinstance(m, tuple) else m for m in flat])
+            for size in sizes:
+                yield _unpacked(file.read(size))
 
     def _observe(self, rows: Rows) -> bool:
         """Whether every row so far can be read for certain."""
@@ -117,12 +114,19 @@ class Conversions:
         return Rows(rows.lines, messages)
 
 
+def _packed(rows: Rows) -> bytes:
+    flat = [(m.reason.value, m.detail) if isinstance(m, Rejected) else m for m in rows.messages]
+    return marshal.dumps((list(rows.lines), flat))
+
+
+def _unpacked(data: bytes) -> Rows:
+    lines, flat = marshal.loads(data)
+    return Rows(lines, [Rejected(Reason(m[0]), m[1]) if isinstance(m, tuple) else m for m in flat])
+
+
 def _segment_path(fields: Fields, name: str) -> object:
-    if isinstance(fields.segments, str):
-        return f"{fields.segments}.{name}"
-    if isinstance(fields.segments, list):
-        return name if name in fields.segments else None
-    return fields.segments.get(name)
+    paths = segment_paths(fields)
+    return f"{fields.segments}.{name}" if paths is None else paths.get(name)
 
 
 def _place(document: Document, path: str) -> tuple[Document, str]:

@@ -12,6 +12,8 @@ from monitor.files.convert import Job
 
 _SEPARATORS = (",", ";", "\t", "|", "\x1f", "\x01", SPACES)
 _SEARCHED = 100
+# A line of YAML, or one with JSON in it, names a field too, but is no header.
+_KEY_AND_VALUE = re.compile(r"""[-\s]*"?\w+"?:( [^,;\t|]*,?)?$|[^{]*+\{\s*["']\w+["']:""")
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
 
 
@@ -38,6 +40,7 @@ def find_header(lines: Iterator[Line], job: Job) -> tuple[Header, Iterator[Line]
     separators: tuple[str, ...] = _SEPARATORS
     if texts and (declared := _DECLARED.fullmatch(texts[0][1])) and declared[1] not in "\"'\\":
         separators, texts = (declared[1],), texts[1:]
+    texts = [entry for entry in texts if not _KEY_AND_VALUE.match(entry[1])]
     candidates = [
         Header(number, list(map(tidy, cells)), dialect)
         for number, text in _with_wrapped_headers(texts)

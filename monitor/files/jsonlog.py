@@ -1,6 +1,7 @@
 """Logs in JSON: one event a line, an array of events, or pretty-printed ones."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -15,6 +16,7 @@ from monitor.files.reading import BATCH, Reading, Rows, batched
 from monitor.files.scanner import Scanner
 
 _SAMPLE = 1000
+_IDLE = re.compile(rb"\s*(#|//|```|$)")
 _DECODER = msgspec.json.Decoder()
 
 
@@ -39,10 +41,10 @@ def _nonblank(blocks: Iterator[Block]) -> Iterator[Rows]:
         for start in range(0, len(lines), size):
             part = lines[start : start + size]
             numbers = range(first + start, first + start + len(part))
-            # White space sorts before "!", so one pass in C shows that no line is blank.
-            if min(part) >= b"!":
+            # Blank lines and comments sort before "{", so one pass in C shows there are none.
+            if min(part) >= b"{":
                 yield Rows(numbers, part)
-            elif kept := [index for index, line in enumerate(part) if line.strip()]:
+            elif kept := [index for index, line in enumerate(part) if not _IDLE.match(line)]:
                 yield Rows([numbers[index] for index in kept], [part[index] for index in kept])
 
 

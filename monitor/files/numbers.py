@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them: decimal commas, thousands separators and percent signs."""
 
 import re
+import unicodedata
 from typing import Any
 
 from monitor.files.reading import Voice, shown
@@ -11,7 +12,7 @@ NO_VALUE = re.compile(
     r"(?i)|-+|\u2013|\u2014|\?|\.|n/?a|n\.a\.|nat|nan|none|null|<na>|\\n|#[a-z/0]+[!?]?"
 )
 _EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
-_TIDY = str.maketrans({"\u2212": "-", "\u2019": "'", "\xa0": " ", "\u202f": " ", "\u2009": " "})
+_TIDY = str.maketrans({"\u2212": "-", "\u2019": "'"})
 _WRITTEN = {
     mark: re.compile(
         rf"[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{groups} '][0-9]{{3}})+)"
@@ -23,7 +24,7 @@ _WRITTEN = {
 
 def plain_number(text: str, mark: str) -> str | None:
     """`text` with a decimal point and no grouping, if it is a number with this decimal mark."""
-    text = text.translate(_TIDY).strip()
+    text = unicodedata.normalize("NFKC", text).translate(_TIDY).strip()
     if not _WRITTEN[mark].fullmatch(text):
         return None
     return re.sub(r"[ '.]" if mark == "," else r"[ ',]", "", text).replace(",", ".")

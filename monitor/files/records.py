@@ -1,11 +1,11 @@
 """Tells the events in a table from its blank rows, repeated headers and totals."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from monitor.events.batch import Message, Reason, Rejected
 from monitor.files.cells import Row
-from monitor.files.columns import ESSENTIAL, folded, recognized
+from monitor.files.columns import ESSENTIAL, USUAL_NAMES, folded, recognized
 from monitor.files.convert import Job
 from monitor.files.header import tidy
 from monitor.files.reading import shown
@@ -18,60 +18,77 @@ _TOTAL = re.compile(
 )
 _FIGURE = re.compile(r"[-+\s0-9.,'%]*")
 _RULE = re.compile(r"[-=+:|\s]*(--|==)[-=+:|\s]*")
+_UNIT = re.compile(r"\s*(|-|%|\([^()]{1,20}\)|\[(-|%|s|ms|UTC|0-1)\])\s*")
+_MAX_FOOTER = 20
 
 
 class Records:
     def __init__(self, names: list[str], sample: list[Row], job: Job) -> None:
         self._names = names
         self._job = job
-        self._lowered = {name.lower() for name in names if name}
-        self._anchor = max((at for at, name in enumerate(names) if name), default=0)
+        self._essential = len(recognized(names, job.fields) & ESSENTIAL)
+        self._header_words = {
+            f"{space}{case(name)}"
+            for name in filter(None, USUAL_NAMES.union(names))
+            for case in (str, str.lower, str.upper, str.title)
+            for space in ("", " ")
+        }
+        self._padded = any(_is_padded(cells) for _, cells, _ in sample[:20])
         found = [cells for _, cells, _ in sample if isinstance(cells, list) and any(cells[1:])]
         short = sum(len(cells) < len(names) for cells in found)
         # Some programs leave out a row's last cells when they are empty. They always do.
-        self._trimmed = short > 1 and all(cells[-1] for cells in found)
+        self._trimmed = short > max(1, len(found) / 50) and all(cells[-1] for cells in found)
+        # A separator that ends every line leaves room for a row that has slipped by one cell.
+        self._ends_empty = 2 * sum(not cells[-1].strip() for cells in found) > len(found)
         self.keys: set[str] = set()
         """Columns that can hold no word like "total" as a value: the time and the id."""
 
-    def read(self, rows: list[Row] | Iterator[Row]) -> Iterator[Entry]:
-        names = self._names
+    def read(self, rows: Iterable[Row]) -> Iterator[Entry]:
+        """Only the last rows can be totals: anywhere else, "average" is somebody's value."""
         held: list[Entry] = []
         ordinary: set[str] = set()
-        for line, cells, size in rows:
-            if isinstance(cells, Rejected):
-                yield line, cells, size
+        for entry, word in self._entries(rows):
+            is_footer = isinstance(entry[1], Rejected) if word is None else word not in ordinary
+            if is_footer and (held or word) and len(held) < _MAX_FOOTER:
+                held.append(entry)
                 continue
-            first = next(filter(str.strip, cells), None)
-            if first is None or (first[-1] in "-=+:| " and _RULE.fullmatch("".join(cells))):
-                continue
-            plain = (
-                len(cells) == len(names)
-                and cells[self._anchor].strip().lower() not in self._lowered
-            )
-            if not plain and (again := self._header_again(cells, line)):
-                names = again
-                continue
-            entry = line, self._event(names, cells, line), size
-            if (
-                _TOTAL.fullmatch(first)
-                and first not in ordinary
-                and _has_only_figures(cells, first)
-            ):
-                column = names[at] if (at := cells.index(first)) < len(names) else ""
-                if column in self.keys or len(cells) != len(names):
-                    self._skip_total(line)
-                    continue
-                # Only the last rows can be totals; anywhere else, "average" is somebody's value.
-                if len(held) < 5:
-                    held.append(entry)
-                    continue
             if held:
                 yield from held
                 ordinary.update(_words(held))
                 held = []
             yield entry
-        for line, _, _ in held:
-            self._skip_total(line)
+        for entry in held:
+            if isinstance(entry[1], Rejected):
+                yield entry
+            else:
+                self._skip_total(entry[0])
+
+    def _entries(self, rows: Iterable[Row]) -> Iterator[tuple[Entry, str | None]]:
+        """Each event, and the word that may make it a row of totals."""
+        names = self._names
+        at_top = True
+        for line, cells, size in rows:
+            if isinstance(cells, Rejected):
+                yield (line, cells, size), None
+                continue
+            first = next(filter(str.strip, cells), None)
+            if first is None or _is_decoration(cells, first, len(names)):
+                continue
+            if at_top and all(map(_UNIT.fullmatch, cells)):
+                self._job.voice.note("skipped a row of units", line)
+                continue
+            at_top = False
+            words = self._header_words.intersection(
+                map(str.strip, cells) if self._padded else cells
+            )
+            if len(words) >= min(2, len(names)) and (again := self._header_again(cells, line)):
+                names = again
+                continue
+            word = first if _TOTAL.fullmatch(first) and _has_only_figures(cells) else None
+            if word and (len(cells) != len(names) or names[cells.index(word)] in self.keys):
+                self._skip_total(line)
+                continue
+            yield (line, self._event(names, cells, line), size), word
 
     def _event(self, names: list[str], cells: list[str], line: int) -> Message:
         extra = len(cells) - len(names)
@@ -81,7 +98,7 @@ class Records:
             return Rejected(
                 Reason.INVALID_ROW, f"{len(cells)} cells where the header has {len(names)}"
             )
-        elif extra <= 0 and not names[-1] and len(cells) > self._anchor + 1 and cells[-1].strip():
+        elif extra == 0 and not names[-1] and cells[-1].strip() and self._ends_empty:
             return Rejected(Reason.INVALID_ROW, "a cell lies beyond the last named column")
         return dict(zip(names, cells, strict=False))
 
@@ -92,9 +109,9 @@ class Records:
         known = {folded(name): name for name in self._names}
         names = [known.get(folded(tidy(cell)), tidy(cell)) for cell in cells]
         if set(filter(None, names)) == set(filter(None, self._names)):
-            self._anchor = max(at for at, name in enumerate(names) if name)
             return names
-        if len(recognized(names, self._job.fields) & ESSENTIAL) > 1:
+        essential = len(recognized(names, self._job.fields) & ESSENTIAL)
+        if essential >= max(2, self._essential) and not any(map(str.isdigit, names)):
             raise self._job.voice.refusal(
                 f"a second header with other columns, {shown(', '.join(names))}; "
                 "give each table as a file of its own",
@@ -106,8 +123,19 @@ class Records:
         self._job.voice.note("skipped a row of totals", line)
 
 
-def _has_only_figures(cells: list[str], word: str) -> bool:
-    return sum(not _FIGURE.fullmatch(cell) for cell in cells) == 1 and word in cells
+def _is_decoration(cells: list[str], first: str, width: int) -> bool:
+    """A rule or a comment."""
+    if first.startswith(("#", "```")) and len(cells) < width:
+        return True
+    return first[-1] in "-=+:| " and _RULE.fullmatch("".join(cells)) is not None
+
+
+def _is_padded(cells: list[str] | Rejected) -> bool:
+    return isinstance(cells, list) and any(cell != cell.strip() for cell in cells)
+
+
+def _has_only_figures(cells: list[str]) -> bool:
+    return sum(not _FIGURE.fullmatch(cell) for cell in cells) == 1
 
 
 def _words(entries: list[Entry]) -> Iterator[str]:

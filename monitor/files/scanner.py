@@ -14,8 +14,9 @@ Found = tuple[int, bytes | Rejected]
 
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
 _TO_BRACKET = re.compile(rb'(?:[^"{}\[\]]++|' + _STRING + rb")*+")
-_FILLER = re.compile(rb"(?:[\s,\x1a\x1e]++|" + BOM + rb"|(?://|#)[^\n]*+\n)*+")
+_FILLER = re.compile(rb"(?:[\s,\x1a\x1e]++|" + BOM + rb"|(?://|#|```)[^\n]*+\n)*+")
 _STRAY = re.compile(rb"(?:" + _STRING + rb"|[^,\n{\[\]])++")
+_BATCH = re.compile(rb"\[\s*\{")
 _LOOK_BACK = 200
 
 
@@ -30,11 +31,15 @@ class Scanner:
         self._counted = 0
 
     def __iter__(self) -> Iterator[Found]:
-        in_array = False
+        arrays = 0
         while self._skip_filler():
             line, first = self._line_here(), self._text[self._at : self._at + 1]
-            if first == b"]" or (first == b"[" and not in_array):
-                in_array = first == b"["
+            if (
+                first == b"]"
+                or (first == b"[" and not arrays)
+                or _BATCH.match(self._text, self._at)
+            ):
+                arrays = arrays + 1 if first == b"[" else max(arrays - 1, 0)
                 self._at += 1
             elif first in b"{[":
                 yield line, self._value()
@@ -42,7 +47,7 @@ class Scanner:
                 stray = _STRAY.match(self._text, self._at)
                 self._at = stray.end() if stray else self._at + 1
                 yield line, Rejected(Reason.NOT_AN_OBJECT, "not a JSON object")
-        if in_array:
+        if arrays:
             self._voice.note("the JSON array is never closed, so the file may be cut short")
 
     def _skip_filler(self) -> bool:
@@ -57,7 +62,7 @@ class Scanner:
 
     def _value(self) -> bytes | Rejected:
         start, dropped = self._at, 0
-        margin = self._margin()
+        margin, _ = self._margin()
         if margin == 0 and self._text[start + 1 : start + 2] == b"\n":
             # Pretty-printed, perhaps with no indentation at all.
             margin = None
@@ -68,7 +73,7 @@ class Scanner:
             if char == b'"' and (end := self._text.find(b"\n", self._at)) >= 0:
                 self._at = end
             elif char in b'"':
-                if self._at - start > self._limit or len(self._text) - self._at > self._limit:
+                if dropped or len(self._text) - start > self._limit:
                     dropped += len(self._text) - start
                     self._give_up_past(dropped)
                     self._shorten_string()
@@ -97,14 +102,15 @@ class Scanner:
         before = self._text[max(self._at - _LOOK_BACK, 0) : self._at].rstrip()[-1:]
         if before and before not in (b"[," if in_list else b":"):
             return True
-        own = self._margin()
-        return margin is not None and own is not None and own <= margin
+        own, leads = self._margin()
+        return leads and margin is not None and own is not None and own <= margin
 
-    def _margin(self) -> int | None:
-        """The indentation here; None when something else comes first on this line."""
-        before = self._text[max(self._at - _LOOK_BACK, 0) : self._at]
-        rest = before.rstrip(b" \t")
-        return len(before) - len(rest) if rest.endswith(b"\n") else None
+    def _margin(self) -> tuple[int | None, bool]:
+        """This line's indentation (None on the first), and whether nothing else came yet."""
+        _, found, line = self._text[max(self._at - _LOOK_BACK, 0) : self._at].rpartition(b"\n")
+        if not found:
+            return 0 if len(line) == _LOOK_BACK else None, False
+        return len(line) - len(line.lstrip()), not line.strip()
 
     def _shorten_string(self) -> None:
         """Forgets an unfinished string, except that it is open and whether in mid-escape."""

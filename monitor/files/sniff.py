@@ -23,8 +23,9 @@ _FOREIGN = {
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "HTML or XML; export the data as CSV or JSON Lines",
     rb"version https://git-lfs": "a Git LFS pointer; run `git lfs pull`",
 }
-_ARRAY = re.compile(rb"""\[\s*([{\]\["]|$|(-?[0-9.]+|null|true|false)\s*[,\]])""")
-_COMMENTS = re.compile(rb"(?:\s*+(?://|#)[^\n]*+\n)*+\s*+")
+_ARRAY = re.compile(rb"""\[\s*(\n|[{\]\["]|$|(-?[0-9.]+|null|true|false)\s*[,\]])""")
+_OPENS_BELOW_A_TITLE = re.compile(rb'(?:[^"\n]*+\n){1,5}(?:\[\s*\{\s*|\{\n\s*)"')
+_COMMENTS = re.compile(rb"(?:\s*+(?://|#|```)[^\n]*+\n)*+\s*+")
 
 
 def foreign(head: bytes) -> str | None:
@@ -45,7 +46,10 @@ def layout(head: bytes) -> Layout:
             "lines" if whole > max(listed, 1) or (whole and lines[0][-1:] == b"]") else "documents"
         )
     if not text.startswith(b"{"):
-        return "lines" if any(re.match(rb'\{\s*".*\}$', line) for line in lines) else "table"
+        objects = [line for line in lines if re.match(rb'\s*\{\s*".*\},?$', line)]
+        if _OPENS_BELOW_A_TITLE.match(text) or (objects and listed > whole):
+            return "documents"
+        return "lines" if objects else "table"
     spread = any(line.strip() in (b"}", b"},", b"]}") for line in lines) or lines[0] == b"{"
     flush = sum(line.startswith(b'{"') for line in lines)
     if (spread and 2 * whole < len(lines)) or listed > whole:

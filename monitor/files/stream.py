@@ -16,8 +16,9 @@ from monitor.files.reading import Voice
 
 CHUNK = 1 << 19
 # Logs shrink 5 to 50 times. Only a run of one short pattern shrinks this much.
-_BOMB_RATIO = 800
-_BOMB_BYTES = 64 << 20
+_BOMB_RATIO = 700
+_DOUBTFUL_RATIO = 100
+_BOMB_BYTES = 32 << 20
 _COMPRESSIONS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
@@ -43,6 +44,9 @@ class Stream(io.RawIOBase):
         return self._opener is not None
 
     def read(self, size: int = -1) -> bytes:
+        if self.compressed:
+            # Small reads keep `consumed` close to what has really been expanded.
+            size = min(size, 4096)
         head, self._head = self._head[:size], self._head[size:]
         return head + self._take(size - len(head))
 
@@ -67,21 +71,28 @@ class Stream(io.RawIOBase):
                 while part := expanded.read1(CHUNK):
                     pending += part
                     total += len(part)
-                    if total > _BOMB_BYTES and total > _BOMB_RATIO * self.consumed:
+                    ratio = total / self.consumed
+                    if ratio > _BOMB_RATIO and len(pending) > _BOMB_BYTES:
                         raise self._voice.refusal(
                             f"expands over {_BOMB_RATIO} times, as a compression bomb does; "
                             "if it is a real log, decompress it first"
                         )
-                    if len(pending) >= CHUNK:
-                        yield bytes(pending)
-                        pending.clear()
+                    # Nothing is handed on while in doubt, so that the refusal comes at once.
+                    doubtful = ratio > _DOUBTFUL_RATIO or len(part) == CHUNK
+                    if not doubtful or len(pending) > _BOMB_BYTES:
+                        yield from _drained(pending, CHUNK)
         except EOFError:
             self.truncated = True
             self._voice.note("the compressed data is cut short; what came before the cut was read")
         except (OSError, zlib.error, lzma.LZMAError):
             raise self._voice.refusal("the compressed data is damaged; copy it again") from None
-        if pending:
-            yield bytes(pending)
+        yield from _drained(pending, 1)
+
+
+def _drained(pending: bytearray, least: int) -> Iterator[bytes]:
+    while len(pending) >= least:
+        yield bytes(pending[:CHUNK])
+        del pending[:CHUNK]
 
 
 def peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:

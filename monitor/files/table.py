@@ -14,7 +14,7 @@ from monitor.files.columns import Columns, folded
 from monitor.files.convert import Conversions, Document, Job, values
 from monitor.files.header import find_header
 from monitor.files.lines import Block
-from monitor.files.reading import BATCH, Reading, Rows, batched
+from monitor.files.reading import BATCH, Reading, Rows, Voice, batched
 from monitor.files.records import Entry, Records
 from monitor.files.spellings import CLOCK
 
@@ -27,7 +27,7 @@ def read_table(blocks: Iterator[Block], job: Job) -> Reading:
     head = _head(rows)
     records = Records(names, head, job)
     # A first look, in silence: the same rows are read again below.
-    quiet = job._replace(voice=type(job.voice)(job.voice.name))
+    quiet = job._replace(voice=Voice(job.voice.name))
     sample = [m for _, m, _ in Records(names, head, quiet).read(head) if isinstance(m, dict)]
 
     day, clock = _split_time(names, sample, job)

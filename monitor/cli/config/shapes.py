@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -42,6 +42,12 @@ class Shape:
     def is_list(self) -> bool:
         return self.allows(list, tuple)
 
+    def keyword(self, text: str) -> str | None:
+        """The choice that `text` is, in any case."""
+        choices = (get_args(member) for member in self.members if get_origin(member) is Literal)
+        words = {str(word).lower(): word for words in choices for word in words}
+        return words.get(text.lower())
+
     def argument(self, kinds: tuple[type, ...], index: int) -> Any:
         """The type of a list's items, or of a map's keys or values."""
         found = (get_args(member) for member in self.members if get_origin(member) in kinds)
@@ -51,14 +57,14 @@ class Shape:
         """The type under `key`; None when a section has no such key."""
         return self.keys.get(key) if self.keys else self.argument((dict,), 1)
 
-    def advice(self, unknown: str) -> str:
+    def advice(self, unknown: str, *, likeness: float = 0) -> str:
         """Where an unknown key belongs, or the known one that is nearest."""
         key = unknown.lower().replace("-", "_")
         close = get_close_matches(key, self.keys, n=1, cutoff=0.75)
         if not close and (home := next(_homes(Shape.of(Settings), key, ()), None)) is not None:
             return f"it belongs {f'under {home}' if home else 'at the top level'}"
-        nearest = close or get_close_matches(key, self.keys, n=1, cutoff=0)
-        return f"the nearest known key is {nearest[0]}"
+        nearest = close or get_close_matches(key, self.keys, n=1, cutoff=likeness)
+        return f"the nearest known key is {nearest[0]}" if nearest else ""
 
 
 def _members(annotation: Any) -> Iterator[Any]:

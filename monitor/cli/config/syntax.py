@@ -45,12 +45,12 @@ def read_text(path: Path) -> str:
 
 
 def _as_meant(text: str, name: str) -> str:
-    """Undoes what word processors and web pages do to quotes and spaces."""
+    """Undoes what word processors and web pages do to quotes and spaces, and drops code fences."""
     tabbed = re.search(r"(?m)^ *+\t[ \t]*+[^\s#]", text)
     if tabbed and re.search(r"(?m)^\t*+ [ \t]*+[^\s#]", text):
         line = text.count("\n", 0, tabbed.start()) + 1
         raise SettingsError(f"{name} line {line}: indented with both tabs and spaces; use spaces")
-    return _PASTED.sub(_plain, text)
+    return _PASTED.sub(_plain, re.sub(r"(?m)^```\w*$", "", text))
 
 
 def _plain(match: re.Match[str]) -> str:

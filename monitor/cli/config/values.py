@@ -125,6 +125,8 @@ def _scalar(node: ScalarNode, shape: Shape) -> Any:
     text: str = node.value
     if shape.is_list and ("," in text or not shape.allows(str)):
         return [part.strip() for part in text.split(",") if part.strip()]
+    if (keyword := shape.keyword(text)) is not None:
+        return keyword
     if node.style is not None:
         return text
     if shape.allows(bool, Any) and text.lower() in ("true", "false"):

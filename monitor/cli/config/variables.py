@@ -45,8 +45,9 @@ def _setting(name: str, file: Any) -> tuple[Keys, Any] | None:
         key = part.lower() if shape.keys else _as_in_file(part, file)
         annotation = shape.child(key) if shape.is_mapping else None
         if annotation is None:
-            advice = f"; {shape.advice(key)}" if shape.keys else ""
-            log.warning("Ignoring %s, which is not a setting%s", printable(name), advice)
+            advice = shape.advice(key, likeness=0.75) if shape.keys else ""
+            said = f"Ignoring {name}, which is not a setting; {advice}"
+            log.warning(printable(said.removesuffix("; ")))
             return None
         keys = (*keys, key)
         file = file.get(key) if isinstance(file, dict) else None

@@ -17,7 +17,7 @@ from monitor.events.envelopes.parts import (
     section,
 )
 
-_DECIMAL = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
+_FRACTION = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
 
 
 def unwrap(message: Document, record: Record) -> list[Document]:
@@ -66,10 +66,14 @@ def _rows(part: Document, what: str, key: str) -> list[Any]:
     if is_json or text.startswith(("{", "[")):
         return _json_rows(text, what, key)
     try:
-        lines = [[_cell(cell) for cell in line] for line in csv.reader(text.splitlines()) if line]
+        lines = [[cell.strip() for cell in line] for line in csv.reader(text.splitlines()) if line]
     except csv.Error:
         raise invalid(f"{what} is not valid CSV") from None
-    return [line[0] if len(line) == 1 else line for line in lines]
+    cells = [cell for line in lines for cell in line]
+    # Whole numbers alone stay text, so that the class `01` keeps its spelling.
+    numeric = key == "predictions" and any(map(_FRACTION.fullmatch, cells))
+    rows = [[_cell(cell) for cell in line] if numeric else line for line in lines]
+    return [row[0] if len(row) == 1 else row for row in rows]
 
 
 def _json_rows(text: str, what: str, key: str) -> list[Any]:
@@ -86,15 +90,17 @@ def _json_rows(text: str, what: str, key: str) -> list[Any]:
 
 
 def _cell(cell: str) -> str | float:
-    """Whole numbers stay text, so that the class `01` keeps its spelling."""
-    cell = cell.strip()
-    return float(cell) if _DECIMAL.fullmatch(cell) else cell
+    if _FRACTION.fullmatch(cell):
+        return float(cell)
+    return int(cell) if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", cell) else cell
 
 
 def _answer(row: Any) -> Any:
-    """A class followed by its probabilities is the class."""
-    leads = _width(row) > 1 and isinstance(row[0], str)
-    return row[0] if leads and any(isinstance(cell, float) for cell in row) else row
+    """A class followed by its probabilities is the class. Probabilities alone add up to 1."""
+    if _width(row) < 2 or isinstance(row[0], float) or not isinstance(row[-1], float):
+        return row
+    is_vector = all(isinstance(cell, int | float) and 0 <= cell <= 1 for cell in row)
+    return row if is_vector and abs(sum(row) - 1) < 0.01 and len(row) > 2 else row[0]
 
 
 def _label(truth: Any) -> Any:

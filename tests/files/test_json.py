@@ -1,0 +1,132 @@
+import json
+
+import pytest
+
+from monitor.events.batch import Rejected
+from monitor.files import stream
+from monitor.files.body import split_body
+from monitor.files.log import UnreadableLog, open_log
+from monitor.settings import Settings
+from tests.files.logs import Event, at
+
+DOCUMENTS = [
+    {"ts": "2026-01-13T10:00:00Z", "prediction": "café", "label": '}]"\\', "score": 0.5},
+    {"ts": "2026-01-14T10:00:00Z", "prediction": "b", "segments": {"os": "ios"}, "x": [{}, {}]},
+]
+EVENTS = [
+    Event(at("2026-01-13T10:00"), "café", '}]"\\', 0.5, {}),
+    Event(at("2026-01-14T10:00"), "b", None, None, {"os": "ios"}),
+]
+EACH = [json.dumps(document, ensure_ascii=False) for document in DOCUMENTS]
+LINES = "\n".join(EACH) + "\n"
+PRETTY = json.dumps(DOCUMENTS, indent=2)
+LAYOUTS = {
+    "lines": LINES,
+    "crlf and blank lines": LINES.replace("\n", "\r\n \r\n"),
+    "array": json.dumps(DOCUMENTS),
+    "array of lines": "[\n" + ",\n".join(EACH) + "\n]",
+    "pretty array": PRETTY,
+    "pretty without indentation": json.dumps(DOCUMENTS, indent=0),
+    "pretty objects": "\n".join(json.dumps(document, indent=1) for document in DOCUMENTS),
+    "run together": "".join(EACH),
+    "bom": LINES.encode("utf-8-sig"),
+    "utf-16": PRETTY.encode("utf-16"),
+}
+FILES = {
+    **LAYOUTS,
+    "commas without brackets": ",\n".join(EACH) + ",\n",
+    "wrapped": json.dumps({"count": 2, "events": DOCUMENTS}, indent=2),
+    "comment": f"// exported\n{LINES}",
+    "fenced": f"```json\n{PRETTY}\n```\n",
+    "marked twice": "".join(f"\ufeff{line}\n" for line in EACH),
+    "windows-1252": LINES.encode("cp1252"),
+    "usual keys": LINES.replace('"prediction"', '"y_pred"').replace('"label"', '"Actual"'),
+    "capitals": LINES.replace('"ts"', '"TS"').replace('"segments"', '"Segments"'),
+    "flattened": LINES.replace('"segments": {"os": "ios"}', '"segments.os": "ios"'),
+    "other dates": LINES.replace("2026-01-13T", "13/01/2026 ").replace("2026-01-14T", "14/1/26 "),
+    "percent": LINES.replace("0.5", '"50%"'),
+    "bare NaN": PRETTY.replace('"b",', '"b", "label": NaN,'),
+}
+
+
+@pytest.mark.parametrize("how", FILES)
+def test_every_layout_reads_like_the_clean_file(read, how):
+    found = read(FILES[how])
+    assert (found.events, found.rejects) == (EVENTS, [])
+
+
+@pytest.mark.parametrize("how", LAYOUTS)
+@pytest.mark.parametrize("chunk", [101, 102, 103, 128])
+def test_where_the_chunks_end_changes_nothing(read, monkeypatch, how, chunk):
+    whole = read(LAYOUTS[how])
+    monkeypatch.setattr(stream, "CHUNK", chunk + 60)
+    assert read(LAYOUTS[how]) == whole
+
+
+def test_clean_lines_are_handed_over_unparsed(tmp_path):
+    path = tmp_path / "log"
+    path.write_text(LINES * 6000)
+    with open_log(str(path), Settings()) as log:
+        batches = list(log.batches())
+        assert (log.consumed, log.notes) == (log.size, [])
+    assert [m for batch in batches for m in batch.messages] == (LINES * 6000).encode().splitlines()
+    assert max(len(batch.messages) for batch in batches) <= 5000
+    assert batches[-1].record(len(batches[-1].messages) - 1).position == 12_000
+
+
+BROKEN = ['{"prediction": ', '{"prediction": "a', '{"prediction": [1,', '{"a": 1,,}', "7", "[1]"]
+
+
+@pytest.mark.parametrize("broken", BROKEN)
+@pytest.mark.parametrize("template", ["\n{0}\n{1}\n{0}\n", "[\n{0},\n{1},\n{0}\n]"])
+def test_a_broken_event_costs_only_itself(read, template, broken):
+    found = read(template.format(EACH[0], broken))
+    assert (found.lines, [line for line, _ in found.rejects]) == ([2, 4], [3])
+
+
+def test_invalid_utf8_is_not_taken_for_windows_text(read):
+    found = read(b'{"prediction": "a"}\n{"prediction": "\xff\xfe"}\n{"prediction": "\xc3("}\n')
+    assert found.rejects == [(2, "invalid_utf8"), (3, "invalid_utf8")]
+
+
+def test_an_array_that_is_cut_short_keeps_its_start(read):
+    found = read(PRETTY[:-30])
+    assert (found.events, found.rejects) == (EVENTS[:1], [(8, "invalid_json")])
+    assert "cut short" in found.notes
+
+
+def test_two_usual_keys_are_an_error_until_one_is_chosen(read):
+    line = '{"pred": "a", "predicted": "b", "meta": {"truth": "c"}}'
+    with pytest.raises(UnreadableLog, match="--prediction"):
+        read(line)
+    assert read(line, fields={"prediction": "pred", "label": "meta.truth"}).pairs == [("a", "c")]
+
+
+def test_a_label_key_that_turns_up_after_the_sample_is_reported(read):
+    found = read('{"prediction": 1}\n' * 6000 + '{"prediction": 1, "y_true": 1}\n')
+    assert "line 6001: a key that looks like the label" in found.notes
+
+
+@pytest.mark.parametrize("how", LAYOUTS)
+def test_a_body_is_split_into_its_events(how):
+    body = LAYOUTS[how] if isinstance(LAYOUTS[how], bytes) else LAYOUTS[how].encode()
+    assert [json.loads(message) for message in split_body(body)] == DOCUMENTS
+
+
+def test_a_body_of_one_object_or_none():
+    assert list(map(json.loads, split_body(json.dumps(DOCUMENTS[1], indent=1).encode()))) == [
+        DOCUMENTS[1]
+    ]
+    assert split_body(b" \n") == split_body(b"[]") == []
+
+
+@pytest.mark.parametrize("broken", BROKEN)
+@pytest.mark.parametrize("template", ["{1}\n{0}\n{0}", "[\n{1},\n{0},\n{0}\n]"])
+def test_a_broken_event_in_a_body_costs_only_itself(template, broken):
+    assert split_body(template.format(EACH[0], broken).encode())[1:] == [EACH[0].encode()] * 2
+
+
+def test_a_body_that_is_cut_short_says_so():
+    good, cut = split_body(f"[{EACH[0]},".encode())
+    assert good == EACH[0].encode()
+    assert isinstance(cut, Rejected)

@@ -1,0 +1,123 @@
+import gzip
+import io
+import itertools
+import os
+import sys
+import tracemalloc
+from types import SimpleNamespace
+
+import pytest
+
+from monitor.files.log import UnreadableLog, open_log
+from monitor.settings import Settings
+from tests.files.logs import read_path
+
+TABLE = b"prediction,label\n1,0\n"
+
+
+class Endless(io.RawIOBase):
+    def __init__(self, start: bytes, unit: bytes) -> None:
+        self._parts = itertools.chain([start], itertools.repeat(unit * (1 << 12)))
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer) -> int:
+        part = next(self._parts)[: len(buffer)]
+        buffer[: len(part)] = part
+        return len(part)
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(gzip.compress(TABLE))))
+    assert read_path("-").pairs == [("1", "0")]
+
+
+def test_process_substitution():
+    source, sink = os.pipe()
+    os.write(sink, TABLE)
+    os.close(sink)
+    with open_log(f"/dev/fd/{source}", Settings()) as log:
+        assert [list(b.messages) for b in log.batches()] == [[{"prediction": "1", "label": "0"}]]
+        assert (log.size, log.consumed) == (None, len(TABLE))
+    os.close(source)
+
+
+def test_a_missing_file_and_a_folder(tmp_path):
+    with pytest.raises(UnreadableLog, match=r"gone\.csv: there is no such file"):
+        read_path(str(tmp_path / "gone.csv"))
+    with pytest.raises(UnreadableLog, match="folder"):
+        read_path(str(tmp_path))
+
+
+@pytest.mark.parametrize("content", [b"", b"\n\n", b"[]", b"prediction,label\n", b"\xff\xfe"])
+def test_an_empty_log_has_no_events(read, content):
+    found = read(content)
+    assert (found.events, found.rejects) == ([], [])
+
+
+def test_a_truncated_gzip_keeps_its_whole_rows(read):
+    table = b"prediction,label\n" + b"".join(b"%d,class%05d\n" % (n, n) for n in range(3000))
+    found = read(gzip.compress(table)[:5000])
+    assert len(found.pairs) > 1000
+    assert found.pairs == [(str(n), f"class{n:05d}") for n in range(len(found.pairs))]
+    assert "cut short" in found.notes
+
+
+def test_a_damaged_gzip_is_refused(read):
+    with pytest.raises(UnreadableLog, match="damaged"):
+        read(gzip.compress(TABLE)[:-8] + bytes(8))
+
+
+@pytest.mark.parametrize("size", [2000, 1_200_000])
+@pytest.mark.parametrize(
+    "template",
+    [
+        'prediction,label\n1,1\n"%s",1\n1,1\n',
+        '\n{"prediction": 1}\n{"prediction": "%s"}\n{"prediction": 1}',
+        '[\n{"prediction": 1},\n{"prediction": "%s"},\n{"prediction": 1}]',
+    ],
+)
+def test_an_over_long_event_is_one_rejection(read, template, size):
+    found = read(template % ("}\\\\" * (size // 3)), limits={"message_bytes": 1000})
+    assert (found.lines, found.rejects) == ([2, 4], [(3, "too_large")])
+
+
+def refusal_and_peak(path: str) -> tuple[str, int]:
+    tracemalloc.start()
+    try:
+        with pytest.raises(UnreadableLog) as refusal:
+            read_path(path)
+        return str(refusal.value), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("start", "unit"),
+    [
+        (b"a", b"a"),
+        (b"\0", b"\0"),
+        (b"\n", b"\n"),
+        (TABLE, b"1"),
+        (b'{"prediction": "', b"a"),
+        (b'[{"prediction": "', b"a"),
+        (b"[", b" "),
+        (b"[", b"["),
+    ],
+)
+def test_endless_input_is_refused_in_bounded_memory(monkeypatch, start, unit):
+    stdin = SimpleNamespace(buffer=io.BufferedReader(Endless(start, unit)))
+    monkeypatch.setattr(sys, "stdin", stdin)
+    message, peak = refusal_and_peak("-")
+    assert "without" in message
+    assert peak < 48 << 20
+
+
+@pytest.mark.parametrize("unit", [b"\0\0\0\0", b"1,1\n"])
+def test_a_bomb_is_refused_in_bounded_memory(tmp_path, unit):
+    path = tmp_path / "bomb.gz"
+    path.write_bytes(gzip.compress(TABLE) + gzip.compress(unit * (1 << 20)) * 1000)
+    message, peak = refusal_and_peak(str(path))
+    assert "bomb" in message
+    assert peak < 48 << 20
