@@ -1,7 +1,7 @@
 """Learning what is normal for each stream: its rate, how noisy it is, and a bound on it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,20 +28,20 @@ Widen = Callable[[Floats, Floats | float], Floats]
 
 @dataclass
 class Baseline(Grid):
-    events: Floats = zeros(0)
-    events_at_fit: Floats = zeros(0)
-    armed_at: Ints = zeros(0, dtype=np.int64)
-    frozen: Bools = zeros(0, dtype=np.bool_)
-    totals: Floats = zeros(0, 0, 2)
+    events: Floats = field(default_factory=zeros(0))
+    events_at_fit: Floats = field(default_factory=zeros(0))
+    armed_at: Ints = field(default_factory=zeros(0, dtype=np.int64))
+    frozen: Bools = field(default_factory=zeros(0, dtype=np.bool_))
+    totals: Floats = field(default_factory=zeros(0, 0, 2))
     """e and m, here and below."""
-    reference: Floats = zeros(0, 0, 2)
+    reference: Floats = field(default_factory=zeros(0, 0, 2))
     """The totals whose bound was lowest. It only ratchets down, so a drop is never learned."""
-    allowance: Floats = zeros(0, 0)
+    allowance: Floats = field(default_factory=zeros(0, 0))
     """For the rhythms that the reference was too short to see."""
-    block_start: Floats = zeros(0, 0, 2)
-    last_block: Floats = zeros(0, 0, 2)
-    blocks: Floats = zeros(0)
-    moments: Floats = zeros(0, 0, 5)
+    block_start: Floats = field(default_factory=zeros(0, 0, 2))
+    last_block: Floats = field(default_factory=zeros(0, 0, 2))
+    blocks: Floats = field(default_factory=zeros(0))
+    moments: Floats = field(default_factory=zeros(0, 0, 5))
     """Over adjacent blocks: sums of Δe², ΔeΔm and Δm², and of the pairs' mean e and m."""
 
     @property
@@ -55,8 +55,8 @@ class Baseline(Grid):
         return ~self.frozen & (grown | (self.armed & ripe))
 
     def learn(self, n: Floats, e: Floats, m: Floats) -> None:
-        """`n` is minutes × rows, and is 0 where a minute is not to be learned."""
-        rows = n.any(axis=0).nonzero()[0]
+        """`n` is minutes x rows, and is 0 where a minute is not to be learned."""
+        rows = np.flatnonzero(n.any(axis=0))
         if not len(rows):
             return
         n = n[:, rows]

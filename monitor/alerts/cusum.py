@@ -5,7 +5,7 @@ crosses the threshold is open, until one stream, its lead, gives evidence of bei
 Many minutes are scored at once, and the result equals scoring them one by one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -22,9 +22,9 @@ _LOG_ODDS = np.log(ODDS_RATIOS)[:, None, None]
 
 
 def log_likelihood(e: Floats, m: Floats, limit: Floats) -> Floats:
-    """From minutes × rows × streams, to minutes × odds ratios × rows × streams."""
+    """From minutes x rows x streams, to minutes x odds ratios x rows x streams."""
     cost = np.log1p(limit * (ODDS_RATIOS[:, None, None] - 1))
-    return e[:, None] * _LOG_ODDS - m[:, None] * cost
+    return np.asarray(e[:, None] * _LOG_ODDS - m[:, None] * cost)
 
 
 def _walk(start: Floats, steps: Floats) -> Floats:
@@ -33,7 +33,8 @@ def _walk(start: Floats, steps: Floats) -> Floats:
     if len(steps) == 1:
         return np.maximum(steps, 0)
     sums = steps.cumsum(axis=0)
-    return sums - np.minimum(np.minimum.accumulate(sums, axis=0), 0)
+    sums -= np.minimum(np.minimum.accumulate(sums, axis=0), 0)
+    return sums
 
 
 class Outcome(NamedTuple):
@@ -45,20 +46,20 @@ class Outcome(NamedTuple):
 
 @dataclass
 class Cusums(Grid):
-    limit: Floats = zeros(0, 0)
+    limit: Floats = field(default_factory=zeros(0, 0))
     """0 for a stream that is not watched."""
-    healthy: Floats = zeros(0, 0)
+    healthy: Floats = field(default_factory=zeros(0, 0))
     """The rate that counts as recovered."""
-    dispersion: Floats = zeros(0, 0)
-    rank: Floats = zeros(0, 0)
+    dispersion: Floats = field(default_factory=zeros(0, 0))
+    rank: Floats = field(default_factory=zeros(0, 0))
     """Of the streams that crossed, the highest leads."""
-    evidence: Floats = zeros(0, 0, len(ODDS_RATIOS))
-    since: Ints = zeros(0, 0, dtype=np.int64)
+    evidence: Floats = field(default_factory=zeros(0, 0, len(ODDS_RATIOS)))
+    since: Ints = field(default_factory=zeros(0, 0, dtype=np.int64))
     """The minute from which a stream has been suspicious without a break, or 0."""
-    lead: Ints = zeros(0, dtype=np.int64)
+    lead: Ints = field(default_factory=zeros(0, dtype=np.int64))
     """The lead stream plus one; 0 while the row is not open."""
-    recovery: Floats = zeros(0)
-    next_report: Floats = zeros(0)
+    recovery: Floats = field(default_factory=zeros(0))
+    next_report: Floats = field(default_factory=zeros(0))
     """The evidence at which an open row is reported as crossed once more; 0 for never."""
 
     @property

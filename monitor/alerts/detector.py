@@ -25,7 +25,7 @@ def widen_share(rate: Floats, by: Floats | float) -> Floats:
 def widen_class(rate: Floats, by: Floats | float) -> Floats:
     """A class's e/m is one less its Jaccard index. Lowers its F1 by `by`."""
     f1 = np.maximum(2 * (1 - rate) / (2 - rate) - by, 0)
-    return 2 * (1 - f1) / (2 - f1)
+    return np.asarray(2 * (1 - f1) / (2 - f1))
 
 
 def widen_f1(rate: Floats, by: Floats | float) -> Floats:
@@ -68,12 +68,12 @@ class Piece(NamedTuple):
 
 @dataclass
 class Bounds(Grid):
-    upper: Floats = zeros(0, 0)
+    upper: Floats = field(default_factory=zeros(0, 0))
     """Each stream's learned bound before tolerance; 0 for none."""
-    follows: Bools = zeros(0, dtype=np.bool_)
+    follows: Bools = field(default_factory=zeros(0, dtype=np.bool_))
     """The row learns nothing, and is held to row 0's limits."""
-    paused: Bools = zeros(0, dtype=np.bool_)
-    past_reference: Bools = zeros(0, dtype=np.bool_)
+    paused: Bools = field(default_factory=zeros(0, dtype=np.bool_))
+    past_reference: Bools = field(default_factory=zeros(0, dtype=np.bool_))
 
 
 @dataclass

@@ -34,9 +34,9 @@ class State(IntEnum):
 
 @dataclass
 class Verdicts(Grid):
-    state: Ints = zeros(0, dtype=np.int64)
-    onset: Ints = zeros(0, dtype=np.int64)
-    unexplained: Floats = zeros(0)
+    state: Ints = field(default_factory=zeros(0, dtype=np.int64))
+    onset: Ints = field(default_factory=zeros(0, dtype=np.int64))
+    unexplained: Floats = field(default_factory=zeros(0))
     """Under a ticket: the evidence of a drop that the class mix does not account for."""
 
 

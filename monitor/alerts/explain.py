@@ -99,7 +99,7 @@ def _segments(model: Comparison, stream: int) -> list[dict[str, Any]]:
     labeled = model.recent.by_slice(Measure.LABELED, len(subject.slices))
     wrong = model.recent.by_slice(Measure.FP, len(labeled))
     wrong += model.recent.by_slice(Measure.FN, len(labeled))
-    found = []
+    found: list[dict[str, Any]] = []
     # A slice with under a tenth of the extra errors cannot account for much of them.
     for code in (wrong > 0.1 * loss).nonzero()[0].tolist() if loss > 0 else []:
         own = model.of(code)
@@ -128,10 +128,10 @@ def _confusions(model: Comparison) -> list[dict[str, Any]]:
     usual = np.zeros(len(now.count))
     if (before := model.before.confusions) is not None:
         keys = [side.truth * len(names) + side.predicted for side in (now, before)]
-        _, ours, theirs = np.intersect1d(*keys, return_indices=True)
+        _, ours, theirs = np.intersect1d(keys[0], keys[1], return_indices=True)
         usual[ours] = before.count[theirs] * n_now / n_before
     growth = now.count - usual
-    grown = [
+    grown: list[dict[str, Any]] = [
         {
             "truth": names[now.truth[cell]],
             "predicted": names[now.predicted[cell]],
@@ -140,7 +140,7 @@ def _confusions(model: Comparison) -> list[dict[str, Any]]:
         }
         for cell in (growth > 2 * np.sqrt(np.maximum(usual, 0.5))).nonzero()[0].tolist()
     ]
-    grown.sort(key=lambda c: (c["expected"] - c["count"], c["truth"], c["predicted"]))  # type: ignore[operator]
+    grown.sort(key=lambda c: (c["expected"] - c["count"], c["truth"], c["predicted"]))
     return grown[:_LISTED]
 
 
@@ -190,7 +190,8 @@ def narrate(explanation: Explanation) -> str:
             for c in explanation["classes"]
         ],
         "Confusions": [
-            f"{c['truth']} taken for {c['predicted']} ({c['count']:,}, usually {c['expected']:,.0f})"
+            f"{c['truth']} taken for {c['predicted']} "
+            f"({c['count']:,}, usually {c['expected']:,.0f})"
             for c in explanation["confusions"]
         ],
         "New version": explanation["new_versions"],

@@ -1,7 +1,7 @@
 """State kept as arrays with a row per slice and, on the second axis, a column per stream."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,9 @@ import numpy as np
 from monitor.arrays import Bools, Ints
 
 
-def zeros(*shape: int, dtype: type = np.float64) -> Any:
-    """A dataclass field holding an array with no rows yet."""
-    return field(default_factory=lambda: np.zeros(shape, dtype))
+def zeros(*shape: int, dtype: type = np.float64) -> Callable[[], Any]:
+    """Makes a field's array, which has no rows yet."""
+    return lambda: np.zeros(shape, dtype)
 
 
 @dataclass

@@ -34,10 +34,10 @@ class NoveltyWatch:
         """None until there is a baseline. `(other)` is never a new class."""
         if self.armed_at is None:
             return None
-        return (padded(self.known, size) == 0) & (np.arange(size) > 0)
+        return np.asarray((padded(self.known, size) == 0) & (np.arange(size) > 0))
 
     def take(self, minutes: Ints, table: Floats, what: str, subject: Subject) -> Iterator[Signal]:
-        """`table` is minutes × classes, and `what` is the word for the things it counts."""
+        """`table` is minutes x classes, and `what` is the word for the things it counts."""
         size, cusums = table.shape[1], self.cusums
         cusums.grow(1, 1)
         self.seen, self.suspects = padded(self.seen, size), padded(self.suspects, size)

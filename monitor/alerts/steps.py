@@ -65,7 +65,7 @@ class Steps:
     def table(
         self, measure: Measure, slices: int, size: int = 1, *, details: bool = False
     ) -> Floats:
-        """Minutes × the first `slices` slices × classes, or details."""
+        """Minutes x the first `slices` slices x classes, or details."""
         rows = ((self._measures == int(measure)) & (self.slice_of_row < slices)).nonzero()[0]
         within = (cells.detail_of if details else cells.class_of)(self.rows.keys[rows])
         index = (self.step_of_row[rows] * slices + self.slice_of_row[rows]) * size + within
