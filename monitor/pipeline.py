@@ -126,9 +126,9 @@ class Pipeline:
         state, tasks = state or State(), Tasks(settings)
         self.settings = settings
         self.tracker = Tracker(settings, tasks, state.tracked)
-        self.joiner = settings.join and Joiner(
-            settings.join, tasks, Overlay(store or MemoryStore()), state.join
-        )
+        self.joiner: Joiner | None = None
+        if settings.join:
+            self.joiner = Joiner(settings.join, tasks, Overlay(store or MemoryStore()), state.join)
         self._repeats = Repeats(settings.limits.items, state.items)
         self.intake = Intake(settings, tasks, self.tracker.admits, self.joiner, self._repeats)
 

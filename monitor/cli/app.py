@@ -4,7 +4,9 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.operate import accept, resolve
 from monitor.cli.replay import replay
+from monitor.cli.serve import demo, run
 from monitor.version import VERSION
 
 app = typer.Typer(
@@ -13,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (replay,):
+for command in (demo, run, replay, resolve, accept):
     app.command()(command)
 
 

@@ -133,7 +133,10 @@ class Events:
         return self if keep.all() else self[keep.nonzero()[0]]
 
     def compacted(self) -> "Events":
-        return Events(*(c.compacted() if isinstance(c, Column) else c for c in self._columns()))
+        columns: list[Any] = [
+            c.compacted() if isinstance(c, Column) else c for c in self._columns()
+        ]
+        return Events(*columns)
 
     def _columns(self) -> list[Any]:
         return [getattr(self, column.name) for column in fields(self)]

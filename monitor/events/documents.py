@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import iadd
@@ -56,10 +57,9 @@ class DocumentReader:
         while done < len(messages):
             if self._decode and isinstance(messages[done], bytes):
                 structs: list[Any] = []
-                try:
+                # What was decoded before a failure is kept, and the culprit gets a closer look.
+                with suppress(msgspec.DecodeError, TypeError, ValueError, RecursionError):
                     structs.extend(map(self._decode, remaining))
-                except (msgspec.DecodeError, TypeError, ValueError, RecursionError):
-                    pass  # The message at `done` gets a closer look below.
                 reduce(iadd, map(astuple, structs), flat)
                 origins += range(done, done + len(structs))
                 done += len(structs)

@@ -205,7 +205,7 @@ class Joiner:
                     if prediction.time < end and prediction.counted is None:
                         self._give_up_on(prediction, out)
                 entry.predictions = [p for p in entry.predictions if p.time >= end]
-                times = [part.time for part in (*entry.predictions, *entry.labels)]
+                times = [p.time for p in entry.predictions] + [label.time for label in entry.labels]
                 latest = max([*times, entry.context[0] if entry.context else -math.inf])
                 # A label with its prediction gone is of no more use; one still waiting may be.
                 if entry.predictions or (latest >= end and not entry.was_predicted):

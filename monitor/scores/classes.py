@@ -21,7 +21,7 @@ def defined(score: Floats | float) -> float | None:
 
 
 def fbeta(tp: Amount, fp: Amount, fn: Amount, beta: float = 1.0) -> Floats:
-    weighted = (1 + beta**2) * tp
+    weighted = (1 + beta**2) * np.asarray(tp, np.float64)
     return ratio(weighted, weighted + beta**2 * fn + fp)
 
 

@@ -1,4 +1,4 @@
-"""The pipeline over files: all are read, merged by time, and played with the events as the clock."""
+"""The pipeline over files: they are merged by time, and played with the events as the clock."""
 
 import logging
 import math

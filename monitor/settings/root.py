@@ -110,6 +110,20 @@ class Settings(Section):
             raise ValueError("two windows have the same length")
         return windows
 
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, listen: str) -> str:
+        _, colon, port = listen.rpartition(":")
+        if not (colon and port.isdecimal() and int(port) < 1 << 16):
+            raise ValueError("expected HOST:PORT, such as 127.0.0.1:9741")
+        return listen
+
+    @property
+    def address(self) -> tuple[str, int]:
+        """The host and port of `listen`. No host means every interface."""
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]") or "0.0.0.0", int(port)
+
     @property
     def window_minutes(self) -> dict[str, int]:
         return {window: int(seconds(window)) // 60 for window in self.windows}

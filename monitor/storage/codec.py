@@ -1,4 +1,4 @@
-"""Dataclasses and arrays as MessagePack. Loading builds only the declared types, and runs no code."""
+"""Dataclasses and arrays as MessagePack. Loading builds only declared types, and runs no code."""
 
 from typing import Any, TypeVar
 

@@ -15,6 +15,10 @@ _MIB = 1 << 20
 _CHANGES_PER_WRITE = 2000
 
 
+class StoreCorrupt(OSError):
+    pass
+
+
 class RocksStore:
     """Raises OSError for whatever goes wrong underneath."""
 
@@ -28,7 +32,7 @@ class RocksStore:
         options.create_if_missing(True)
         options.set_block_based_table_factory(table)
         options.set_write_buffer_size(32 * _MIB)
-        options.set_memtable_prefix_ratio(0.1)
+        options.set_memtable_prefix_bloom_ratio(0.1)
         options.set_memtable_whole_key_filtering(True)
         options.set_compression_type(DBCompressionType.lz4())
         options.set_max_open_files(512)
@@ -67,4 +71,5 @@ def _as_os_error() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The library raises nothing more specific.
-        raise OSError(f"the join's store: {error}") from error
+        kind = StoreCorrupt if "Corruption" in str(error) else OSError
+        raise kind(f"the join's store: {error}") from error

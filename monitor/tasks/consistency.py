@@ -56,7 +56,7 @@ class Repeats:
 
     def _run(self, item: int, answer: int, right: int) -> tuple[int, ...]:
         """What one more run adds to each detail."""
-        runs, first_right, answers = self.items.pop(item, None) or (0, int(right), {})
+        runs, first_right, answers = self.items.pop(item, (0, int(right), {}))
         alike = answers.get(answer, 0)
         if alike or len(answers) < _ANSWERS_KEPT:
             answers[answer] = alike + 1

@@ -27,7 +27,7 @@ class Multiclass(Task):
         self, sheet: Sheet, rows: Selection, labels: Column[Value], predictions: Column[Value]
     ) -> Bools:
         truth, predicted = self._codes(sheet, labels), self._codes(sheet, predictions)
-        right = truth == predicted
+        right: Bools = truth == predicted
         hits, misses = right.nonzero()[0], (~right).nonzero()[0]
         hit_rows, miss_rows = among(rows, hits), among(rows, misses)
         sheet.count(Measure.TP, hit_rows, truth[hits])

@@ -98,8 +98,7 @@ def calibration(task: Task, baseline: Counts) -> Floats | None:
     """By prediction and coarse bin, the baseline's share of positives or else of right answers."""
     if not task.single_label or baseline.total(Measure.SCORES) < _CALIBRATION_EVENTS:
         return None
-    then = np.zeros((2, 2, COARSE_BINS))
-    np.add.at(then, (slice(None), slice(None), task.scale.coarse), _outcomes(baseline))
+    then = _outcomes(baseline) @ np.eye(COARSE_BINS)[task.scale.coarse]
     if task.average != "binary":
         return np.tile(_chance(*then.sum(axis=0)[::-1]), (2, 1))
     # A threshold may fall inside a bin, and then the prediction says more than the bin does.

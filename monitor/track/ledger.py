@@ -73,5 +73,7 @@ class Ledger:
 
     def rewrite(self, rewrite: Rewrite) -> None:
         self.overall = rewrite.counts(self.overall)
-        for holder in (*self.windows.values(), self.ahead, self.unjudged):
-            holder.rewrite(rewrite)
+        self.ahead.rewrite(rewrite)
+        self.unjudged.rewrite(rewrite)
+        for window in self.windows.values():
+            window.rewrite(rewrite)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from monitor.track.model import Clock
 SETTLE_SECONDS = 2.0
 """A source at its end that moved this recently may be in the middle of a back-fill."""
 AHEAD_SECONDS = 600.0
+Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass
@@ -54,9 +56,6 @@ class Sources:
         if time > source.reached:
             source.reached, source.moved_at = time, arrival
 
-    def reached(self) -> dict[Hashable, float]:
-        return {key: source.reached for key, source in self._sources.items()}
-
     def clock(self, arrival: float, at_end: Mapping[Hashable, bool]) -> Clock:
         """The clock for the events observed since the last call. `at_end` has every source."""
         latest = max((source.reached for source in self._sources.values()), default=-math.inf)
@@ -70,14 +69,11 @@ class Sources:
             source.entered = None
         return Clock(now, position, min([position, *entered]))
 
-    def ahead(self, arrival: float, at_end: Mapping[Hashable, bool]) -> Collection[Hashable]:
-        """The sources to pause, so that what waits for the slowest one stays small."""
-        slowest = min((self._position(key, end, arrival) for key, end in at_end.items()), default=0)
-        return {
-            key
-            for key, source in self._sources.items()
-            if source.reached > slowest + AHEAD_SECONDS and not at_end.get(key, True)
-        }
+    def ahead(self, keys: Collection[Key]) -> set[Key]:
+        """Those to pause, so that what waits for the slowest of them stays small."""
+        reached = {key: self._sources.get(key, _Source()).reached for key in keys}
+        slowest = min(reached.values(), default=0)
+        return {key for key in keys if reached[key] > slowest + AHEAD_SECONDS}
 
     def _position(self, key: Hashable, at_end: bool, arrival: float) -> float:
         source = self._sources.get(key) or _Source()

@@ -29,7 +29,7 @@ def _listed(names: Iterable[str]) -> str:
 
 def _process(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.health.catching_up:
-        yield "Still catching up with Kafka: these figures are incomplete."
+        yield "Still catching up: these figures are incomplete."
     if rejected := snapshot.outcomes["rejected"]:
         reasons = ", ".join(f"{reason} {n:,}" for reason, n in snapshot.rejects.items())
         yield f"Rejected messages: {rejected:,} ({reasons})."
@@ -89,12 +89,12 @@ def _classes(view: ModelView) -> Iterator[str]:
     task, overall = view.task, view.state.overall
     seen = set(view.classes[1:])
     if task.average == "binary":
-        if task.settings.positive is None and (strays := seen - {"0", "1"}):
-            if task.positive in seen or "0" in seen:
-                yield (
-                    f"it is scored as binary, but also has the values {_listed(strays)}. They "
-                    "count as negatives. Set `task: multiclass` if they are real classes."
-                )
+        strays = seen - {"0", "1"}
+        if task.settings.positive is None and strays and strays != seen:
+            yield (
+                f"it is scored as binary, but also has the values {_listed(strays)}. They "
+                "count as negatives. Set `task: multiclass` if they are real classes."
+            )
         if task.positive not in seen and seen - {"0"} and len(seen) > 1:
             yield (
                 f'the positive class "{task.positive}" never occurs among {_listed(seen)}. '

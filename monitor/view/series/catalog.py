@@ -101,7 +101,7 @@ SERIES = (
         "Drift",
         ("model", "window", "signal"),
         drift_distance="Total variation from the baseline: prediction_mix, label_mix, confidence.",
-        ood_share="The share that is out of distribution: new_label, new_prediction, low_confidence.",
+        ood_share="The share out of distribution: new_label, new_prediction, low_confidence.",
     )
     | _section(
         "Drift",
@@ -174,7 +174,7 @@ SERIES = (
         start_timestamp_seconds="When the process started.",
         kafka_connected="1 while the broker answers.",
         input_gaps_total="Times that input was lost to retention or a recreated topic.",
-        dead_letters_failed_total="Rejected messages that could not be sent to the dead-letter topic.",
+        dead_letters_failed_total="Rejected messages that did not reach the dead-letter topic.",
         detector_lag_seconds="How far the slowest source is behind the clock, in event time.",
         incomplete="1 while some input has not been counted by any worker.",
         checkpoint_timestamp_seconds="When the state was last saved.",

@@ -45,7 +45,7 @@ class _Given(Collector):
 def exposition(scrape: Scrape, others: Iterable[Metric] = ()) -> bytes:
     """Plain samples are written here, many times faster than the library writes them."""
     escape = lru_cache(None)(_escape)
-    lines = []
+    lines: list[str] = []
     for series, samples in sorted(scrape.samples.items(), key=lambda item: item[0].name):
         lines += f"# HELP {series.name} {series.help}\n", f"# TYPE {series.name} {series.type}\n"
         labels = ",".join(f'{label}="%s"' for label in series.labels)

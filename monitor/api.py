@@ -1,0 +1,112 @@
+"""The monitor as a Python object, for notebooks and for embedding in a service."""
+
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date
+from threading import Lock
+from typing import Any, NamedTuple
+
+import msgspec
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from monitor.events.batch import Message, Reason, Rejected
+from monitor.pipeline import Pipeline
+from monitor.service.live import Live, in_batches
+from monitor.settings import Settings
+from monitor.view.report import report
+from monitor.view.series import scrape
+from monitor.view.series.exposition import families
+from monitor.view.snapshot import Snapshot
+
+Event = Mapping[str, Any] | str | bytes
+_SOURCE = "python"
+_BATCHES_HELD = 1000
+
+
+class Rejection(NamedTuple):
+    position: int
+    """The event's index among those given."""
+    reason: str
+    detail: str
+
+
+class Monitor(Collector):
+    """Safe to share between threads. It keeps its state in memory only."""
+
+    def __init__(
+        self,
+        settings: Settings | Mapping[str, Any] | None = None,
+        *,
+        now: Callable[[], float] = time.time,
+    ) -> None:
+        """`settings` has the keys of the settings file, and `now` gives the time of day."""
+        self.settings = Settings.model_validate(settings or {})
+        self._live, self._now, self._lock = Live(Pipeline(self.settings)), now, Lock()
+        self._batches = 0
+
+    def feed(self, events: Event | Iterable[Event]) -> list[Rejection]:
+        """Takes one event or many, as mappings or JSON. Returns those that could not be used."""
+        messages = list(
+            map(_message, [events] if isinstance(events, Mapping | str | bytes) else events)
+        )
+        rejections = []
+        with self._lock:
+            for batch in in_batches(_SOURCE, messages):
+                rejections += [
+                    Rejection(batch.record(index).position - 1, reason.value, detail)
+                    for index, reason, detail in self._live.feed(batch, self._now()).rejects
+                ]
+                self._batches += 1
+                if self._live.is_full or self._batches >= _BATCHES_HELD:
+                    self._flush(at_end=False)
+        return rejections
+
+    def report(self) -> dict[str, Any]:
+        """The same report as `f1mon replay --format json`."""
+        return report(self._snapshot())
+
+    def collect(self) -> Iterator[Metric]:
+        """The same series as `/metrics`, for a prometheus-client registry."""
+        return families(scrape(self._snapshot()))
+
+    def _snapshot(self) -> Snapshot:
+        with self._lock:
+            self._flush(at_end=True)
+            return self._live.pipeline.snapshot()
+
+    def _flush(self, *, at_end: bool) -> None:
+        self._batches, joiner = 0, self._live.pipeline.joiner
+        while True:
+            self._live.flush(self._now(), {(_SOURCE, None): at_end})
+            if not (joiner and joiner.is_behind):
+                break
+        if joiner:
+            joiner.overlay.commit()
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's and pandas' values, and mappings that are not dicts."""
+    if str(value) in ("NaT", "<NA>"):
+        return None
+    if isinstance(value, date):
+        return value.isoformat()
+    if getattr(getattr(value, "dtype", None), "kind", None) == "M":
+        return str(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def _message(event: Event) -> Message:
+    if isinstance(event, str):
+        return event.encode(errors="backslashreplace")
+    if isinstance(event, bytes):
+        return event
+    try:
+        return msgspec.json.encode(event, enc_hook=_plain)
+    except UnicodeEncodeError:
+        return json.dumps(event, default=_plain).encode()
+    except (TypeError, ValueError, RecursionError):
+        return Rejected(Reason.INVALID_JSON, "the event cannot be written as JSON")

@@ -1,0 +1,48 @@
+"""The commands that keep running."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from monitor.cli.common import Config, Listen, fail, settings_from, start_logging
+from monitor.demo.serve import SETTINGS, produce_demo, serve_demo
+from monitor.service import run as running
+from monitor.settings import KafkaSettings
+from monitor.storage.checkpoint import StateError
+from monitor.web.server import CannotListen
+
+
+@contextmanager
+def as_service() -> Iterator[None]:
+    start_logging(timestamps=True)
+    try:
+        yield
+    except (StateError, CannotListen) as error:
+        fail(error)
+
+
+def run(config: Config = None, listen: Listen = None) -> None:
+    """Monitor the events from Kafka and HTTP, and serve /metrics and the page."""
+    with as_service():
+        running.run(settings_from(config, listen=listen))
+
+
+def demo(
+    config: Config = None,
+    listen: Listen = None,
+    produce: Annotated[
+        bool, typer.Option("--produce", help="Send the traffic to Kafka, and serve nothing.")
+    ] = False,
+) -> None:
+    """Try the whole product on simulated traffic, with nothing else installed."""
+    with as_service():
+        settings = settings_from(config, listen=listen)
+        if produce:
+            produce_demo(settings.kafka or KafkaSettings())
+            return
+        # The traffic is labelled and has the usual fields, whatever the settings expect.
+        own = settings_from(SETTINGS)
+        kept: dict[str, object] = {"kafka": None, "join": None, "fields": own.fields, "sources": {}}
+        serve_demo(settings.model_copy(update=kept | {"models": own.models | settings.models}))

@@ -1,0 +1,170 @@
+"""The simulated models. Each makes one event's own fields, given how things are going."""
+
+import math
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Any, NamedTuple
+
+Event = dict[str, Any]
+
+
+class Conditions(NamedTuple):
+    degraded: bool
+    """The intent model's European traffic is going wrong."""
+    novel: bool
+    """Products of a kind that the category model never saw are coming in."""
+    rollout: bool
+    """A new version of the fraud model has part of the traffic."""
+
+
+def _skewed(random: Random, options: Sequence[Any]) -> Any:
+    """Earlier options are commoner."""
+    return options[int(random.random() ** 1.6 * len(options))]
+
+
+def _probability(logit: float) -> float:
+    return round(1 / (1 + math.exp(-logit)), 4)
+
+
+def _confidence(random: Random, right: bool) -> float:
+    return max(0.2, _probability(random.gauss(2.6 if right else 0.3, 1.0)))
+
+
+def _binary(random: Random, prevalence: float, separation: float) -> Event:
+    label = random.random() < prevalence
+    evidence = random.gauss(separation if label else 0, 1)
+    score = _probability(
+        separation * (evidence - separation / 2) + math.log(prevalence / (1 - prevalence))
+    )
+    return {"label": int(label), "prediction": int(score >= 0.5), "score": score}
+
+
+_INTENTS = (
+    "order_status",
+    "refund",
+    "billing",
+    "delivery",
+    "account",
+    "cancel",
+    "warranty",
+    "other",
+)
+
+
+def support_intent(random: Random, now: Conditions) -> Event:
+    region, label = _skewed(random, ("us", "eu", "apac", "latam")), _skewed(random, _INTENTS)
+    prediction = _skewed(random, _INTENTS) if random.random() < 0.09 else label
+    if now.degraded and region == "eu" and label in ("refund", "cancel") and random.random() < 0.7:
+        prediction = "billing"
+    return {
+        "version": "v12",
+        "label": label,
+        "prediction": prediction,
+        "score": _confidence(random, label == prediction),
+        "segments": {"region": region, "channel": _skewed(random, ("chat", "email", "phone"))},
+    }
+
+
+def fraud(random: Random, now: Conditions) -> Event:
+    new = now.rollout and random.random() < 0.3
+    return _binary(random, 0.08, 3.3 if new else 3.0) | {
+        "version": "v4" if new else "v3",
+        "segments": {"payment": _skewed(random, ("card", "wallet", "transfer"))},
+    }
+
+
+def loan_approval(random: Random, now: Conditions) -> Event:
+    age_band = _skewed(random, ("30-49", "50+", "18-29"))
+    return _binary(random, 0.52 if age_band == "18-29" else 0.57, 2.3) | {
+        "version": "2026.1",
+        "segments": {"age_band": age_band, "sex": random.choice(("female", "male"))},
+    }
+
+
+_CATEGORIES = {
+    "home": ("kitchen", "furniture", "garden"),
+    "electronics": ("audio", "phones", "cameras"),
+    "clothing": ("shoes", "outerwear", "sports"),
+}
+
+
+def product_category(random: Random, now: Conditions) -> Event:
+    top = _skewed(random, tuple(_CATEGORIES))
+    label = f"{top}/{_skewed(random, _CATEGORIES[top])}"
+    if (luck := random.random()) < 0.03:
+        top = random.choice(tuple(_CATEGORIES))
+    prediction = f"{top}/{random.choice(_CATEGORIES[top])}" if luck < 0.14 else label
+    if now.novel and random.random() < 0.04:
+        label = "electronics/wearables"
+    return {
+        "label": label,
+        "prediction": prediction,
+        "score": _confidence(random, label == prediction),
+        "segments": {"seller": _skewed(random, ("marketplace", "retail"))},
+    }
+
+
+_TOOLS = ("search", "calendar", "calculator", "email", "database", "browser")
+
+
+def agent_tools(random: Random, now: Conditions) -> Event:
+    """An evaluation set that is run again and again."""
+    item = random.randrange(2000)
+    label = sorted({_TOOLS[item % 6], _TOOLS[item // 6 % 4], _TOOLS[item // 24 % 2]})
+    extra = [random.choice(_TOOLS)] if random.random() < 0.1 else []
+    return {
+        "item": item,
+        "label": label,
+        "prediction": [tool for tool in label if random.random() < 0.95] + extra,
+    }
+
+
+_RELATIONS = ("supplies", "based_in", "owns", "partners_with")
+
+
+def fact_extraction(random: Random, now: Conditions) -> Event:
+    def triple() -> list[str]:
+        return [
+            f"firm {random.randrange(50)}",
+            _skewed(random, _RELATIONS),
+            f"entity {random.randrange(50)}",
+        ]
+
+    label = [triple() for _ in range(random.randrange(1, 4))]
+    found = [fact for fact in label if random.random() < 0.85]
+    found = [
+        [s, random.choice(_RELATIONS) if random.random() < 0.08 else p, o] for s, p, o in found
+    ]
+    return {"label": label, "prediction": found + [triple()] * (random.random() < 0.15)}
+
+
+def rag_answers(random: Random, now: Conditions) -> Event:
+    def claim() -> Event:
+        luck = random.random()
+        return {
+            "verdict": "entailed" if luck < 0.91 else "neutral" if luck < 0.98 else "contradicted",
+            "severity": "critical" if random.random() < 0.1 else "minor",
+            "citations": [
+                luck < 0.91 and random.random() < 0.9 for _ in range(random.randrange(3))
+            ],
+        }
+
+    return {"label": [claim() for _ in range(random.randrange(1, 5))]}
+
+
+class Simulated(NamedTuple):
+    make: Callable[[Random, Conditions], Event]
+    per_minute: float
+    per_minute_in_history: float
+    """Older history is thinner, so that the demo starts in a few seconds."""
+
+
+MODELS = {
+    "support-intent": Simulated(support_intent, 600, 25),
+    "fraud": Simulated(fraud, 300, 25),
+    "loan-approval": Simulated(loan_approval, 60, 8),
+    "product-category": Simulated(product_category, 60, 6),
+    "agent-tools": Simulated(agent_tools, 30, 4),
+    "fact-extraction": Simulated(fact_extraction, 30, 3),
+    "rag-answers": Simulated(rag_answers, 30, 3),
+}

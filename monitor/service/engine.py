@@ -1,0 +1,186 @@
+"""The one thread that changes state. Others hand it requests, and read its snapshots."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from queue import Empty, SimpleQueue
+from threading import Event
+from typing import Any, NamedTuple
+
+from monitor.files.body import split_body
+from monitor.service.inputs import Input
+from monitor.service.live import Live, announce, in_batches
+from monitor.service.saver import Saver
+from monitor.storage.directory import StateDirectory
+from monitor.storage.journal import Posted
+from monitor.track.tracker import Change, NotFound, Tracker
+from monitor.web.backend import Unavailable
+
+log = logging.getLogger(__name__)
+HTTP = "http"
+FLUSH_SECONDS = 0.5
+_POLL_SECONDS = 0.05
+_STALLED_SECONDS = 120.0
+_ERRORS_LISTED = 100
+_REQUESTS_AT_ONCE = 256
+
+
+class _Post(NamedTuple):
+    posted: Posted
+    reply: Future[dict[str, Any]]
+
+
+class _Command(NamedTuple):
+    action: Callable[[Tracker], list[Change]]
+    reply: Future[list[Change]]
+
+
+class Engine:
+    def __init__(self, live: Live, source: Input, directory: StateDirectory | None = None) -> None:
+        self._live, self._input, self._directory = live, source, directory
+        self._saver = Saver(directory, live.pipeline) if directory else None
+        self._requests: SimpleQueue[_Post | _Command] = SimpleQueue()
+        self._started = time.time()
+        self._flushed = time.monotonic()
+        self._recovering = True
+        self._was_ready = False
+        models = live.pipeline.tracker.state.models.values()
+        opened = (incident.opened for model in models for incident in model.alerts.incidents.open)
+        self._last_opened = max(opened, default=None)
+        self._publish()
+
+    def is_alive(self) -> bool:
+        return time.monotonic() - self._flushed < _STALLED_SECONDS
+
+    def post(self, body: bytes, headers: Sequence[tuple[str, bytes]]) -> Future[dict[str, Any]]:
+        request = _Post(Posted(time.time(), body, headers), Future())
+        self._requests.put(request)
+        return request.reply
+
+    def command(self, action: Callable[[Tracker], list[Change]]) -> Future[list[Change]]:
+        request = _Command(action, Future())
+        self._requests.put(request)
+        return request.reply
+
+    def run(self, stop: Event) -> None:
+        try:
+            for posted in self._directory.journal.uncounted() if self._directory else ():
+                self._ingest(posted)
+            self._recovering = False
+            while not stop.is_set():
+                waited = self._input.poll(_POLL_SECONDS if self._requests.empty() else 0)
+                self._serve(self._take_requests(0 if waited else _POLL_SECONDS))
+                if self._live.is_full or time.monotonic() - self._flushed >= FLUSH_SECONDS:
+                    self._flush()
+                    self._save_if_due()
+            self._flush()
+            self._save()
+        finally:
+            for request in self._take_requests(0):
+                request.reply.set_exception(Unavailable("the monitor is stopping"))
+            self._live.rejects.summarize()
+            if self._saver:
+                self._saver.close()
+            self._input.close()
+
+    def _take_requests(self, timeout: float) -> list[_Post | _Command]:
+        taken: list[_Post | _Command] = []
+        try:
+            while len(taken) < _REQUESTS_AT_ONCE:
+                taken.append(self._requests.get(not taken and timeout > 0, timeout))
+        except Empty:
+            pass
+        return [request for request in taken if request.reply.set_running_or_notify_cancel()]
+
+    def _serve(self, requests: list[_Post | _Command]) -> None:
+        if posts := [request for request in requests if isinstance(request, _Post)]:
+            self._serve_posts(posts)
+        for request in requests:
+            if isinstance(request, _Command):
+                self._serve_command(request)
+
+    def _serve_posts(self, posts: list[_Post]) -> None:
+        """All that are waiting share one write to disk and one flush."""
+        try:
+            if self._directory:
+                self._directory.journal.append([post.posted for post in posts])
+        except OSError as error:
+            for post in posts:
+                post.reply.set_exception(Unavailable(f"cannot store events: {error.strerror}"))
+            return
+        replies = [self._ingest(post.posted) for post in posts]
+        self._flush()
+        for post, reply in zip(posts, replies, strict=True):
+            post.reply.set_result(reply)
+        self._save_if_due()
+
+    def _serve_command(self, command: _Command) -> None:
+        self._flush()
+        try:
+            changes = announce(command.action(self._live.pipeline.tracker))
+        except NotFound as error:
+            command.reply.set_exception(error)
+            return
+        self._save()
+        self._publish()
+        command.reply.set_result(changes)
+
+    def _ingest(self, posted: Posted) -> dict[str, Any]:
+        reply: dict[str, Any] = {"accepted": 0, "rejected": 0, "skipped": 0, "errors": []}
+        for batch in in_batches(HTTP, split_body(posted.body), posted.headers):
+            decoded = self._live.feed(batch, posted.arrival)
+            reply["accepted"] += len(decoded.events)
+            reply["rejected"] += len(decoded.rejects)
+            reply["skipped"] += decoded.skipped
+            reply["errors"] += [
+                {"index": batch.record(index).position - 1, "reason": reason, "detail": detail}
+                for index, reason, detail in decoded.rejects[
+                    : _ERRORS_LISTED - len(reply["errors"])
+                ]
+            ]
+            if self._live.is_full:
+                self._flush(midway=True)
+        return reply
+
+    def _flush(self, *, midway: bool = False) -> None:
+        at_end: dict[Hashable, bool] = {(HTTP, None): not midway, **self._input.at_end()}
+        if self._live.flush(time.time(), at_end) and self._saver:
+            self._saver.hurry()
+        self._flushed = time.monotonic()
+        self._publish()
+
+    def _save_if_due(self) -> None:
+        if self._saver and self._saver.is_due():
+            self._saver.start(self._input.offsets())
+
+    def _save(self) -> None:
+        if self._saver:
+            self._saver.start(self._input.offsets())
+            self._saver.wait()
+
+    def _publish(self) -> None:
+        health, saver, clock = self._input.health(), self._saver, self._live.clock
+        behind = clock.now - clock.position if clock else math.inf
+        health = replace(
+            health,
+            catching_up=health.catching_up or self._recovering,
+            caught_up_to=self._last_opened,
+            started=self._started,
+            behind_seconds=behind if math.isfinite(behind) else None,
+        )
+        if saver and self._directory:
+            problems = *health.problems, *self._directory.notes, *filter(None, [saver.problem])
+            failing = saver.problem is not None
+            health = replace(
+                health,
+                problems=problems,
+                checkpoint_saved=saver.saved_at,
+                checkpoint_failing=failing,
+            )
+        self.snapshot = self._live.pipeline.snapshot(health)
+        if not health.catching_up and not self._was_ready:
+            self._was_ready = True
+            log.info("Ready, with %s events counted", f"{self.snapshot.outcomes['accepted']:,}")

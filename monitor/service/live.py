@@ -1,0 +1,57 @@
+"""The pipeline as events arrive: it follows each source's progress, and makes the clock of it."""
+
+import logging
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+
+from monitor.events.batch import Batch, Message, Record
+from monitor.events.decoder import Decoded
+from monitor.pipeline import Pipeline
+from monitor.service.rejects import RejectLog
+from monitor.track.model import Clock
+from monitor.track.progress import Sources
+from monitor.track.tracker import Change
+from monitor.view.incidents import log_line
+
+log = logging.getLogger(__name__)
+BATCH = 5000
+
+
+class Live:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline, settings = pipeline, pipeline.settings
+        self.sources = Sources(settings.max_skew, settings.clock == "event")
+        self.rejects = RejectLog()
+        self.clock: Clock | None = None
+
+    @property
+    def is_full(self) -> bool:
+        return self.pipeline.intake.room <= 0
+
+    def feed(self, batch: Batch, arrival: float) -> Decoded:
+        decoded = self.pipeline.intake.decode(batch, arrival)
+        self.rejects.note(batch, decoded.rejects)
+        self.sources.observe((batch.source, batch.partition), decoded.events.time, arrival)
+        self.pipeline.intake.add(decoded.events)
+        return decoded
+
+    def flush(self, arrival: float, at_end: Mapping[Hashable, bool]) -> list[Change]:
+        """`at_end` has every source, by its batches' source and partition."""
+        self.clock = self.sources.clock(arrival, at_end)
+        return announce(self.pipeline.flush(self.clock))
+
+
+def announce(changes: list[Change]) -> list[Change]:
+    for model, incident in changes:
+        level = logging.WARNING if incident.resolved is None else logging.INFO
+        log.log(level, "%s", log_line(model, incident))
+    return changes
+
+
+def in_batches(
+    source: str, messages: Sequence[Message], headers: Sequence[tuple[str, bytes]] = ()
+) -> Iterator[Batch]:
+    def part(start: int) -> Batch:
+        some = messages[start : start + BATCH]
+        return Batch(source, some, lambda index: Record(start + index + 1, headers=headers))
+
+    return map(part, range(0, len(messages), BATCH))

@@ -1,0 +1,82 @@
+"""Puts `f1mon run` together, and takes it down in order."""
+
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from threading import Event
+
+from aiohttp.web import RouteDef
+
+from monitor.service.engine import Engine
+from monitor.service.inputs import Input, KafkaInput, NoInput
+from monitor.service.live import Live
+from monitor.service.saver import restore
+from monitor.settings import Settings
+from monitor.storage.checkpoint import Offsets, StateError
+from monitor.storage.directory import StateDirectory
+from monitor.storage.rocks import StoreCorrupt
+from monitor.web.reading import Reading
+from monitor.web.server import serving
+from monitor.web.writing import Writing
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: Settings) -> None:
+    """Until SIGTERM or SIGINT. Raises StateError and CannotListen."""
+    stop = stop_on_signals()
+    with closing(StateDirectory(settings.state_dir, settings.join is not None)) as directory:
+        pipeline, offsets = restore(directory, settings)
+        live = Live(pipeline)
+        try:
+            serve(Engine(live, _input(live, offsets), directory), settings, stop)
+        except StoreCorrupt as error:
+            directory.set_aside(str(error))
+            raise StateError("the join's store is damaged; start again to rebuild") from error
+
+
+def _input(live: Live, offsets: Offsets) -> Input:
+    if (kafka := live.pipeline.settings.kafka) is None:
+        log.info("No `kafka` is set, so events come only by POST /api/v1/events")
+        return NoInput(offsets)
+    log.info("Reading %s from %s", ", ".join(kafka.topics), ", ".join(kafka.bootstrap_servers))
+    return KafkaInput(live, kafka, offsets)
+
+
+def serve(engine: Engine, settings: Settings, stop: Event) -> None:
+    reading = Reading(engine)
+    routes = [
+        *reading.health_routes(),
+        *reading.report_routes(),
+        *Writing(engine, settings).routes(),
+    ]
+    with listening(routes, settings):
+        engine.run(stop)
+
+
+@contextmanager
+def listening(routes: Sequence[RouteDef], settings: Settings) -> Iterator[None]:
+    host, port = settings.address
+    with serving(routes, host, port) as port:
+        log.info("Serving on http://%s:%d/", f"[{host}]" if ":" in host else host, port)
+        tune_interpreter()
+        yield
+    log.info("Stopped")
+
+
+def tune_interpreter() -> None:
+    # A batch makes thousands of short-lived objects and no cycles, so collect less eagerly.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    # NumPy lets go of the interpreter's lock often; each time, a thread waits this long for it.
+    sys.setswitchinterval(0.001)
+
+
+def stop_on_signals() -> Event:
+    stop = Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

@@ -1,0 +1,92 @@
+"""Checkpoints. The ingesting thread only encodes one; another thread writes it."""
+
+import logging
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from monitor.names import printable
+from monitor.pipeline import Pipeline
+from monitor.settings import Settings
+from monitor.storage.checkpoint import Checkpoint, Offsets
+from monitor.storage.directory import StateDirectory
+from monitor.track.reconcile import reconcile
+
+log = logging.getLogger(__name__)
+_SHAPE_THE_STATE = {"windows", "join", "fields", "sources", "bins", "defaults", "models"}
+# The join's changes wait in memory for a checkpoint, so enough of them bring one forward.
+_SAVE_AT_CHANGES, _WAIT_AT_CHANGES = 100_000, 300_000
+_MOST_TIME_ENCODING = 0.02
+
+
+def restore(directory: StateDirectory, settings: Settings) -> tuple[Pipeline, Offsets]:
+    saved, directory.restored = directory.restored, None
+    if saved is None:
+        return Pipeline(settings, store=directory.store), Offsets()
+    pipeline = Pipeline(settings, saved.pipeline, directory.store)
+    log.info("Resumed from the checkpoint in %s", directory.path)
+    notes = list(reconcile(pipeline.tracker, Settings.model_validate_json(saved.settings)))
+    if saved.pipeline.join and not settings.join:
+        notes.append(
+            f"Dropped the join's {saved.pipeline.join.stats.entries:,} ids: it is not set."
+        )
+    for note in notes:
+        log.warning("Settings changed. %s", printable(note))
+    return pipeline, saved.offsets
+
+
+class Saver:
+    def __init__(self, directory: StateDirectory, pipeline: Pipeline) -> None:
+        self._directory, self._pipeline = directory, pipeline
+        settings = pipeline.settings
+        self._settings = settings.model_dump_json(include=_SHAPE_THE_STATE, exclude_unset=True)
+        self._writer = ThreadPoolExecutor(1, "checkpoint")
+        self._writing: Future[None] | None = None
+        self._next = 0.0
+        self.saved_at: float | None = None
+        self.problem: str | None = None
+
+    def hurry(self) -> None:
+        self._next = 0.0
+
+    def is_due(self) -> bool:
+        joiner = self._pipeline.joiner
+        changes = len(joiner.overlay.changes) if joiner else 0
+        if self._writing and (self._writing.done() or changes > _WAIT_AT_CHANGES):
+            self.wait()
+        crowded = changes > _SAVE_AT_CHANGES and not self.problem
+        return self._writing is None and (crowded or time.monotonic() >= self._next)
+
+    def start(self, offsets: Offsets) -> None:
+        """Call right after a flush, so that the state and the offsets agree."""
+        self.wait()
+        pipeline, began = self._pipeline, time.monotonic()
+        changes = pipeline.joiner.overlay.seal() if pipeline.joiner else {}
+        content = Checkpoint(self._settings, pipeline.state(), offsets, join_changes=changes)
+        self._writing = self._writer.submit(self._directory.save, self._directory.draft(content))
+        took = time.monotonic() - began
+        self._next = began + max(pipeline.settings.checkpoint_interval, took / _MOST_TIME_ENCODING)
+
+    def wait(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing is None:
+            return
+        try:
+            writing.result()
+        except OSError as error:
+            problem = (
+                f"Cannot save the state in {self._directory.path}: {error.strerror or error}. "
+                "Monitoring goes on, and a restart would resume from the last checkpoint."
+            )
+            if self.problem is None:
+                log.error("%s", problem)
+            self.problem = problem
+            return
+        if self.problem:
+            log.info("Saving the state works again")
+        self.saved_at, self.problem = time.time(), None
+        if self._pipeline.joiner:
+            self._pipeline.joiner.overlay.release()
+
+    def close(self) -> None:
+        self.wait()
+        self._writer.shutdown()

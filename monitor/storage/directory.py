@@ -1,0 +1,155 @@
+"""The state directory: one process at a time, and one checkpoint that is whole or not at all.
+
+Saving goes in this order, and a crash between any two steps is safe:
+
+1. The checkpoint replaces the last one. It holds the join's changes since the store's generation.
+2. Those changes go into the store, which then takes the checkpoint's generation.
+3. The journal's segments that the checkpoint covers are removed.
+
+Opening does steps 2 and 3 again if they did not finish.
+"""
+
+import fcntl
+import logging
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from monitor.join.store import Changes
+from monitor.storage import checkpoint, codec
+from monitor.storage.checkpoint import Checkpoint, Damaged, StateError
+from monitor.storage.journal import Journal
+from monitor.storage.rocks import RocksStore
+
+log = logging.getLogger(__name__)
+_GENERATION = b"generation"
+_NOT_DAMAGE = ("No space left", "Permission denied", "Too many open files", "Read-only", "quota")
+
+
+class Draft(NamedTuple):
+    """A checkpoint that is encoded, and so can be written from another thread."""
+
+    payload: bytes
+    generation: int
+    join_changes: Changes
+    journal_segment: int
+
+
+class StateDirectory:
+    def __init__(self, path: Path, joining: bool) -> None:
+        """Raises StateError."""
+        self.path = path
+        self.notes: list[str] = []
+        """What had to be set aside."""
+        self.store: RocksStore | None = None
+        self.restored: Checkpoint | None = None
+        self._file, self._store_path = path / "checkpoint", path / "join"
+        self._generation = self._store_generation = 0
+        try:
+            self._lock = _lock(path)
+        except OSError as error:
+            raise StateError(f"cannot use the state_dir {path}: {error.strerror}") from error
+        try:
+            try:
+                self._open(joining)
+            except Damaged as damage:
+                self.set_aside(str(damage))
+                self._open(joining)
+            self.journal = Journal(path, self.restored.journal_segment if self.restored else 0)
+        except (OSError, StateError, Damaged) as error:
+            os.close(self._lock)
+            reason = error if isinstance(error, StateError) else f"cannot open {path}: {error}"
+            raise StateError(reason) from error
+
+    def _open(self, joining: bool) -> None:
+        saved = checkpoint.read(self._file) if self._file.exists() else None
+        self._generation = self._store_generation = saved.generation if saved else 0
+        if saved and saved.pipeline.join is None and self._store_path.exists():
+            shutil.rmtree(self._store_path)
+        if joining:
+            try:
+                self.store = RocksStore(self._store_path)
+                self._bring_store_up(self.store, saved)
+            except OSError as error:
+                if any(cause in str(error) for cause in _NOT_DAMAGE):
+                    raise
+                raise Damaged(str(error)) from error
+        self.restored = saved and replace(saved, join_changes={})
+
+    def _bring_store_up(self, store: RocksStore, saved: Checkpoint | None) -> None:
+        found = int(store.get_many([_GENERATION])[0] or 0)
+        if saved is None or saved.pipeline.join is None:
+            self._store_generation = 0
+            if found:
+                raise Damaged("the join's store has no checkpoint")
+        elif not saved.store_generation <= found <= saved.generation:
+            raise Damaged("the join's store is missing or belongs to another checkpoint")
+        elif found != saved.generation:
+            self._apply(store, saved.join_changes, saved.generation)
+
+    def _apply(self, store: RocksStore, changes: Changes, generation: int) -> None:
+        store.apply(changes)
+        store.apply({_GENERATION: b"%d" % generation})
+        store.sync()
+        self._store_generation = generation
+
+    def set_aside(self, why: str) -> None:
+        if self.store:
+            self.store.close()
+            self.store = None
+        name = time.strftime("damaged-%Y%m%dT%H%M%SZ-", time.gmtime())
+        aside = Path(tempfile.mkdtemp(prefix=name, dir=self.path))
+        for part in (self._store_path, self._file):
+            if part.exists():
+                part.rename(aside / part.name)
+        self.notes.append(
+            f"The checkpoint was damaged ({why}) and has been set aside in {aside}. Counts and "
+            "baselines are rebuilt from what Kafka still holds."
+        )
+        log.error("%s", self.notes[-1])
+
+    def draft(self, content: Checkpoint) -> Draft:
+        self._generation += 1
+        content = replace(
+            content,
+            journal_segment=self.journal.rotate(),
+            generation=self._generation,
+            store_generation=self._store_generation,
+        )
+        payload = codec.encode(content)
+        return Draft(payload, content.generation, content.join_changes, content.journal_segment)
+
+    def save(self, draft: Draft) -> None:
+        """Raises OSError. The next draft must then carry this one's changes too."""
+        checkpoint.write(self._file, draft.payload)
+        if self.store:
+            self._apply(self.store, draft.join_changes, draft.generation)
+        self.journal.drop_before(draft.journal_segment)
+
+    def close(self) -> None:
+        self.journal.close()
+        if self.store:
+            with suppress(OSError):  # Whatever it could not flush is in the checkpoint.
+                self.store.close()
+        os.close(self._lock)
+
+
+def _lock(path: Path) -> int:
+    """Locks the directory itself, which takes no space and ends with the process."""
+    path.mkdir(parents=True, exist_ok=True)
+    if not os.access(path, os.W_OK):
+        raise StateError(f"cannot write to the state_dir {path}")
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise StateError(
+            f"another f1mon is using the state_dir {path}; give each copy its own"
+        ) from None
+    return descriptor

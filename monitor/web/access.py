@@ -1,0 +1,46 @@
+"""Who may change things: the bearer of the token or, with none set, programs on this machine."""
+
+import hmac
+import ipaddress
+from urllib.parse import urlsplit
+
+from aiohttp import web
+
+from monitor.settings import Settings
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def authorize(request: web.Request, settings: Settings) -> None:
+    if not _same_origin(request):
+        raise Refusal(403, "a web page on another origin cannot change anything")
+    if token := settings.api_token and settings.api_token.get_secret_value():
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        matches = hmac.compare_digest(given.strip().encode(errors="replace"), token.encode())
+        if scheme.lower() != "bearer" or not matches:
+            challenge = {"WWW-Authenticate": "Bearer"}
+            raise Refusal(401, "this needs the api_token as `Authorization: Bearer`", challenge)
+    elif not is_loopback(settings.address[0]):
+        raise Refusal(403, "this route is off on a non-loopback address until api_token is set")
+
+
+def _same_origin(request: web.Request) -> bool:
+    """Programs send no Origin. A name that is not loopback may have been rebound to this host."""
+    if (origin := request.headers.get("Origin")) is None:
+        return request.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
+    try:
+        parts = urlsplit(origin)
+    except ValueError:
+        return False
+    return parts.netloc == request.host and is_loopback(parts.hostname or "")

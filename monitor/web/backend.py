@@ -1,0 +1,26 @@
+"""What the routes ask of the process behind them."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+from monitor.track.tracker import Change, Tracker
+from monitor.view.snapshot import Snapshot
+
+
+class Unavailable(Exception):
+    """The request was not carried out, and may be tried again."""
+
+
+class Observed(Protocol):
+    @property
+    def snapshot(self) -> Snapshot: ...
+
+    def is_alive(self) -> bool: ...
+
+
+class Backend(Observed, Protocol):
+    def post(self, body: bytes, headers: Sequence[tuple[str, bytes]]) -> Future[dict[str, Any]]:
+        """Done once the events are on disk and counted."""
+
+    def command(self, action: Callable[[Tracker], list[Change]]) -> Future[list[Change]]: ...

@@ -1,0 +1,81 @@
+"""The routes that only read. Each renders the latest snapshot on a worker thread."""
+
+import asyncio
+import gzip
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+from aiohttp import web
+from prometheus_client import ProcessCollector
+
+from monitor.view.report import report
+from monitor.view.series import scrape
+from monitor.view.series.exposition import CONTENT_TYPE, exposition
+from monitor.web.backend import Observed
+from monitor.web.page import PAGE_HEADERS, live_page
+
+_WORTH_COMPRESSING = 4096
+
+
+class Reading:
+    def __init__(self, backend: Observed) -> None:
+        self._backend = backend
+        self._process = ProcessCollector(registry=None)
+        # Scrapes have a thread of their own, so that people on the page cannot delay them.
+        self._scrapes = ThreadPoolExecutor(1, "scrape")
+        self._people = ThreadPoolExecutor(1, "render")
+
+    def health_routes(self) -> list[web.RouteDef]:
+        routes = {"/healthz": self._healthz, "/readyz": self._readyz, "/metrics": self._metrics}
+        return [web.get(path, handler) for path, handler in routes.items()]
+
+    def report_routes(self) -> list[web.RouteDef]:
+        return [web.get("/", self._page), web.get("/api/v1/report", self._report)]
+
+    async def _healthz(self, request: web.Request) -> web.Response:
+        if self._backend.is_alive():
+            return web.Response(text="ok\n")
+        return web.Response(status=503, text="ingestion has stalled\n")
+
+    async def _readyz(self, request: web.Request) -> web.Response:
+        health = self._backend.snapshot.health
+        if not health.catching_up:
+            return web.Response(text="ready\n")
+        return web.Response(status=503, text="\n".join(["not ready", *health.problems, ""]))
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        def render() -> bytes:
+            return exposition(scrape(self._backend.snapshot), self._process.collect())
+
+        return await _respond(request, self._scrapes, render, {"Content-Type": CONTENT_TYPE})
+
+    async def _report(self, request: web.Request) -> web.Response:
+        def render() -> bytes:
+            return msgspec.json.encode(report(self._backend.snapshot))
+
+        return await _respond(request, self._people, render, {"Content-Type": "application/json"})
+
+    async def _page(self, request: web.Request) -> web.Response:
+        def render() -> bytes:
+            return live_page(self._backend.snapshot, dict(request.query)).encode(errors="replace")
+
+        headers = {"Content-Type": "text/html; charset=utf-8", **PAGE_HEADERS}
+        return await _respond(request, self._people, render, headers)
+
+
+async def _respond(
+    request: web.Request,
+    thread: ThreadPoolExecutor,
+    render: Callable[[], bytes],
+    headers: dict[str, str],
+) -> web.Response:
+    def respond() -> web.Response:
+        body = render()
+        own = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **headers}
+        if len(body) > _WORTH_COMPRESSING and "gzip" in request.headers.get("Accept-Encoding", ""):
+            # Higher levels cost far more time than they save bytes.
+            body, own["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
+        return web.Response(body=body, headers=own)
+
+    return await asyncio.get_running_loop().run_in_executor(thread, respond)

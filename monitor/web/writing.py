@@ -1,0 +1,141 @@
+"""The routes that change something: posting events, and an operator's commands."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from monitor.alerts.incidents import Kind
+from monitor.counts.tally import WHOLE
+from monitor.settings import Settings
+from monitor.track.tracker import Change, NotFound, Tracker
+from monitor.view.incidents import describe
+from monitor.web.access import Refusal, authorize
+from monitor.web.backend import Backend, Unavailable
+
+Handler = Callable[[web.Request], Awaitable[web.Response]]
+_RETRY = {"Retry-After": "1"}
+_REQUESTS_IN_FLIGHT = 512
+_BODIES_IN_FLIGHT = 4
+_READ_SECONDS = 60
+_COMMAND_BYTES = 65_536
+# Only these go into the journal, so that no cookie or token does.
+_KEPT_HEADERS = ("ce-", "ce_", "content-type")
+
+
+class Target(msgspec.Struct, forbid_unknown_fields=True):
+    model: str
+    segment: str | None = None
+    segment_value: str = ""
+    kind: Kind | None = None
+
+
+class Writing:
+    def __init__(self, backend: Backend, settings: Settings) -> None:
+        self._backend, self._settings = backend, settings
+        self._requests = self._bytes = 0
+
+    def routes(self) -> list[web.RouteDef]:
+        routes = {
+            "/api/v1/events": self._events,
+            "/api/v1/incidents/resolve": self._resolve,
+            "/api/v1/baseline/accept": self._accept,
+        }
+        return [web.post(path, self._guarded(handler)) for path, handler in routes.items()]
+
+    def _guarded(self, handler: Handler) -> Handler:
+        async def guarded(request: web.Request) -> web.Response:
+            try:
+                authorize(request, self._settings)
+                return await handler(request)
+            except Refusal as refusal:
+                return _json({"error": str(refusal)}, refusal.status, refusal.headers)
+            except Unavailable as error:
+                return _json({"error": str(error)}, 503, _RETRY)
+            except NotFound as error:
+                return _json({"error": str(error)}, 404)
+
+        return guarded
+
+    async def _events(self, request: web.Request) -> web.Response:
+        limit = self._settings.limits.request_bytes
+        busy = Refusal(429, "too many events are waiting; try again", _RETRY)
+        if self._requests >= _REQUESTS_IN_FLIGHT:
+            raise busy
+        held = 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            held, self._bytes = held + size, self._bytes + size
+            if self._bytes > _BODIES_IN_FLIGHT * limit:
+                raise busy
+
+        self._requests += 1
+        try:
+            body = await _read(request, limit, "limits.request_bytes", hold)
+            if not body.strip():
+                raise Refusal(400, "the body is empty; send a JSON object, an array or JSON Lines")
+            reply = await asyncio.wrap_future(self._backend.post(body, self._headers(request)))
+        finally:
+            self._requests, self._bytes = self._requests - 1, self._bytes - held
+        return _json(reply, 400 if reply["rejected"] and not reply["accepted"] else 200)
+
+    def _headers(self, request: web.Request) -> list[tuple[str, bytes]]:
+        """Those that an envelope or a field may read."""
+        source = self._settings.source("http")
+        paths = source.fields.model_dump_json().lower()
+        headers = ((name.decode(errors="replace").lower(), v) for name, v in request.raw_headers)
+        return [
+            (name, value)
+            for name, value in headers
+            if f'"$headers.{name}"' in paths or (source.envelope and name.startswith(_KEPT_HEADERS))
+        ]
+
+    async def _resolve(self, request: web.Request) -> web.Response:
+        target = await _target(request)
+        part = None if target.segment is None else (target.segment, target.segment_value)
+        return await self._command(lambda tracker: tracker.resolve(target.model, target.kind, part))
+
+    async def _accept(self, request: web.Request) -> web.Response:
+        target = await _target(request)
+        part = WHOLE if target.segment is None else (target.segment, target.segment_value)
+        return await self._command(lambda tracker: tracker.accept(target.model, part))
+
+    async def _command(self, action: Callable[[Tracker], list[Change]]) -> web.Response:
+        changes = await asyncio.wrap_future(self._backend.command(action))
+        return _json({"resolved": [describe(model, incident) for model, incident in changes]})
+
+
+def _json(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    body = msgspec.json.encode(content) + b"\n"
+    return web.Response(body=body, status=status, headers=headers, content_type="application/json")
+
+
+async def _target(request: web.Request) -> Target:
+    body = await _read(request, _COMMAND_BYTES, "the limit", lambda size: None)
+    try:
+        return msgspec.json.decode(body, type=Target)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise Refusal(400, f'expected JSON such as {{"model": "fraud"}}: {error}') from None
+
+
+async def _read(request: web.Request, limit: int, name: str, hold: Callable[[int], None]) -> bytes:
+    """The limit is on the body after any decompression."""
+    too_large = Refusal(413, f"the body is over {name} ({limit} bytes); send it in parts")
+    if (request.content_length or 0) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_READ_SECONDS):
+            async for chunk in request.content.iter_any():
+                if len(body) + len(chunk) > limit:
+                    raise too_large
+                hold(len(chunk))
+                body += chunk
+    except TimeoutError:
+        raise Refusal(408, f"the body took over {_READ_SECONDS}s to arrive") from None
+    except (web.RequestPayloadError, ConnectionError):
+        raise Refusal(400, "the body is cut short or wrongly encoded") from None
+    return bytes(body)
