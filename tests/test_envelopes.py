@@ -5,7 +5,9 @@ import random
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from monitor.cli.app import app
 from monitor.events.batch import Reason, Record, Rejected
 from monitor.events.envelopes import ENVELOPES
 
@@ -240,3 +242,25 @@ def test_any_value_anywhere_gives_documents_or_a_rejection(name):
             assert all(isinstance(document, dict) for document in unwrap(name, message))
         except Rejected as rejected:
             assert rejected.reason == Reason.INVALID_ENVELOPE
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "right", "segments"),
+    [
+        ("cloudevents", "triage", 2, {"channel": {"chat": 1, "mail": 2}}),
+        ("kserve", "fraud", 2, {"region": {"eu": 1, "us": 2}}),
+        # Four labels, of which one is corrected and one deleted.
+        ("debezium", "fraud", 2, {}),
+        ("sagemaker", "churn", 2, {"plan": {"basic": 1, "plus": 2}}),
+    ],
+)
+def test_each_example_runs_as_its_first_line_says(monkeypatch, name, model, right, segments):
+    monkeypatch.chdir(EXAMPLES / name)
+    command = Path("f1mon.yaml").read_text().splitlines()[0].removeprefix("# f1mon").split()
+    result = CliRunner().invoke(app, [*command, "--format", "json"], catch_exceptions=False)
+    report = json.loads(result.stdout)
+    assert (report["events"]["rejected"], list(report["models"])) == (0, [model])
+    found = report["models"][model]
+    assert (found["overall"]["n"], found["overall"]["accuracy"]) == (3, pytest.approx(right / 3))
+    for segment, sizes in segments.items():
+        assert {value: part["n"] for value, part in found["segments"][segment].items()} == sizes

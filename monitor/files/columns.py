@@ -26,7 +26,7 @@ _USUAL = {
     "retracted": "",
 }
 _SIDES = ("label", "prediction")
-_FLAGGED = (*_SIDES, "time")
+_FLAGGED = (*_SIDES, "time", "score")
 # A file with none of these holds nothing to count.
 ESSENTIAL = frozenset({"label", "prediction", "score", "probabilities"})
 

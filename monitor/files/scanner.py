@@ -63,8 +63,8 @@ class Scanner:
     def _value(self) -> bytes | Rejected:
         start, dropped = self._at, 0
         margin, _ = self._margin()
-        if margin == 0 and self._text[start + 1 : start + 2] == b"\n":
-            # Pretty-printed, perhaps with no indentation at all.
+        if margin == 0 and self._text.startswith(b'{\n"', start):
+            # Pretty-printed with no indentation, so inner objects start at the margin too.
             margin = None
         opened = bytearray()
         while True:
