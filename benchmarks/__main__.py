@@ -1,0 +1,32 @@
+"""`python -m benchmarks [NAME...]`. Exits 1 if a target is missed."""
+
+import logging
+import sys
+
+from benchmarks import ingest
+from benchmarks.measure import show
+from monitor.service.run import tune_interpreter
+
+BENCHMARKS = {
+    "speed": ingest.speed,
+    "tasks": ingest.tasks,
+}
+
+
+def main(names: list[str]) -> int:
+    if unknown := set(names) - BENCHMARKS.keys():
+        sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
+    logging.disable(logging.WARNING)
+    # The peers get the same interpreter settings as `f1mon run`.
+    tune_interpreter()
+    met = True
+    for name in names or BENCHMARKS:
+        print(name, flush=True)
+        for result in BENCHMARKS[name]():
+            show(result)
+            met &= result.met
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
