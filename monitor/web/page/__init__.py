@@ -1,19 +1,66 @@
-"""The built-in page."""
+"""The built-in page: served live, or written by `replay --html` as one file."""
 
-import html
-import json
 from collections.abc import Mapping
+from math import log
 
-from monitor.view.report import report
+from monitor.view.model import model_views
 from monitor.view.snapshot import Snapshot
+from monitor.web.page import fleet, incidents
+from monitor.web.page.links import FileLinks, LiveLinks
+from monitor.web.page.model import model_pane
+from monitor.web.page.overview import overview_pane
+from monitor.web.page.render import PAGE_HEADERS, render
+from monitor.web.page.scope import OVERALL, Scope
 
+__all__ = ["PAGE_HEADERS", "live_page", "standalone_page"]
 
-def standalone_page(snapshot: Snapshot) -> str:
-    return f"<!doctype html><pre>{html.escape(json.dumps(report(snapshot), indent=2))}</pre>"
+_ROWS, _MORE_ROWS = 200, 2000
+_LIVE_INCIDENTS, _FILE_INCIDENTS = 25, 250
+_FILE_PANES = 60
 
 
 def live_page(snapshot: Snapshot, query: Mapping[str, str]) -> str:
-    return standalone_page(snapshot)
+    """The fleet or, with `model` in the query, one model or one value of its segments."""
+    lengths = snapshot.settings.window_minutes
+    window = query.get("window", "")
+    if window not in lengths:
+        window = min(lengths, key=lambda name: abs(log(lengths[name] / 60)))
+    links = LiveLinks(window, query)
+    limit = _MORE_ROWS if query.get("rows") == "more" else _ROWS
+    context = {"snapshot": snapshot, "links": links, "live": True, "windows": list(lengths)}
+
+    name = query.get("model")
+    if name is not None and name in snapshot.models:
+        scope = Scope.of(snapshot, name, window, (query.get("segment", ""), query.get("value", "")))
+        cards = incidents.select([scope.view], _LIVE_INCIDENTS, window)
+        return render(**context, models=[model_pane(scope, cards, limit)], cards=cards)
+
+    views = model_views(snapshot)
+    cards = incidents.select(views, _LIVE_INCIDENTS, window, query.get("incident"))
+    overview = overview_pane(snapshot, views, fleet.rank(views, window), window, limit)
+    return render(**context, overview=overview, cards=cards, unknown_model=name)
 
 
-PAGE_HEADERS = {"Content-Security-Policy": "default-src 'none'"}
+def standalone_page(snapshot: Snapshot) -> str:
+    """The fleet and its worst models over everything read, and by window where there is room."""
+    views = model_views(snapshot)
+    ranked = fleet.rank(views, OVERALL)
+    detailed = [row.scope.view for row in ranked[:_FILE_PANES]]
+    windows = [OVERALL, *snapshot.settings.windows]
+    if len(detailed) * len(windows) > _FILE_PANES:
+        windows = [OVERALL]
+    cards = incidents.select(views, _FILE_INCIDENTS, OVERALL)
+    limit = _MORE_ROWS if len(detailed) == 1 else _ROWS
+    return render(
+        snapshot=snapshot,
+        links=FileLinks([view.name for view in detailed], windows),
+        live=False,
+        windows=windows,
+        cards=cards,
+        overview=overview_pane(snapshot, views, ranked, OVERALL, _MORE_ROWS),
+        models=[
+            model_pane(Scope(view, window), cards, limit if window == OVERALL else _ROWS)
+            for view in detailed
+            for window in windows
+        ],
+    )

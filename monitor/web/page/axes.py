@@ -1,0 +1,57 @@
+"""Round marks for chart axes. A mark's position is a percentage of the plot's width or height."""
+
+import math
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from monitor.web.page.formats import utc
+
+_DAY = 1440
+_MINUTE_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720, _DAY, 2 * _DAY, 7 * _DAY, 14 * _DAY)
+_MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 1200, 24000)
+_MOST_TIMES = 7
+
+
+class Tick(NamedTuple):
+    at: float
+    text: str
+
+
+class Axis(NamedTuple):
+    low: float
+    high: float
+
+    def at(self, value: float) -> float:
+        return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+    def clamped(self, value: float) -> float:
+        return min(max(self.at(value), 0), 100)
+
+
+def score_axis(values: list[float]) -> tuple[Axis, list[Tick]]:
+    """Top to bottom, with room around the values so that noise does not look like a cliff."""
+    least, most = max(min(values) - 0.04, 0), min(max(values) + 0.04, 1)
+    step = next(step for step in (0.05, 0.1, 0.2, 0.25) if most - least <= 4 * step)
+    first, last = math.floor(least / step), math.ceil(most / step)
+    axis = Axis(last * step, first * step)
+    return axis, [Tick(axis.at(i * step), f"{i * step:.2f}") for i in range(first, last + 1)]
+
+
+def time_ticks(axis: Axis) -> list[Tick]:
+    """For an axis in minutes since the epoch."""
+    length = axis.high - axis.low
+    step = next((step for step in _MINUTE_STEPS if length <= _MOST_TIMES * step), None)
+    if step is None:
+        return _month_ticks(axis)
+    return [
+        Tick(axis.at(minute), f"{utc(minute * 60):{'%H:%M' if minute % _DAY else '%d %b'}}")
+        for minute in range(math.ceil(axis.low / step) * step, int(axis.high) + 1, step)
+    ]
+
+
+def _month_ticks(axis: Axis) -> list[Tick]:
+    first, last = (t.year * 12 + t.month - 1 for t in (utc(axis.low * 60), utc(axis.high * 60)))
+    step = next(step for step in _MONTH_STEPS if last - first <= _MOST_TIMES * step)
+    months = range((first // step + 1) * step, last + 1, step)
+    starts = (datetime(month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in months)
+    return [Tick(axis.at(start.timestamp() / 60), f"{start:%b %Y}") for start in starts]

@@ -1,0 +1,89 @@
+"""A slice's F1 over time, with buckets pooled until each point says something."""
+
+import math
+from dataclasses import dataclass
+from itertools import groupby
+
+from monitor.counts.cells import Measure
+from monitor.counts.sparse import Counts
+from monitor.counts.windows import first_minute
+from monitor.tasks.base import Estimate, class_table
+from monitor.web.page.scope import OVERALL, Scope
+
+_FEWEST_POINTS = 8
+_READABLE_INTERVAL = 0.14
+# Macro F1 reads low on samples that hold each class only a few times.
+_LABELS_PER_CLASS = 5
+
+
+@dataclass(frozen=True)
+class Point:
+    start: float
+    end: float
+    """Minutes since the epoch."""
+    n: int
+    f1: Estimate
+
+
+def extent(scope: Scope) -> tuple[float, float]:
+    """The minutes that the span's labels can lie between."""
+    snapshot = scope.view.snapshot
+    now = snapshot.now - snapshot.settings.label_lag
+    if scope.window != OVERALL:
+        return first_minute(snapshot.settings.window_minutes[scope.window], now), now / 60
+    first, history = scope.view.state.first_minute, scope.view.state.history[OVERALL]
+    last = min(max(history.buckets, default=first) + history.width, now / 60)
+    return first, max(last, first + 1)
+
+
+def points(scope: Scope, most: int) -> tuple[int, list[Point]]:
+    """How many minutes a point covers, and the points whose F1 is defined."""
+    view, history = scope.view, scope.view.state.history[scope.window]
+    own = ((start, counts.of_slice(scope.code)) for start, counts in history.buckets.items())
+    buckets = {start: counts for start, counts in own if counts.total(Measure.LABELED) > 0}
+    if not buckets or scope.f1 is None:
+        return history.width, []
+    width = _pooled_width(list(buckets), history.width, _affordable(scope, most))
+    pools = [
+        (index * width, (index + 1) * width, Counts.sum(buckets[start] for start in starts))
+        for index, starts in groupby(sorted(buckets), lambda start: start // width)
+    ]
+    _absorb_stubs(pools)
+    (first, last), known = extent(scope), view.known_classes(scope.code)
+    found = [
+        Point(
+            max(start, first),
+            min(end, last),
+            counts.total(Measure.LABELED),
+            view.task.headline(class_table(counts, len(view.classes)), view.classes, known),
+        )
+        for start, end, counts in pools
+    ]
+    return width, [point for point in found if not math.isnan(point.f1.value)]
+
+
+def _affordable(scope: Scope, most: int) -> int:
+    """Splitting a sample into k parts widens its interval by the root of k."""
+    parts = (_READABLE_INTERVAL / max(scope.headline.high - scope.headline.low, 1e-6)) ** 2
+    if scope.view.task.average == "macro":
+        parts = min(parts, scope.n / (_LABELS_PER_CLASS * int(scope.table.present.sum())))
+    return int(min(max(parts, _FEWEST_POINTS), most))
+
+
+def _pooled_width(starts: list[int], bucket: int, most: int) -> int:
+    factor = 1
+    while len({start // (bucket * factor) for start in starts}) > most + 1:
+        factor += max(1, factor // 4)
+    return bucket * factor
+
+
+def _absorb_stubs(pools: list[tuple[int, int, Counts]]) -> None:
+    """A pool that the span's edge cut short would swing wildly, so its neighbor takes it."""
+    for edge, inner in ((0, 1), (-1, -2)):
+        if len(pools) < 3:
+            return
+        (start, end, stub), (other_start, other_end, full) = pools[edge], pools[inner]
+        touches = end == other_start or start == other_end
+        if touches and 3 * stub.total(Measure.LABELED) < full.total(Measure.LABELED):
+            pools[inner] = min(start, other_start), max(end, other_end), stub + full
+            del pools[edge]

@@ -1,0 +1,143 @@
+"""Which incidents the page shows, and what each card says."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from monitor.alerts.explain import Explanation, narrate
+from monitor.alerts.incidents import Incident, Kind
+from monitor.counts.tally import WHOLE
+from monitor.view.incidents import incident_key, incidents
+from monitor.view.model import ModelView
+from monitor.web.page.commands import accept_command, resolve_command
+from monitor.web.page.history import extent
+from monitor.web.page.scope import OVERALL, Scope
+from monitor.web.page.timeline import Timeline, timeline
+
+_VERDICTS = {
+    "model": "The model got worse",
+    "traffic": "The traffic changed",
+    "both": "The traffic changed and the model got worse",
+}
+_CHARTED = 8
+_CHART_POINTS = 60
+
+
+@dataclass(frozen=True)
+class Card:
+    view: ModelView
+    incident: Incident
+    window: str
+    charted: bool = False
+
+    @property
+    def key(self) -> str:
+        return incident_key(self.view.name, self.incident)
+
+    @property
+    def anchor(self) -> str:
+        """Alerts link to the key, which belongs to the latest incident that has it."""
+        state, own = self.view.state, self.incident
+        newest_first = (*state.open_incidents, *reversed(state.resolved_incidents))
+        latest = next(i for i in newest_first if (i.kind, i.slice) == (own.kind, own.slice))
+        return f"incident-{self.key}" + ("" if latest is own else f"-{own.opened:.0f}")
+
+    @property
+    def pages(self) -> bool:
+        return self.incident.kind == Kind.F1_DROP
+
+    @property
+    def lead(self) -> str:
+        """The summary without the sentences that the card shows as figures."""
+        summary, explanation = self.incident.summary, self.incident.explanation
+        return summary.removesuffix(narrate(explanation)) if "now" in explanation else summary
+
+    @cached_property
+    def latest(self) -> Explanation | None:
+        if self.incident.resolved is not None:
+            return None
+        # Explaining is costly, so the view is narrowed to the one incident that is shown.
+        alone = replace(self.view.state, open_incidents=(self.incident,), resolved_incidents=[])
+        latest: Explanation | None = incidents(ModelView(self.view.snapshot, alone))[0].get(
+            "latest"
+        )
+        return latest if latest and latest["now"]["f1"] is not None else None
+
+    @property
+    def at_opening(self) -> Explanation | None:
+        explanation = self.incident.explanation
+        return explanation if explanation.get("now", {}).get("f1") is not None else None
+
+    @property
+    def verdict(self) -> str:
+        causes = (e["cause"] for e in (self.latest, self.at_opening) if e and e["cause"])
+        return _VERDICTS.get(next(causes, ""), self.lead.rstrip(". ") or "F1 fell")
+
+    @property
+    def commands(self) -> tuple[str, str | None]:
+        model = self.view.name
+        return resolve_command(model, self.incident), accept_command(model, self.incident)
+
+    @cached_property
+    def chart(self) -> Timeline | None:
+        """Over the shortest span that also shows the time before the incident."""
+        view, incident = self.view, self.incident
+        if not self.charted or incident.slice not in view.slices:
+            return None
+        lengths = view.snapshot.settings.window_minutes
+        windows = sorted(lengths, key=lengths.__getitem__)
+        if self.window == OVERALL and incident.slice == WHOLE:
+            windows.append(OVERALL)
+        for window in windows:
+            scope = Scope(view, window, view.slices.index(incident.slice))
+            first, last = extent(scope)
+            if last - first >= max(1.25 * (last - incident.onset), 30):
+                break
+        return timeline(scope, _CHART_POINTS)
+
+
+@dataclass(frozen=True)
+class Cards:
+    open: list[Card]
+    resolved: list[Card]
+    open_count: int
+    page_count: int
+    resolved_count: int
+    missing: bool = False
+    """An incident was asked for by its key, and none has it."""
+
+    def of(self, model: str) -> list[Card]:
+        return [card for card in (*self.open, *self.resolved) if card.view.name == model]
+
+
+def select(views: list[ModelView], limit: int, window: str, key: str | None = None) -> Cards:
+    """Up to `limit` open and as many resolved, and the latest with `key` wherever it ranks."""
+    opened = [Card(view, i, window) for view in views for i in view.state.open_incidents]
+    opened.sort(key=_urgency)
+    recent = [Card(v, i, window) for v in views for i in v.state.resolved_incidents[-limit:]]
+    recent.sort(key=lambda card: -(card.incident.resolved or 0))
+    shown = [replace(card, charted=rank < _CHARTED) for rank, card in enumerate(opened[:limit])]
+    shown += recent[:limit]
+    wanted = _find(views, window, key) if key else None
+    if wanted and not any(card.incident is wanted.incident for card in shown):
+        shown.append(wanted)
+    return Cards(
+        open=[card for card in shown if card.incident.resolved is None],
+        resolved=[card for card in shown if card.incident.resolved is not None],
+        open_count=len(opened),
+        page_count=sum(card.pages for card in opened),
+        resolved_count=sum(len(view.state.resolved_incidents) for view in views),
+        missing=bool(key) and wanted is None,
+    )
+
+
+def _urgency(card: Card) -> tuple[bool, bool, float]:
+    return not card.pages, card.incident.slice != WHOLE, -card.incident.opened
+
+
+def _find(views: list[ModelView], window: str, key: str) -> Card | None:
+    for view in views:
+        oldest_first = (*view.state.resolved_incidents, *view.state.open_incidents)
+        for incident in {(i.kind, i.slice): i for i in oldest_first}.values():
+            if incident_key(view.name, incident) == key:
+                return Card(view, incident, window, charted=True)
+    return None

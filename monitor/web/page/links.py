@@ -1,0 +1,44 @@
+"""Where the page's links lead. All are relative, so the page works behind any path prefix."""
+
+from collections.abc import Mapping, Sequence
+from urllib.parse import urlencode
+
+from monitor.counts.tally import WHOLE, Slice
+from monitor.web.page.scope import OVERALL
+
+
+class LiveLinks:
+    def __init__(self, window: str, query: Mapping[str, str]) -> None:
+        self._window, self._query = window, query
+
+    def fleet(self, window: str | None = None) -> str:
+        return _href({"window": window or self._window})
+
+    def model(self, name: str, part: Slice = WHOLE, window: str | None = None) -> str:
+        within = {} if part == WHOLE else {"segment": part[0], "value": part[1]}
+        return _href({"model": name, **within, "window": window or self._window})
+
+    def more_rows(self) -> str | None:
+        return None if self._query.get("rows") == "more" else _href({**self._query, "rows": "more"})
+
+
+class FileLinks:
+    """A file holds a pane for some models and windows, and none for a segment."""
+
+    def __init__(self, models: Sequence[str], windows: Sequence[str]) -> None:
+        self._models, self._windows = {name: i for i, name in enumerate(models)}, windows
+
+    def fleet(self, window: str | None = None) -> str:
+        return "#fleet"
+
+    def model(self, name: str, part: Slice = WHOLE, window: str | None = None) -> str | None:
+        if name not in self._models or part != WHOLE:
+            return None
+        return f"#model-{self._models[name]}-{self._windows.index(window or OVERALL)}"
+
+    def more_rows(self) -> None:
+        return None
+
+
+def _href(query: Mapping[str, str]) -> str:
+    return "?" + urlencode(query, errors="backslashreplace")

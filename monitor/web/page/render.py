@@ -1,0 +1,73 @@
+"""Templates, the styles and scripts that are inlined, and the policy that allows only those."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from monitor.names import printable
+from monitor.version import VERSION
+from monitor.web.page import formats
+
+
+def _joined(*names: str) -> str:
+    static = files("monitor.web.page") / "static"
+    return "\n".join((static / name).read_text(encoding="utf-8") for name in names)
+
+
+def _digest(text: str) -> str:
+    return b64encode(sha256(text.encode()).digest()).decode()
+
+
+def _visible(value: Any) -> Any:
+    """Spells out line breaks and direction marks in names. Escaping follows."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_STYLE = _joined("base.css", "tables.css", "incidents.css", "charts.css")
+_SCRIPT = _joined("tables.js", "incidents.js", "refresh.js")
+_POLICY = (
+    f"default-src 'none'; style-src 'sha256-{_digest(_STYLE)}'; "
+    f"script-src 'sha256-{_digest(_SCRIPT)}'; img-src data:; base-uri 'none'; form-action 'none'"
+)
+
+PAGE_HEADERS: dict[str, str] = {
+    "Content-Security-Policy": f"{_POLICY}; connect-src 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+_templates = Environment(
+    loader=PackageLoader("monitor.web.page"),
+    autoescape=True,
+    auto_reload=False,
+    finalize=_visible,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(
+    score=formats.score,
+    signed=formats.signed,
+    percent=formats.percent,
+    number=formats.count,
+    interval=formats.interval,
+    duration=formats.duration,
+    moment=formats.moment,
+)
+_templates.globals.update(
+    style=Markup(_STYLE),
+    script=Markup(_SCRIPT),
+    policy=_POLICY,
+    version=VERSION,
+    build=_digest(_STYLE + _SCRIPT)[:12],
+)
+
+
+def render(**context: Any) -> str:
+    absent = {"overview": None, "models": [], "unknown_model": None}
+    return _templates.get_template("page.html").render(absent | context)

@@ -1,0 +1,94 @@
+"""The drawing of F1 over time, in a box of 100 by 100."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from monitor.alerts.incidents import Incident, Kind
+from monitor.counts.cells import WHOLE_MODEL
+from monitor.counts.tally import WHOLE
+from monitor.web.page.axes import Axis, Tick, score_axis, time_ticks
+from monitor.web.page.history import Point, extent, points
+from monitor.web.page.scope import Scope
+
+_MOST_MARKS = 40
+
+
+class Stretch(NamedTuple):
+    left: float
+    width: float
+    of: Point | Incident
+
+
+@dataclass(frozen=True)
+class Timeline:
+    line: str
+    band: str
+    last: tuple[float, float]
+    baseline: float | None
+    floor: float | None
+    scores: list[Tick]
+    times: list[Tick]
+    points: list[Stretch]
+    pages: list[Stretch]
+    tickets: list[Stretch]
+    point_seconds: int
+
+
+def timeline(scope: Scope, most_points: int = 120) -> Timeline | None:
+    width, found = points(scope, most_points)
+    if not found:
+        return None
+    floor = scope.view.subject.settings.min_f1 if scope.code == WHOLE_MODEL else None
+    levels = [level for level in (scope.baseline, floor) if level is not None]
+    y, scores = score_axis([*levels, *(point.f1.value for point in found)])
+    x = Axis(*extent(scope))
+    line = band = ""
+    for run in _runs(found):
+        # Each run reaches the ends of its time, so that a lone point is a visible dash.
+        stops = [(x.at((p.start + p.end) / 2), p.f1) for p in run]
+        stops = [(x.at(run[0].start), run[0].f1), *stops, (x.at(run[-1].end), run[-1].f1)]
+        line += "M" + " ".join(f"{at},{y.at(f1.value)}" for at, f1 in stops)
+        outline = [(at, f1.high) for at, f1 in stops] + [(at, f1.low) for at, f1 in stops[::-1]]
+        band += "M" + " ".join(f"{at},{y.clamped(end)}" for at, end in outline) + "Z"
+    return Timeline(
+        line=line,
+        band=band,
+        last=(x.at(found[-1].end), y.at(found[-1].f1.value)),
+        baseline=None if scope.baseline is None else y.at(scope.baseline),
+        floor=None if floor is None else y.at(floor),
+        scores=scores,
+        times=time_ticks(x),
+        points=[_stretch(x, point.start, point.end, point) for point in found],
+        pages=_marks(scope, x, pages=True),
+        tickets=_marks(scope, x, pages=False),
+        point_seconds=width * 60,
+    )
+
+
+def _runs(found: list[Point]) -> Iterator[list[Point]]:
+    """Points that touch. Between two runs the score is undefined, and nothing is drawn."""
+    first = 0
+    for index in range(1, len(found) + 1):
+        if index == len(found) or found[index].start > found[index - 1].end:
+            yield found[first:index]
+            first = index
+
+
+def _stretch(x: Axis, start: float, end: float, of: Point | Incident) -> Stretch:
+    return Stretch(x.clamped(start), round(max(x.clamped(end) - x.clamped(start), 0.2), 2), of)
+
+
+def _marks(scope: Scope, x: Axis, *, pages: bool) -> list[Stretch]:
+    state = scope.view.state
+    shown = [
+        incident
+        for incident in (*state.resolved_incidents, *state.open_incidents)
+        if (incident.kind == Kind.F1_DROP) == pages
+        and (scope.code == WHOLE_MODEL or incident.slice in (WHOLE, scope.part))
+        and (incident.resolved is None or incident.resolved / 60 > x.low)
+    ]
+    return [
+        _stretch(x, i.onset, x.high if i.resolved is None else i.resolved / 60, i)
+        for i in shown[-_MOST_MARKS:]
+    ]
