@@ -1,0 +1,47 @@
+route:
+  receiver: tickets
+  # Without the segment, so that the slices of one model arrive together.
+  group_by: [alertname, namespace, job, model]
+  # Drift often shows just before F1 falls, and the page then speaks for both.
+  group_wait: 5m
+  group_interval: 30m
+  repeat_interval: 1d
+  routes:
+    - receiver: pages
+      matchers: [severity="page"]
+      group_wait: 30s
+      group_interval: 5m
+      repeat_interval: 4h
+
+inhibit_rules:
+  # A model-wide drop is one notification. Its text names the segments and the drift.
+  - source_matchers: [alertname="F1monF1Drop", segment=""]
+    target_matchers: ['alertname=~"F1mon(F1Drop|Drift|NewClass)"']
+    equal: [namespace, job, model]
+  # The same for one slice.
+  - source_matchers: [alertname="F1monF1Drop"]
+    target_matchers: [alertname="F1monDrift"]
+    equal: [namespace, job, model, segment, segment_value]
+  # A monitor that gets no input cannot tell whether the models are silent.
+  - source_matchers: ['alertname=~"F1mon(Down|KafkaUnreachable|Incomplete)"']
+    target_matchers: ['alertname=~"F1mon(Lagging|NoPredictions|NoLabels)"']
+    equal: [namespace, job]
+  - source_matchers: [alertname="F1monLagging"]
+    target_matchers: ['alertname=~"F1mon(NoPredictions|NoLabels)"']
+    equal: [namespace, job]
+  - source_matchers: [alertname="F1monNoPredictions"]
+    target_matchers: [alertname="F1monNoLabels"]
+    equal: [namespace, job, model]
+  # Workers have a job of their own.
+  - source_matchers: [alertname="F1monKafkaUnreachable", job=~"f1mon-count.*"]
+    target_matchers: [alertname="F1monIncomplete"]
+    equal: [namespace]
+
+# Compose's `inbox` prints what it is sent. Put your pager and your ticket queue here.
+receivers:
+  - name: pages
+    webhook_configs:
+      - url: http://inbox:9742/pages
+  - name: tickets
+    webhook_configs:
+      - url: http://inbox:9742/tickets

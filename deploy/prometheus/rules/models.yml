@@ -1,0 +1,145 @@
+# Alerts about models.
+# Copies of one monitor share a job, and no alert carries `instance`, so two copies give one alert.
+# `keep_firing_for` (Prometheus 2.42 or later) carries an alert over a restart. Alerts whose series
+# are missing for a whole outage also match themselves in ALERTS until a copy is ready again.
+groups:
+  - name: f1mon-models
+    rules:
+      # The hour bridges a pod's replacement, and lets go of a monitor that has been removed.
+      - record: job:f1mon_not_ready:group
+        expr: |
+          group by (namespace, job) (last_over_time(up{job=~"f1mon.*", job!~"f1mon-count.*"}[1h]))
+          unless on (namespace, job) f1mon_ready == 1
+
+      - record: model:f1mon_prediction_age_seconds:min
+        expr: time() - max by (namespace, job, model) (f1mon_last_prediction_timestamp_seconds)
+
+      # A model that never had a label has waited since its first prediction.
+      - record: model:f1mon_label_age_seconds:min
+        expr: |
+          time() - (
+            max by (namespace, job, model) (f1mon_last_label_timestamp_seconds)
+            or min by (namespace, job, model) (min_over_time(f1mon_last_prediction_timestamp_seconds[2d]))
+          )
+          and model:f1mon_prediction_age_seconds:min
+
+      - alert: F1monF1Drop
+        expr: |
+          group by (namespace, job, model, segment, segment_value, kind) (
+            f1mon_incident{kind="f1_drop"}
+            or (ALERTS{alertname="F1monF1Drop"} and on (namespace, job) job:f1mon_not_ready:group)
+          )
+        keep_firing_for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: >-
+            F1 dropped for {{ $labels.model }}
+            {{- with $labels.segment }} where {{ . }} is {{ $labels.segment_value }}{{ end }}
+          # Looked up, not joined: as labels, two copies' wordings would make two alerts.
+          description: &explanation >-
+            {{ $info := printf "f1mon_incident_info{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
+            $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind -}}
+            {{ with printf "%s or on () last_over_time(%s[1h])" $info $info | query -}}
+            {{ sortByLabel "instance" . | first | label "summary" }}
+            {{- else }}The monitor is not ready. The incident was open when it last was.{{ end }}
+          url: &link >-
+            {{ with printf "last_over_time(f1mon_incident_info{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}[1h])"
+            $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind | query -}}
+            {{ sortByLabel "instance" . | first | label "url" }}{{ end }}
+          runbook: docs/runbook.md#f1monf1drop
+
+      - alert: F1monDrift
+        expr: |
+          group by (namespace, job, model, segment, segment_value, kind) (
+            f1mon_incident{kind="drift"}
+            or (ALERTS{alertname="F1monDrift"} and on (namespace, job) job:f1mon_not_ready:group)
+          )
+        keep_firing_for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: >-
+            Traffic drifted for {{ $labels.model }}
+            {{- with $labels.segment }} where {{ . }} is {{ $labels.segment_value }}{{ end }}
+          description: *explanation
+          url: *link
+          runbook: docs/runbook.md#f1mondrift
+
+      - alert: F1monNewClass
+        expr: |
+          group by (namespace, job, model, segment, segment_value, kind) (
+            f1mon_incident{kind="new_class"}
+            or (ALERTS{alertname="F1monNewClass"} and on (namespace, job) job:f1mon_not_ready:group)
+          )
+        keep_firing_for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.model }} sees classes that its baseline never did"
+          description: *explanation
+          url: *link
+          runbook: docs/runbook.md#f1monnewclass
+
+      - alert: F1monFairness
+        expr: |
+          group by (namespace, job, model, segment, segment_value, kind) (
+            f1mon_incident{kind="fairness"}
+            or (ALERTS{alertname="F1monFairness"} and on (namespace, job) job:f1mon_not_ready:group)
+          )
+        keep_firing_for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.model }} treats groups of {{ $labels.segment }} unequally"
+          description: *explanation
+          url: *link
+          runbook: docs/runbook.md#f1monfairness
+
+      # A model that has been silent for a week is taken as retired.
+      - alert: F1monNoPredictions
+        expr: |
+          group by (namespace, job, model) (
+            model:f1mon_prediction_age_seconds:min > 15 * 60 < 7 * 86400
+            or (
+              f1mon_ready{job!~"f1mon-count.*"} == 1
+              unless on (namespace, job) model:f1mon_prediction_age_seconds:min
+            )
+            or (
+              ALERTS{alertname="F1monNoPredictions", alertstate="firing"}
+              and on (namespace, job) job:f1mon_not_ready:group
+            )
+          )
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: No predictions from {{ or $labels.model "any model" }}
+          description: None has arrived for half an hour, so a drop in F1 would go unseen.
+          runbook: docs/runbook.md#f1monnopredictions
+
+      # Labels that are joined often come once a day.
+      - alert: F1monNoLabels
+        expr: |
+          group by (namespace, job, model) (
+            (
+              model:f1mon_label_age_seconds:min > 26 * 3600
+              or (model:f1mon_label_age_seconds:min > 2 * 3600 unless on (namespace, job) f1mon_join_entries)
+            )
+            and model:f1mon_prediction_age_seconds:min < model:f1mon_label_age_seconds:min - 3600
+            and model:f1mon_prediction_age_seconds:min < 7 * 86400
+            or (
+              ALERTS{alertname="F1monNoLabels", alertstate="firing"}
+              and on (namespace, job) job:f1mon_not_ready:group
+            )
+          )
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: No labels for {{ $labels.model }}
+          description: Predictions went on arriving without labels, so a drop in F1 would go unseen.
+          runbook: docs/runbook.md#f1monnolabels
+
+      - alert: F1monFolding
+        expr: group by (namespace, job, model, kind) (increase(f1mon_folded_total[30m]) > 0)
+        keep_firing_for: 1h
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.model }} is past its {{ $labels.kind }} limit"
+          description: Names past the limit are not watched, and figures by name are approximate.
+          runbook: docs/runbook.md#f1monfolding
