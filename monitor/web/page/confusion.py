@@ -10,7 +10,7 @@ from monitor.scores.classes import ClassTable, Confusions, ratio
 from monitor.web.page.axes import Tick
 
 _GRID_CLASSES, _MAP_CLASSES = 12, 200
-_MAP_CELLS, _MAP_LABELS, _LARGEST = 3000, 15, 12
+_MAP_CELLS, _MAP_LABELS, _LARGEST = 3000, 15, 6
 # The share of a row at which each shade starts. Errors are small shares, so theirs are finer.
 _ERROR_SHADES = (0, 0.01, 0.03, 0.1, 0.3)
 _RIGHT_SHADES = (0, 0.25, 0.5, 0.75, 0.9)

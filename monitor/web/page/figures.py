@@ -97,6 +97,8 @@ def drift(scope: Scope) -> Figures:
 def labels(scope: Scope) -> Figures:
     state, snapshot = scope.view.state, scope.view.snapshot
     figures = [
+        ("Predictions", count(scope.predictions)),
+        ("Labels", count(scope.n)),
         ("Last prediction", moment(state.last_prediction, seconds=True)),
         ("Last label", moment(state.last_label, seconds=True)),
     ]

@@ -1,6 +1,7 @@
 """Numbers and times as the page writes them. Undefined is a dash, never 0."""
 
 from datetime import datetime
+from itertools import pairwise
 
 from monitor.events.times import iso
 
@@ -25,14 +26,14 @@ def count(value: float | None) -> str:
 
 
 def interval(ends: list[float] | None) -> str:
-    return UNDEFINED if ends is None else f"{ends[0]:.2f} to {ends[1]:.2f}"
+    return UNDEFINED if ends is None else f"{ends[0]:.3f} to {ends[1]:.3f}"
 
 
 def duration(seconds: float | None) -> str:
     """The largest unit, and the next one while it still matters."""
     if seconds is None:
         return UNDEFINED
-    for (name, size), (next_name, next_size) in zip(_UNITS, _UNITS[1:], strict=False):
+    for (name, size), (next_name, next_size) in pairwise(_UNITS):
         whole, rest = divmod(round(seconds), size)
         if whole > 0:
             tail = rest // next_size if whole < 10 and next_size > 1 else 0

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import groupby
+from statistics import fmean, median
 
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
@@ -43,7 +44,7 @@ def points(scope: Scope, most: int) -> tuple[int, list[Point]]:
     buckets = {start: counts for start, counts in own if counts.total(Measure.LABELED) > 0}
     if not buckets or scope.f1 is None:
         return history.width, []
-    width = _pooled_width(list(buckets), history.width, _affordable(scope, most))
+    width = _pooled_width(list(buckets), history.width, _affordable(scope, buckets, most))
     pools = [
         (index * width, (index + 1) * width, Counts.sum(buckets[start] for start in starts))
         for index, starts in groupby(sorted(buckets), lambda start: start // width)
@@ -62,11 +63,14 @@ def points(scope: Scope, most: int) -> tuple[int, list[Point]]:
     return width, [point for point in found if not math.isnan(point.f1.value)]
 
 
-def _affordable(scope: Scope, most: int) -> int:
+def _affordable(scope: Scope, buckets: dict[int, Counts], most: int) -> int:
     """Splitting a sample into k parts widens its interval by the root of k."""
     parts = (_READABLE_INTERVAL / max(scope.headline.high - scope.headline.low, 1e-6)) ** 2
     if scope.view.task.average == "macro":
         parts = min(parts, scope.n / (_LABELS_PER_CLASS * int(scope.table.present.sum())))
+    # A few busy buckets do nothing for the rest.
+    sizes = [counts.total(Measure.LABELED) for counts in buckets.values()]
+    parts *= min(median(sizes) / fmean(sizes), 1)
     return int(min(max(parts, _FEWEST_POINTS), most))
 
 

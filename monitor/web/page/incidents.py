@@ -57,9 +57,8 @@ class Card:
             return None
         # Explaining is costly, so the view is narrowed to the one incident that is shown.
         alone = replace(self.view.state, open_incidents=(self.incident,), resolved_incidents=[])
-        latest: Explanation | None = incidents(ModelView(self.view.snapshot, alone))[0].get(
-            "latest"
-        )
+        (described,) = incidents(ModelView(self.view.snapshot, alone))
+        latest: Explanation | None = described.get("latest")
         return latest if latest and latest["now"]["f1"] is not None else None
 
     @property

@@ -5,6 +5,7 @@ from typing import Any
 from monitor.counts.cells import WHOLE_MODEL
 from monitor.counts.tally import WHOLE
 from monitor.view.fairness import Section, fairness
+from monitor.view.model import ModelView
 from monitor.view.warnings import warnings
 from monitor.web.page import figures, tables
 from monitor.web.page.confusion import heat_map
@@ -23,7 +24,7 @@ def model_pane(scope: Scope, cards: Cards, limit: int) -> dict[str, Any]:
         "scope": scope,
         "scores": scores,
         "cards": [c for c in own if scope.part == WHOLE or c.incident.slice in (WHOLE, scope.part)],
-        "warnings": warnings(view.snapshot, [view]),
+        "warnings": _warnings(view),
         "chart": timeline(scope),
         "classes": tables.classes(scope, scores, limit),
         "averages": figures.averages(scores),
@@ -42,6 +43,13 @@ def model_pane(scope: Scope, cards: Cards, limit: int) -> dict[str, Any]:
             "labels": figures.labels(scope),
         }
     return pane
+
+
+def _warnings(view: ModelView) -> list[str]:
+    """Those about the whole monitor belong to the fleet's pane, unless the model is the fleet."""
+    snapshot = view.snapshot
+    general = warnings(snapshot, []) if len(snapshot.models) > 1 else []
+    return [warning for warning in warnings(snapshot, [view]) if warning not in general]
 
 
 def _largest(section: Section) -> Section:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from monitor.counts.cells import WHOLE_MODEL
 from monitor.view.model import ModelView
 from monitor.view.snapshot import Snapshot
 from monitor.view.warnings import warnings
@@ -10,7 +11,7 @@ from monitor.web.page.fleet import Row
 from monitor.web.page.tables import Table
 
 _TRENDS = 30
-_REJECTS = 20
+_REJECTS = 12
 
 
 def overview_pane(
@@ -21,7 +22,7 @@ def overview_pane(
         "fleet": Table(ranked[:limit], len(ranked)),
         "trends": _TRENDS,
         "silent": sum(row.silence is not None for row in ranked),
-        "unarmed": sum(not view.is_armed(0) for view in views),
+        "unarmed": sum(not view.is_armed(WHOLE_MODEL) for view in views),
         "since": min((view.state.first_minute * 60 for view in views), default=None),
         "warnings": warnings(snapshot, views),
         "pipeline": figures.pipeline(snapshot),

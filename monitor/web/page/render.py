@@ -69,5 +69,5 @@ _templates.globals.update(
 
 
 def render(**context: Any) -> str:
-    absent = {"overview": None, "models": [], "unknown_model": None}
+    absent: dict[str, Any] = {"overview": None, "models": [], "unknown_model": None}
     return _templates.get_template("page.html").render(absent | context)

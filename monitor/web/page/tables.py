@@ -41,7 +41,8 @@ def classes(scope: Scope, scores: Scores, limit: int) -> Table[ClassRow]:
         fell = name in usual and own["f1_interval"][1] + tolerance < usual[name]["f1_interval"][0]
         change = None if baseline is None else own["f1"] - baseline
         rows.append(ClassRow(name, own, baseline, change, fell, name in new))
-    rows.sort(key=lambda row: (0, row.change) if row.fell else (1, row.scores["f1"]))
+    # By the top of the interval, so that a class with two labels does not lead the table.
+    rows.sort(key=lambda row: (not row.new, not row.fell, row.scores["f1_interval"][1]))
     return Table(rows[:limit], len(rows))
 
 
@@ -54,7 +55,7 @@ def segments(scope: Scope, limit: int) -> Table[Scope]:
     surplus = fp + fn - n * float(fp[WHOLE_MODEL] + fn[WHOLE_MODEL]) / max(n[WHOLE_MODEL], 1)
     codes.sort(key=lambda code: (view.slices[code] not in troubled, -surplus[code]))
     rows = [Scope(view, scope.window, code) for code in codes[:limit]]
-    rows.sort(key=lambda s: (s.part not in troubled, not s.fell, np.inf if s.f1 is None else s.f1))
+    rows.sort(key=lambda s: (s.part not in troubled, not s.fell, np.fmin(s.headline.high, 2)))
     return Table(rows, len(codes))
 
 
