@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.count import count
 from monitor.cli.operate import accept, resolve
 from monitor.cli.replay import replay
 from monitor.cli.serve import demo, run
@@ -15,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, run, replay, resolve, accept):
+for command in (demo, run, replay, count, resolve, accept):
     app.command()(command)
 
 

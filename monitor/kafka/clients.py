@@ -2,8 +2,11 @@
 
 from importlib.util import find_spec
 
-from monitor.kafka.seam import Cluster, Producer, Trouble
+from monitor.kafka.seam import Cluster, Group, Producer, Trouble
 from monitor.settings import KafkaSettings
+
+# Fencing relies on every rebalance revoking every partition.
+_SET_BY_WORKERS = {"group.protocol", "partition.assignment.strategy"}
 
 
 def client_name(settings: KafkaSettings) -> str:
@@ -32,6 +35,21 @@ def open_producer(settings: KafkaSettings) -> Producer:
     from monitor.kafka.pure.producer import PureProducer
 
     return PureProducer(settings)
+
+
+def open_group(settings: KafkaSettings, group: str, member: str) -> Group:
+    """`member` is the transactional id, which no other process may have."""
+    options = {
+        k: v for k, v in settings.options.items() if k.replace("_", ".") not in _SET_BY_WORKERS
+    }
+    settings = settings.model_copy(update={"options": options})
+    if _is_confluent(settings):
+        from monitor.kafka.confluent.group import ConfluentGroup
+
+        return ConfluentGroup(settings, group, member)
+    from monitor.kafka.pure.group import PureGroup
+
+    return PureGroup(settings, group, member)
 
 
 def _is_confluent(settings: KafkaSettings) -> bool:

@@ -16,6 +16,7 @@ class Progress:
         self.offsets = dict(offsets)
         self.topic_ids = dict(topic_ids)
         self.gaps: list[str] = []
+        self.jumps: dict[Partition, int] = {}
         self.ends: dict[Partition, int | None] = {}
         """Every partition there is, and its last known end."""
         self._goals: dict[Partition, int | None] | None = None
@@ -60,7 +61,8 @@ class Progress:
     def place(self, spans: Mapping[Partition, Span]) -> dict[Partition, int]:
         """Where to read from. The spans must be newer than the last read."""
         for partition, span in spans.items():
-            self.offsets[partition] = self._place(partition, span)
+            if (offset := self._place(partition, span)) != self.offsets.get(partition):
+                self.offsets[partition] = self.jumps[partition] = offset
             self._unproven.discard(partition)
         return {partition: self.offsets[partition] for partition in spans}
 
@@ -71,15 +73,15 @@ class Progress:
         if offset is None:
             return span.start if topic in self._recreated else span.first
         if offset < span.start:
-            self._gap(f"Offsets {offset} to {span.start - 1} of {where} were deleted unread.")
+            self.gap(f"Offsets {offset} to {span.start - 1} of {where} were deleted unread.")
             return span.start
         if offset <= span.end:
             return offset
         if topic in self.topic_ids and partition not in self._unproven:
             # What is left has been counted, so going back to the start would count it twice.
-            self._gap(f"The log of {where} was cut back from offset {offset} to {span.end}.")
+            self.gap(f"The log of {where} was cut back from offset {offset} to {span.end}.")
             return span.end
-        self._gap(
+        self.gap(
             f"Offset {offset} is past the end of {where}, so the topic was probably recreated; "
             "reading it from the start."
         )
@@ -95,7 +97,7 @@ class Progress:
                 # An id first learned now says nothing about offsets stored earlier.
                 self._unproven.update(p for p in self.offsets if p[0] == name)
             return False
-        self._gap(f"Topic {name} was recreated; reading it from the start.")
+        self.gap(f"Topic {name} was recreated; reading it from the start.")
         self._recreated.add(name)
         self._forget(name)
         for partition in [partition for partition in self.offsets if partition[0] == name]:
@@ -108,7 +110,7 @@ class Progress:
             # With no goal left, the next survey that finds a partition sets new ones.
             self._goals = {p: goal for p, goal in self._goals.items() if p[0] != name} or None
 
-    def _gap(self, sentence: str) -> None:
+    def gap(self, sentence: str) -> None:
         log.warning("%s", sentence)
         self.gaps.append(sentence)
         del self.gaps[:-MAX_GAPS]

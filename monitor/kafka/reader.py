@@ -8,15 +8,15 @@ offsets out of range.
 import logging
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from monitor.events.batch import Batch
 from monitor.kafka.causes import topic_problem
 from monitor.kafka.feed import Feed
 from monitor.kafka.framing import Unframer
 from monitor.kafka.progress import Progress
-from monitor.kafka.seam import Fault, Partition, Trouble
-from monitor.kafka.survey import Survey, Surveyor
+from monitor.kafka.seam import Fault, Partition, Topic, Trouble
+from monitor.kafka.survey import Span, Survey, Surveyor
 from monitor.settings import KafkaSettings
 
 __all__ = ["Partition", "Reader"]
@@ -47,7 +47,11 @@ class Reader:
         self.offsets = self._progress.offsets
         """The next offset to read, given everything that `poll` has returned."""
         self.topic_ids = self._progress.topic_ids
-        self.gaps = self._progress.gaps
+        self.gaps, self.gap = self._progress.gaps, self._progress.gap
+        self.jumps = self._progress.jumps
+        """Where reading began anew, in partitions that it could not simply go on with."""
+        self.surveyed_at = 0.0
+        """What is known of the topics is no older than this, on the monotonic clock."""
         self.caught_up = False
         """Every partition found at the start has been read to the end it had then."""
         self.connected = False
@@ -59,6 +63,7 @@ class Reader:
         self._closing: list[threading.Thread] = []
         self._reopen_after = 0.0
         self._paused: frozenset[Partition] = frozenset()
+        self._only: frozenset[Partition] | None = None
         self._denied: dict[str, float] = {}
         self._failures: dict[str, float] = {}
         self._logged: set[str] = set()
@@ -85,13 +90,29 @@ class Reader:
 
     def at_end(self) -> set[Partition]:
         """Partitions read as far as they went at the last survey, normally half a second ago."""
-        if not self._feed or time.monotonic() - self._survey.began > FRESH:
+        if not self._feed and self._only != frozenset():
             return set()
+        held = self._feed.held if self._feed else {}
         return {
             partition
-            for partition, span in self._survey.spans.items()
-            if self.offsets.get(partition, -1) >= span.end and partition not in self._feed.held
+            for partition, span in self.spans().items()
+            if self.offsets.get(partition, -1) >= span.end and partition not in held
         }
+
+    def spans(self) -> Mapping[Partition, Span]:
+        """By the last survey, if it is recent."""
+        return self._survey.spans if time.monotonic() - self._survey.began <= FRESH else {}
+
+    def partition_count(self, topic: str) -> int:
+        found = self._survey.topics.get(topic)
+        return len(found.partitions) if isinstance(found, Topic) else 0
+
+    def restrict(self, partitions: Collection[Partition]) -> None:
+        """Reads only these from now on. The others are surveyed, and their `offsets` may be set."""
+        if self._only != (wanted := frozenset(partitions)):
+            self._only = wanted
+            self._drop_feed()
+            self._surveyor.hurry()
 
     def pause(self, partitions: set[Partition]) -> None:
         """From now on `poll` returns nothing from exactly these."""
@@ -113,13 +134,15 @@ class Reader:
     def _follow(self, survey: Survey) -> None:
         self._survey = survey
         self.connected = survey.open_consumer is not None
+        self.surveyed_at = survey.began if self.connected else self.surveyed_at
         recreated = self._progress.follow(survey)
+        spans = {p: s for p, s in survey.spans.items() if self._only is None or p in self._only}
         if feed := self._feed:
-            same = survey.spans.keys() <= feed.partitions <= self._progress.ends.keys()
+            same = spans.keys() <= feed.partitions <= self._progress.ends.keys()
             if recreated or not same or not self.connected:
                 self._drop_feed()
-        elif survey.open_consumer and survey.spans and survey.began > self._reopen_after:
-            offsets = self._progress.place(survey.spans)
+        elif survey.open_consumer and spans and survey.began > self._reopen_after:
+            offsets = self._progress.place(spans)
             self._feed = Feed(survey.open_consumer(offsets), offsets)
 
     def _read(self, timeout: float) -> list[Batch]:

@@ -20,10 +20,17 @@ FETCH_BYTES = 384 << 10
 FETCH_WAIT_MS = 100
 # Large, so that the topic's own limit decides what can be written.
 SEND_BYTES = 64 << 20
+# For workers. A broker's limit applies to a whole batch, so batches of several tallies stay small.
+BATCH_BYTES = 8 << 10
+SESSION_MS, HEARTBEAT_MS, TRANSACTION_MS, DISCOVERY_MS = 10_000, 500, 10_000, 3000
 
 
 class Trouble(Exception):
     """Something outside f1mon is wrong. The text is one sentence for people, with no secret."""
+
+
+class TooLarge(Trouble):
+    """The topic does not take a message of this size."""
 
 
 class Fault(Enum):
@@ -108,6 +115,31 @@ class Producer(Protocol):
 
     def close(self) -> None:
         """Drops what has not been flushed."""
+
+
+class Group(Protocol):
+    """A worker's place in the consumer group, and its transactions. It reads no messages.
+
+    Every rebalance revokes all partitions. Each call may raise `Trouble`, and `resume` comes next.
+    """
+
+    assigned: frozenset[Partition] | None
+    """None between assignments."""
+    generation: int
+    """Changes whenever `assigned` does, even to the same partitions."""
+
+    def poll(self) -> None:
+        """Takes part in rebalances. `assigned` changes only in here."""
+
+    def resume(self) -> dict[Partition, int]:
+        """The committed offsets of `assigned`, once no open transaction can change them."""
+
+    def commit(
+        self, topic: str, messages: Sequence[tuple[bytes, bytes]], offsets: Mapping[Partition, int]
+    ) -> None:
+        """Keys with values, and the offsets: all or nothing. After `Trouble` it may be either."""
+
+    def close(self) -> None: ...
 
 
 def record_time(millis: int) -> float | None:

@@ -10,10 +10,12 @@ from threading import Event
 
 from aiohttp.web import RouteDef
 
+from monitor.service.agreement import why_not_workers
 from monitor.service.engine import Engine
 from monitor.service.inputs import Input, KafkaInput, NoInput
 from monitor.service.live import Live
 from monitor.service.saver import restore
+from monitor.service.tallies import TallyInput
 from monitor.settings import Settings
 from monitor.storage.checkpoint import Offsets, StateError
 from monitor.storage.directory import StateDirectory
@@ -27,6 +29,8 @@ log = logging.getLogger(__name__)
 
 def run(settings: Settings) -> None:
     """Until SIGTERM or SIGINT. Raises StateError and CannotListen."""
+    if settings.kafka and settings.kafka.tally_topic and (refusal := why_not_workers(settings)):
+        raise StateError(refusal)
     stop = stop_on_signals()
     with closing(StateDirectory(settings.state_dir, settings.join is not None)) as directory:
         pipeline, offsets = restore(directory, settings)
@@ -42,7 +46,11 @@ def _input(live: Live, offsets: Offsets) -> Input:
     if (kafka := live.pipeline.settings.kafka) is None:
         log.info("No `kafka` is set, so events come only by POST /api/v1/events")
         return NoInput(offsets)
-    log.info("Reading %s from %s", ", ".join(kafka.topics), ", ".join(kafka.bootstrap_servers))
+    servers = ", ".join(kafka.bootstrap_servers)
+    if kafka.tally_topic:
+        log.info("Reading tallies on %s from %s", kafka.tally_topic, servers)
+        return TallyInput(live, kafka, kafka.tally_topic, offsets)
+    log.info("Reading %s from %s", ", ".join(kafka.topics), servers)
     return KafkaInput(live, kafka, offsets)
 
 

@@ -56,6 +56,9 @@ class Sources:
         if time > source.reached:
             source.reached, source.moved_at = time, arrival
 
+    def reached(self, key: Hashable) -> float:
+        return self._sources.get(key, _Source()).reached
+
     def clock(self, arrival: float, at_end: Mapping[Hashable, bool]) -> Clock:
         """The clock for the events observed since the last call. `at_end` has every source."""
         latest = max((source.reached for source in self._sources.values()), default=-math.inf)

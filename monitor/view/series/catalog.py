@@ -195,6 +195,14 @@ SERIES = (
         folded_total="Occurrences of a class, segment_value or segment past its cap.",
     )
     | _section(
+        "Workers",
+        (),
+        count_partitions="Input partitions assigned to this `count` worker.",
+        count_tallies_total="Tally messages committed, heartbeats included.",
+        count_tally_bytes_total="The size of those messages.",
+        count_failed_commits_total="Transactions that failed, and whose input was read again.",
+    )
+    | _section(
         "Join",
         (),
         join_entries="Ids held, matched or not.",

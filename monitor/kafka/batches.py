@@ -1,0 +1,17 @@
+"""Parts of a partition's batch."""
+
+from bisect import bisect_left
+from dataclasses import replace
+
+from monitor.events.batch import Batch
+
+
+def part_of(batch: Batch, start: int, stop: int) -> Batch:
+    return replace(
+        batch, messages=batch.messages[start:stop], record=lambda index: batch.record(start + index)
+    )
+
+
+def before(batch: Batch, offset: int) -> Batch:
+    indexes = range(len(batch.messages))
+    return part_of(batch, 0, bisect_left(indexes, offset, key=lambda i: batch.record(i).position))

@@ -1,0 +1,153 @@
+"""Group membership and transactions, with kafka-python."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from kafka import (
+    ConsumerRebalanceListener,
+    KafkaConsumer,
+    KafkaProducer,
+    OffsetAndMetadata,
+    TopicPartition,
+)
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
+
+from monitor.kafka.causes import client_trouble
+from monitor.kafka.pure.config import build
+from monitor.kafka.seam import (
+    BATCH_BYTES,
+    DISCOVERY_MS,
+    HEARTBEAT_MS,
+    REQUEST_SECONDS,
+    SEND_BYTES,
+    SESSION_MS,
+    TRANSACTION_MS,
+    Partition,
+    TooLarge,
+)
+from monitor.settings import KafkaSettings
+
+_MEMBER = {
+    # Makes a request for committed offsets wait for transactions that are still open.
+    "isolation_level": "read_committed",
+    "enable_auto_commit": False,
+    "allow_auto_create_topics": False,
+    "partition_assignment_strategy": [RoundRobinPartitionAssignor],
+    "session_timeout_ms": SESSION_MS,
+    "heartbeat_interval_ms": HEARTBEAT_MS,
+    "metadata_max_age_ms": DISCOVERY_MS,
+}
+_WRITER = {
+    "transaction_timeout_ms": TRANSACTION_MS,
+    "batch_size": BATCH_BYTES,
+    "max_request_size": SEND_BYTES,
+    "max_block_ms": int(REQUEST_SECONDS * 1000),
+    "retry_backoff_ms": 20,
+}
+
+
+class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
+    """Is called on the client's own thread."""
+
+    def __init__(self, consumer: Any) -> None:
+        self.latest: tuple[int, frozenset[Partition] | None, Any] = 0, None, None
+        self._consumer = consumer
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        self._consumer.pause(*assigned)
+        for partition in assigned:  # Or the client would look up where to read from.
+            self._consumer.seek(partition, 0)
+        # Taken now, so that the broker refuses a commit for an assignment that is over.
+        metadata = self._consumer.group_metadata()
+        self.latest = self.latest[0] + 1, frozenset(map(tuple, assigned)), metadata
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        self.latest = self.latest[0] + 1, None, None
+
+
+class PureGroup:
+    def __init__(self, settings: KafkaSettings, group: str, member: str) -> None:
+        self.assigned: frozenset[Partition] | None = None
+        self.generation = 0
+        self._settings, self._member = settings, member
+        self._metadata: Any = None
+        self._producer: Any = None
+        self._consumer, _ = build(KafkaConsumer, settings, {**_MEMBER, "group_id": group})
+        self._listener = _Listener(self._consumer)
+        self._consumer.subscribe(settings.topics, listener=self._listener)
+
+    def poll(self) -> None:
+        try:
+            self._consumer.poll(0)
+        except KafkaError as error:
+            what = "Joining the workers' group failed"
+            raise client_trouble(self._settings, what, error) from None
+        self.generation, self.assigned, self._metadata = self._listener.latest
+
+    def resume(self) -> dict[Partition, int]:
+        asked = [TopicPartition(*partition) for partition in self.assigned or ()]
+        try:
+            if self._producer is None:
+                own = {**_WRITER, "transactional_id": self._member}
+                self._producer, _ = build(KafkaProducer, self._settings, own)
+                self._within_time(self._producer.init_transactions)
+            # The public committed() would take one request for each partition.
+            coordinator = self._consumer._coordinator
+            found = coordinator.fetch_committed_offsets(asked, REQUEST_SECONDS * 1000)
+        except (KafkaError, TimeoutError) as error:
+            what = "Finding where to resume failed"
+            raise client_trouble(self._settings, what, repr(error)) from None
+        return {tuple(partition): at.offset for partition, at in found.items() if at.offset >= 0}
+
+    def commit(
+        self, topic: str, messages: Sequence[tuple[bytes, bytes]], offsets: Mapping[Partition, int]
+    ) -> None:
+        producer, metadata = self._producer, self._metadata
+        places = {TopicPartition(*p): OffsetAndMetadata(at, "", -1) for p, at in offsets.items()}
+
+        def transact() -> None:
+            producer.begin_transaction()
+            for delivery in [producer.send(topic, value, key) for key, value in messages]:
+                delivery.get()
+            producer.send_offsets_to_transaction(places, metadata)
+            producer.commit_transaction()
+
+        try:
+            self._within_time(transact)
+        except (MessageSizeTooLargeError, RecordListTooLargeError):
+            raise TooLarge(f"Topic {topic} refuses a tally as too large.") from None
+        except (KafkaError, TimeoutError) as error:
+            what = f"Writing to topic {topic} failed"
+            raise client_trouble(self._settings, what, repr(error)) from None
+
+    def close(self) -> None:
+        self._drop_producer()
+        with suppress(KafkaError):
+            self._consumer.close(autocommit=False, timeout_ms=1000)
+
+    def _within_time(self, action: Callable[[], None]) -> None:
+        """The client's transactional calls have no timeout. The next producer ends what is left."""
+        outcome: Future[None] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(action())
+            except Exception as error:  # noqa: BLE001 (raised again on the caller's thread)
+                outcome.set_exception(error)
+
+        threading.Thread(target=attempt, name="kafka-transaction", daemon=True).start()
+        try:
+            outcome.result(TRANSACTION_MS / 1000)
+        except (KafkaError, TimeoutError):
+            self._drop_producer()
+            raise
+
+    def _drop_producer(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            with suppress(KafkaError):
+                producer.close(timeout=0)

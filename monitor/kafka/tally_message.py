@@ -1,0 +1,67 @@
+"""A message of the tally topic: a prefix, a header, then the counts. See `docs/scaling.md`."""
+
+import math
+import struct
+import zlib
+from typing import Annotated
+
+import msgspec
+
+FORMAT = 1
+_MAGIC = b"f1mon tally"
+_PREFIX = struct.Struct(f">{len(_MAGIC)}sHII")
+Natural = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Unusable(Exception):
+    """A message cannot be summed. The text completes "it ..."."""
+
+
+class Header(msgspec.Struct, frozen=True, kw_only=True):
+    digest: str
+    """Of the settings that shape this topic's counts."""
+    topic: str
+    topic_id: str | None
+    partition: Natural
+    partitions: Natural
+    first: Natural
+    next: Natural
+    """The counts cover the offsets from `first` up to this one. A heartbeat covers none."""
+    cut_from: Natural | None = None
+    """Where reading stood when the log was found cut back to `first`."""
+    reached: float | None
+    """The event time that the partition has got to."""
+    at_end: bool
+    """Whether the partition held nothing more at the time `written`."""
+    written: float
+
+
+def pack(header: Header, counts: bytes) -> bytes:
+    head = msgspec.msgpack.encode(header)
+    check = zlib.crc32(counts, zlib.crc32(head))
+    return b"".join([_PREFIX.pack(_MAGIC, FORMAT, check, len(head)), head, counts])
+
+
+def unpack(value: object) -> tuple[Header, bytes]:
+    """The counts stay encoded, so that a range that is not needed costs little."""
+    if not isinstance(value, bytes) or len(value) < _PREFIX.size or not value.startswith(_MAGIC):
+        raise Unusable("is not a tally")
+    _, number, check, size = _PREFIX.unpack_from(value)
+    if number != FORMAT:
+        raise Unusable(f"has format {number}, and this f1mon reads format {FORMAT}; upgrade it")
+    rest = value[_PREFIX.size :]
+    if zlib.crc32(rest) != check:
+        raise Unusable("is damaged (its checksum is wrong)")
+    try:
+        header = msgspec.msgpack.decode(rest[:size], type=Header)
+    except (msgspec.DecodeError, ValueError):
+        raise Unusable("is damaged (its header cannot be read)") from None
+    in_order = header.first <= header.next < 1 << 63 and header.partition < header.partitions
+    if not (in_order and is_time(header.reached) and is_time(header.written)):
+        raise Unusable("is damaged (its header makes no sense)")
+    return header, rest[size:]
+
+
+def is_time(time: float | None) -> bool:
+    """Whether it is absent, or can be shown as a date."""
+    return time is None or (math.isfinite(time) and -62_135_596_800 <= time < 253_402_300_800)

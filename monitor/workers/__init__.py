@@ -1,0 +1,1 @@
+"""`f1mon count`: a share of the input in, tallies out."""

@@ -1,0 +1,93 @@
+"""What a worker shows of itself: the same health series as `run`, and a few of its own."""
+
+import time
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+from aiohttp import web
+from prometheus_client import ProcessCollector
+
+from monitor.kafka.dead_letters import DeadLetters
+from monitor.kafka.reader import Partition, Reader
+from monitor.service.inputs import reader_health
+from monitor.settings import Settings
+from monitor.view.series import Scrape
+from monitor.view.series.catalog import SERIES
+from monitor.view.series.exposition import CONTENT_TYPE, exposition
+from monitor.view.series.health import process_samples
+from monitor.view.snapshot import Snapshot
+from monitor.web.reading import Reading
+from monitor.workers.stretch import Parcel
+
+_STALLED_SECONDS = 120.0
+_PUBLISH_SECONDS = 0.2
+
+
+class Status:
+    def __init__(self, settings: Settings, reader: Reader, dead_letters: DeadLetters) -> None:
+        self.joined = False
+        self.problem: str | None = None
+        self.failed_commits = 0
+        self._settings, self._reader, self._dead_letters = settings, reader, dead_letters
+        self._outcomes = Counter(accepted=0, skipped=0)
+        self._rejects: Counter[str] = Counter()
+        self._tallies = self._bytes = 0
+        self._started, self._published = time.time(), -_STALLED_SECONDS
+        self._process = ProcessCollector(registry=None)
+        self.publish(None)
+
+    def add(self, parcel: Parcel) -> None:
+        self.problem = None
+        self._outcomes.update(parcel.outcomes)
+        self._rejects.update(parcel.rejects)
+        self._tallies += len(parcel.messages)
+        self._bytes += sum(len(value) for _, value in parcel.messages)
+
+    def publish(self, partitions: Collection[Partition] | None) -> None:
+        if time.monotonic() - self._published < _PUBLISH_SECONDS:
+            return
+        self._published = time.monotonic()
+        health, own = reader_health(self._reader), partitions or ()
+        sends_letters = self._settings.kafka and self._settings.kafka.dead_letter_topic
+        health = replace(
+            health,
+            # Not the backlog: a rolling update must not wait for one.
+            catching_up=not self.joined,
+            started=self._started,
+            problems=(*filter(None, [self.problem]), *health.problems),
+            lag={partition: lag for partition, lag in health.lag.items() if partition in own},
+            dead_letters_failed=self._dead_letters.failed if sends_letters else None,
+        )
+        outcomes = {**self._outcomes, "rejected": self._rejects.total()}
+        self._own = {
+            "count_partitions": len(own),
+            "count_tallies_total": self._tallies,
+            "count_tally_bytes_total": self._bytes,
+            "count_failed_commits_total": self.failed_commits,
+        }
+        self.snapshot = Snapshot(
+            settings=self._settings,
+            now=time.time(),
+            models={},
+            outcomes=outcomes,
+            rejects=dict(self._rejects),
+            recent_rejects=(),
+            evicted_models=0,
+            join=None,
+            health=health,
+        )
+
+    def is_alive(self) -> bool:
+        return time.monotonic() - self._published < _STALLED_SECONDS
+
+    def routes(self) -> list[web.RouteDef]:
+        probes = [route for route in Reading(self).health_routes() if route.path != "/metrics"]
+        return [*probes, web.get("/metrics", self._metrics)]
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        scrape, snapshot = Scrape(), self.snapshot
+        scrape.add(process_samples(snapshot.health, snapshot.outcomes, snapshot.rejects))
+        scrape.add((SERIES[name], (), value) for name, value in self._own.items())
+        body = exposition(scrape, self._process.collect())
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})

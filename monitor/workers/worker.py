@@ -1,0 +1,135 @@
+"""A worker's loop. Whatever goes wrong, it drops what it has not committed and reads it again.
+
+1. The group assigns partitions.
+2. The group's offsets say where to resume, once earlier transactions have ended.
+3. Tallies and offsets commit as one, and only if the assignment of step 1 still stands.
+4. Dead letters and counters follow the commit, so work that is dropped leaves no trace.
+"""
+
+import logging
+import time
+import uuid
+from contextlib import closing
+from threading import Event
+
+from monitor.kafka.clients import open_group
+from monitor.kafka.dead_letters import DeadLetters
+from monitor.kafka.reader import Reader
+from monitor.kafka.seam import BATCH_BYTES, Group, TooLarge, Trouble
+from monitor.kafka.topics import ensure_topic
+from monitor.service.engine import FLUSH_SECONDS
+from monitor.service.inputs import rebuild_from
+from monitor.service.rejects import RejectLog
+from monitor.settings import KafkaSettings, Settings
+from monitor.workers.share import Share
+from monitor.workers.status import Status
+
+log = logging.getLogger(__name__)
+_POLL_SECONDS = 0.05
+_RETRY_SECONDS = 0.5
+# Under a broker's default of 1 MiB. A topic that takes less says so, and then this is lowered.
+_MESSAGE_BYTES = 1_000_000
+_DAY = 86_400
+
+
+class Worker:
+    def __init__(self, settings: Settings, kafka: KafkaSettings, topic: str) -> None:
+        self._settings, self._kafka, self._topic = settings, kafka, topic
+        formats = {name: settings.source(name).format for name in kafka.topics}
+        self._reader = Reader(
+            kafka, kafka.topics, {}, rebuild_from(settings, time.time()), formats=formats
+        )
+        self._reader.restrict(())
+        self._dead_letters = DeadLetters(kafka)
+        self._rejects = RejectLog()
+        self._group: Group | None = None
+        self._share: Share | None = None
+        self._generation = 0
+        self._limit = _MESSAGE_BYTES
+        self._committed = time.monotonic()
+        self._logged: set[str] = set()
+        self.status = Status(settings, self._reader, self._dead_letters)
+
+    def run(self, stop: Event) -> None:
+        with closing(self._reader), closing(self._dead_letters):
+            try:
+                while not stop.is_set():
+                    try:
+                        self._step()
+                    except Trouble as trouble:
+                        self._fail(trouble)
+                        stop.wait(_RETRY_SECONDS)
+                    self.status.publish(self._share.partitions if self._share else None)
+            finally:
+                self._rejects.summarize()
+                if self._group:
+                    self._group.close()
+
+    def _step(self) -> None:
+        if self._group is None and self._reader.connected:
+            self._group = self._join()
+        if group := self._group:
+            group.poll()
+            if group.generation != self._generation:
+                self._generation = group.generation
+                self._let_go()
+            if self._share is None and group.assigned is not None and self._reader.connected:
+                self._resume(group)
+        if group is None or self._share is None:
+            self._reader.poll(_POLL_SECONDS)
+            return
+        self._share.read(_POLL_SECONDS)
+        if self._share.is_full or time.monotonic() - self._committed >= FLUSH_SECONDS:
+            self._commit(group, self._share)
+
+    def _join(self) -> Group:
+        now = time.time()
+        wall = self._settings.model_copy(update={"clock": "wall"})
+        kept = round(now - rebuild_from(wall, now)) + _DAY
+        config = {"cleanup.policy": "delete", "retention.ms": str(kept * 1000)}
+        ensure_topic(self._kafka, self._topic, 1, config)
+        name = f"{self._kafka.group_id}-count"
+        return open_group(self._kafka, name, f"{name}-{uuid.uuid4().hex}")
+
+    def _resume(self, group: Group) -> None:
+        partitions = group.assigned or frozenset()
+        self._share = Share(self._settings, self._reader, partitions, group.resume())
+        self._committed = time.monotonic()
+        self.status.joined = True
+        if not partitions:
+            self.status.problem = None
+        names = ", ".join(f"{topic}/{number}" for topic, number in sorted(partitions))
+        self._log(logging.INFO, f"Counting {names or 'nothing: the others have every partition'}")
+
+    def _commit(self, group: Group, share: Share) -> None:
+        parcel, offsets = share.pack(self._limit)
+        if parcel.messages:
+            try:
+                group.commit(self._topic, parcel.messages, offsets)
+            except Trouble as trouble:
+                self.status.failed_commits += 1
+                if isinstance(trouble, TooLarge):
+                    largest = max(len(value) for _, value in parcel.messages)
+                    self._limit = max(largest // 2, BATCH_BYTES)
+                raise
+            self.status.add(parcel)
+            self._logged.clear()
+            for batch, rejects in parcel.rejected:
+                self._rejects.note(batch, rejects)
+                self._dead_letters.send(batch, rejects)
+        self._committed = time.monotonic()
+
+    def _fail(self, trouble: Trouble) -> None:
+        self._let_go()
+        self.status.problem = str(trouble)
+        self._log(logging.WARNING, str(trouble))
+
+    def _let_go(self) -> None:
+        self._share = None
+        self._reader.restrict(())
+
+    def _log(self, level: int, sentence: str) -> None:
+        """Once between commits, however often the same step is tried again."""
+        if sentence not in self._logged:
+            self._logged.add(sentence)
+            log.log(level, "%s", sentence)
