@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KAFKA_PORT ?= 9092
 
-.PHONY: demo test lint kafka
+.PHONY: generate demo test lint kafka bench-alerts
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -27,5 +27,22 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+.PHONY: chaos bench-scaling
+
+chaos: .venv/.dev
+	F1MON_CHAOS=long $(BIN)/pytest tests/chaos --capture no --timeout 1800 --durations 5
+
+bench-scaling: .venv/.dev
+	$(BIN)/python -m benchmarks.scaling
+
 kafka: .venv/.dev
 	$(BIN)/python -m tests.broker --port $(KAFKA_PORT)
+
+generate: .venv/.dev
+	$(BIN)/python -m grafana.source
+	$(BIN)/python -m deploy.wrap_rules
+
+# One core. Padding the heap saves the page faults of large arrays that come and go.
+bench-alerts: .venv/.dev
+	OPENBLAS_NUM_THREADS=1 MALLOC_MMAP_MAX_=0 MALLOC_TOP_PAD_=268435456 \
+		$(BIN)/python -m benchmarks.alerts $(SCENARIOS)

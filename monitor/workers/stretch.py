@@ -1,8 +1,10 @@
 """Consecutive offsets of one partition, from their reading to their tally messages."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import structs
@@ -55,31 +57,46 @@ class Stretch:
         recent = list(self._intake.recent_rejects)[-_REJECTS_PASSED_ON:]
         self._intake.recent_rejects.clear()
         counts = tally_counts.encode(tally, recent) if self._pieces else b""
-        if counts is not None and len(value := pack(header, counts)) <= limit:
+        value = None if counts is None else pack(header, counts)
+        if value and len(value) <= limit:
             parcel.messages.append((f"{header.topic}/{header.partition}".encode(), value))
             parcel.rejected += [(p.batch, p.rejects) for p in self._pieces if p.rejects]
             parcel.outcomes.update(tally.outcomes, accepted=self._accepted)
             parcel.rejects.update(tally.rejects)
             return
-        for own, pieces in self._parts():
+        # More parts than the sizes suggest, because some cells recur in each of them.
+        for own, pieces in self._parts(2 * len(value) // limit if value else 2):
             part = Stretch(self._intake, own)
             for piece in pieces:
                 part.add(piece.batch, piece.arrival)
             part.pack(limit, parcel)
 
-    def _parts(self) -> Iterator[tuple[Header, list[_Piece]]]:
-        header, pieces = self.header, self._pieces
-        if len(pieces) == 1:
-            batch, arrival, _ = pieces[0]
-            if len(batch.messages) == 1:
-                fault = Rejected(Reason.TOO_LARGE, "its counts are too large for the tally topic")
-                yield header, [_Piece(replace(batch, messages=[fault]), arrival)]
-                return
-            size = len(batch.messages)
-            pieces = [
-                _Piece(part_of(batch, *s), arrival) for s in ((0, size // 2), (size // 2, size))
-            ]
-        before, after = pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]
-        middle = after[0].batch.record(0).position
-        yield structs.replace(header, next=middle, reached=None, at_end=False), before
-        yield structs.replace(header, first=middle, cut_from=None), after
+    def _parts(self, wanted: int) -> Iterator[tuple[Header, list[_Piece]]]:
+        header, total = self.header, sum(len(piece.batch.messages) for piece in self._pieces)
+        if total == 1:
+            batch, arrival, _ = self._pieces[0]
+            fault = Rejected(Reason.TOO_LARGE, "its counts are too large for the tally topic")
+            yield header, [_Piece(replace(batch, messages=[fault]), arrival)]
+            return
+        groups = _grouped(self._pieces, math.ceil(total / wanted))
+        for group, following in pairwise(groups):
+            end = following[0].batch.record(0).position
+            yield structs.replace(header, next=end, reached=None, at_end=False), group
+            header = structs.replace(header, first=end, cut_from=None)
+        yield header, groups[-1]
+
+
+def _grouped(pieces: Sequence[_Piece], size: int) -> list[list[_Piece]]:
+    """The same messages in the same order, `size` to a group."""
+    groups: list[list[_Piece]] = []
+    room = 0
+    for batch, arrival, _ in pieces:
+        start = 0
+        while start < len(batch.messages):
+            if not room:
+                groups.append([])
+                room = size
+            part = part_of(batch, start, start + room)
+            groups[-1].append(_Piece(part, arrival))
+            start, room = start + len(part.messages), room - len(part.messages)
+    return groups

@@ -1,0 +1,123 @@
+"""`python -m benchmarks.scaling`: real workers on a real broker, against one `run` alone.
+
+Each case starts its processes on an empty topic. The events then appear all at once, by the commit
+of one transaction, so that neither start-up nor the producer is in the figures. Needs Linux.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from benchmarks.measure import ROUNDS, Result, against, rate, show
+from benchmarks.workload import standard
+from tests.broker import Broker, any_broker
+from tests.chaos.processes import PATIENCE, Fleet, Process
+
+EVENTS = 2_000_000
+
+
+class Case(NamedTuple):
+    workers: int
+    partitions: int = 4
+
+
+class Cost(NamedTuple):
+    run_seconds: float
+    worker_seconds: float
+    tally_bytes: float
+    tallies: float
+
+
+ALONE, WIDE = Case(0), Case(1, partitions=32)
+CASES = ALONE, Case(1), Case(2), Case(4), WIDE
+
+
+def _cpu_seconds(process: Process) -> float:
+    """User and system time of all its threads. A scrape would add to what it measures."""
+    assert process.child
+    fields = Path(f"/proc/{process.child.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _measure(broker: Broker, case: Case, messages: Sequence[bytes]) -> Cost:
+    topic = broker.create_topic(case.partitions)
+    producer = broker.producer({"transactional.id": topic, "transaction.timeout.ms": 600_000})
+    producer.init_transactions(PATIENCE)
+    producer.begin_transaction()
+    for index, message in enumerate(messages):
+        producer.produce(topic, message, partition=index % case.partitions)
+        if index % 50_000 == 0:
+            producer.flush(PATIENCE)
+    kafka = {
+        "bootstrap_servers": broker.address,
+        "topics": [topic],
+        "group_id": topic,
+        "tally_topic": f"{topic}-tallies" if case.workers else None,
+    }
+    # `run` commits its offsets with each checkpoint, which shows when it is done.
+    settings = {"kafka": kafka, "checkpoint_interval": 1}
+    with TemporaryDirectory(prefix="f1mon-") as folder, Fleet(Path(folder)) as fleet:
+        workers = [fleet.start("count", settings) for _ in range(case.workers)]
+        run = fleet.start("run", settings)
+        run.until("it to be ready", lambda: run.get("/readyz"))
+        run.until(
+            "equal shares",
+            lambda: all(
+                worker.metric("f1mon_count_partitions") == case.partitions / case.workers
+                for worker in workers
+            ),
+        )
+
+        def spent() -> Cost:
+            return Cost(
+                _cpu_seconds(run),
+                sum(map(_cpu_seconds, workers)),
+                sum(worker.metric("f1mon_count_tally_bytes_total") for worker in workers),
+                sum(worker.metric("f1mon_count_tallies_total") for worker in workers),
+            )
+
+        before = spent()
+        producer.commit_transaction(PATIENCE)
+        run.until("the end", lambda: sum(broker.committed(topic, topic).values()) >= len(messages))
+        after = spent()
+        run.until_counted(len(messages))
+        assert run.metric("f1mon_events_total", outcome="accepted") == len(messages)
+    for name in filter(None, [topic, kafka["tally_topic"]]):
+        broker.delete_topic(str(name))
+    return Cost(*(end - start for start, end in zip(before, after, strict=True)))
+
+
+def scaling() -> Iterator[Result]:
+    messages = standard(EVENTS, time.time())
+    rounds: dict[Case, list[Cost]] = {case: [] for case in CASES}
+    with any_broker() as broker:
+        for _ in range(ROUNDS):
+            for case in CASES:
+                rounds[case].append(_measure(broker, case, messages))
+    costs = {case: Cost(*map(median, zip(*own, strict=True))) for case, own in rounds.items()}
+    alone = EVENTS / costs.pop(ALONE).run_seconds
+    yield rate("run alone, events per CPU second", alone)
+    for case, cost in costs.items():
+        name = f"workers: {case.workers}, partitions: {case.partitions}. Events per CPU second"
+        yield against(name, EVENTS / cost.worker_seconds, alone, None if case == WIDE else 0.8)
+        yield Result("  tally bytes per event", f"{cost.tally_bytes / EVENTS:.2f}")
+        yield Result("  events per tally, heartbeats included", f"{EVENTS / cost.tallies:,.0f}")
+        yield rate("  run, events per CPU second", EVENTS / cost.run_seconds)
+        share = cost.run_seconds / cost.worker_seconds
+        yield Result("  run, CPU seconds per CPU second of a worker", f"{share:.3f}")
+
+
+def main() -> int:
+    results = list(scaling())
+    for result in results:
+        show(result)
+    return 0 if all(result.met for result in results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

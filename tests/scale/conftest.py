@@ -1,0 +1,3 @@
+from tests.chaos.conftest import fleet
+
+__all__ = ["fleet"]

@@ -1,0 +1,101 @@
+"""Tally messages, their splitting and merging, and the settings that they depend on."""
+
+import json
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+
+from monitor.counts.cells import Measure
+from monitor.counts.merge import merge
+from monitor.counts.tally import Tally
+from monitor.kafka import tally_counts
+from monitor.kafka.tally_message import Unusable, unpack
+from monitor.pipeline import Pipeline
+from monitor.service.agreement import digest
+from monitor.settings import Settings
+from monitor.track.model import Clock
+from monitor.view.report import report
+from tests.chaos.load import START, encoded
+from tests.chaos.reports import cells, differences, recount
+from tests.scale.tallies import events, packed, tally
+
+EVENTS = events(2000)
+
+
+def counts_of(value: bytes) -> Tally:
+    return tally_counts.decode(unpack(value)[1])[0]
+
+
+def report_of(*values: bytes) -> dict[str, Any]:
+    pipeline, now = Pipeline(Settings()), START + len(EVENTS)
+    pipeline.tracker.update(merge(map(counts_of, values)), Clock(now, now, START))
+    return report(pipeline.snapshot())
+
+
+def test_a_split_range_sums_to_the_whole() -> None:
+    parts = [value for _, value in packed(EVENTS, 0, 2000, limit=3000, reached=START).messages]
+    headers = [unpack(value)[0] for value in parts]
+    assert len(parts) > 5 and max(map(len, parts)) <= 3000
+    assert (headers[0].first, headers[-1].next) == (0, 2000)
+    assert all(one.next == other.first for one, other in pairwise(headers))
+    assert [h.at_end or h.reached is not None for h in headers[:-1]].count(True) == 0
+    assert not list(differences(report_of(*parts), report_of(tally(EVENTS, 0, 2000))))
+    assert cells(report_of(*parts)) == recount(EVENTS)
+
+
+def test_an_event_that_fits_in_no_message_is_rejected() -> None:
+    settings = Settings.model_validate({"models": {"tags": {"task": "multilabel"}}})
+    huge = encoded({"model": "tags", "prediction": [str(n**3) for n in range(3000)]})
+    parcel = packed([*EVENTS[:9], huge], 0, 10, limit=3000, settings=settings)
+    assert (parcel.outcomes["accepted"], parcel.rejects) == (9, {"too_large": 1})
+    ((batch, (reject,)),) = parcel.rejected
+    assert batch.record(reject.message).position == 9
+
+
+def test_format_1_stays_readable() -> None:
+    value = Path(__file__).with_name("format-1.tally").read_bytes()
+    assert unpack(value)[0].digest == digest(Settings(), "events")
+    assert cells(report_of(value)) == recount(EVENTS[:50])
+
+
+def test_any_changed_or_missing_byte_is_noticed() -> None:
+    value = tally(EVENTS, 0, 20)
+    for at in range(len(value)):
+        for damaged in (value[:at], value[:at] + bytes([value[at] ^ 1]) + value[at + 1 :]):
+            with pytest.raises(Unusable):
+                unpack(damaged)
+
+
+@pytest.mark.parametrize(
+    ("row", "wrong"), [(0, 1 << 50), (1, 99), (1, -1), (2, 20), (2, 99), (3, 99), (4, 99), (5, -1)]
+)
+def test_a_cell_that_points_nowhere_is_refused(row: int, wrong: int) -> None:
+    counts = counts_of(tally(EVENTS, 0, 20))
+    table = counts.models["m"].labeled
+    table[row, np.argmax(table[2] == Measure.CONFUSION)] = wrong
+    with pytest.raises(Unusable, match="damaged"):
+        tally_counts.decode(tally_counts.encode(counts) or b"")
+
+
+@pytest.mark.parametrize(
+    ("change", "matters"),
+    [
+        ({"fields": {"label": "truth"}}, True),
+        ({"sources": {"events": {"envelope": "kserve"}}}, True),
+        ({"bins": {"age": [30]}}, True),
+        ({"defaults": {"fold_case": True}}, True),
+        ({"models": {"m": {"positive": "yes"}}}, True),
+        ({"models": {"m": {"fairness": [["age", "sex"]]}}}, True),
+        ({"limits": {"name_length": 9}}, True),
+        ({"sources": {"another": {"envelope": "kserve"}}}, False),
+        ({"models": {"m": {"beta": 2, "fairness": ["sex"], "alerts": {"min_f1": 0.5}}}}, False),
+        ({"windows": ["2h"], "max_skew": "5m", "limits": {"classes": 9}}, False),
+    ],
+    ids=json.dumps,
+)
+def test_the_digest_follows_what_shapes_counts(change: dict[str, Any], matters: bool) -> None:
+    changed = digest(Settings.model_validate(change), "events")
+    assert (changed != digest(Settings(), "events")) == matters
