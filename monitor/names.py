@@ -3,6 +3,8 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
+from typing import Any
 
 OTHER = "(other)"
 MISSING = "(missing)"
@@ -30,6 +32,16 @@ def plain_name(value: Scalar) -> str | None:
     if isinstance(value, float) and not value.is_integer():
         return None if math.isnan(value) else repr(value)
     return str(int(value))
+
+
+def are_plain(values: Sequence[Any], longest: int) -> bool:
+    """A quick test that `plain_name` would leave each value as it is. It may say no wrongly."""
+    try:
+        text = "".join(values)
+    except TypeError:
+        return False
+    tidy = text.isascii() and text.isprintable() and " " not in text
+    return tidy and max(map(len, values), default=0) <= longest and _NO_VALUE.isdisjoint(values)
 
 
 def class_name(value: Scalar) -> str | None:

@@ -68,6 +68,10 @@ def replay(
     named = {"label": label, "prediction": prediction, "time": time, "score": score}
     fields = {key: value for key, value in {**named, "segments": segment}.items() if value}
     settings = settings_from(config, fields=fields)
+    if fields and settings.sources:
+        # Flags win over a source's own fields, too.
+        sources = {name: {"fields": fields} for name in settings.sources}
+        settings = settings_from(config, fields=fields, sources=sources)
     try:
         with _progress() as progress:
             snapshot = replaying.replay(files, settings, date_order, progress)

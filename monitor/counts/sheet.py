@@ -1,5 +1,7 @@
 """Turns one model's events into tally cells, for every slice at once."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from monitor.arrays import Bools, Floats, Ints
@@ -22,9 +24,10 @@ def among(rows: Selection, part: Selection) -> Selection:
 
 
 class Sheet:
-    def __init__(self, minutes: Ints, slices: Ints, classes: dict[str, int]) -> None:
+    def __init__(self, minutes: Ints, slices: Ints, code: Callable[[str], int]) -> None:
         """`slices` has a row of slice codes per event, filled up with `NO_SLICE`."""
-        self._classes = classes
+        self.code = code
+        """Gives the tally's code for a class."""
         first = int(minutes.min())
         if (span := int(minutes.max()) - first + 1) <= len(minutes):
             self._minutes, self._steps = np.arange(first, first + span), minutes - first
@@ -36,10 +39,6 @@ class Sheet:
         self._groups[1:] += slices.T
         self._groups += self._steps * self._width
         self._blocks: list[Ints] = []
-
-    def code(self, name: str) -> int:
-        """The tally's code for a class."""
-        return self._classes.setdefault(name, len(self._classes))
 
     def count(
         self,

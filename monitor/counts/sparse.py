@@ -30,10 +30,14 @@ class Counts:
         if not len(keys):
             return Counts()
         order = np.argsort(keys, kind="stable" if in_runs else None)
-        keys = keys[order]
-        starts = run_starts(keys)
-        sums = np.add.reduceat(values[order], starts)
-        return Counts(keys[starts], sums).where(sums != 0)
+        keys = keys.take(order)
+        starts, sums = run_starts(keys), values.take(order)
+        if len(starts) < len(keys):
+            # Faster than `reduceat` on short runs, and exact even where the running sum wraps.
+            sums = sums.cumsum().take(np.append(starts[1:], len(keys)) - 1)
+            sums[1:] -= sums[:-1].copy()
+            keys = keys.take(starts)
+        return Counts(keys, sums).where(sums != 0)
 
     @staticmethod
     def sum(parts: Iterable["Counts"]) -> "Counts":
@@ -141,7 +145,8 @@ class Rows:
         return Rows(minutes, self.keys, self.values)
 
     def counts(self) -> Counts:
-        return Counts.of(self.keys, self.values)
+        descents = np.count_nonzero(self.keys[1:] < self.keys[:-1])
+        return Counts.of(self.keys, self.values, in_runs=descents < 16)
 
     def split_by(self, groups: Ints) -> Iterator[tuple[int, "Rows"]]:
         """The rows of each distinct value of `groups`, in rising order."""

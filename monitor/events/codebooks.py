@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import struct
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Sequence
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -19,40 +21,46 @@ Faults = dict[int, Rejected]
 """The first thing found wrong with each row."""
 
 
-class Codebook(dict[Any, int], Generic[T]):
+class Codebook(Generic[T]):
     def __init__(
         self, normalise: Callable[[Any], T | None], names: list[T | None] | None = None
     ) -> None:
         """`normalise` gives None for no value and raises Rejected for a bad one."""
-        super().__init__({None: 0})
         self._normalise = normalise
+        self._codes: dict[Any, int] = {None: 0}
         self.names: list[T | None] = [None] if names is None else names
 
-    def __missing__(self, raw: Any) -> int:
-        code = self._add(raw)
-        if raw == raw:  # Each NaN would be a key of its own.
-            self[raw] = code
-        return code
-
-    def _add(self, raw: Any) -> int:
-        if (name := self._normalise(raw)) is None:
-            return 0
-        self.names.append(name)
-        return len(self.names) - 1
+    def __len__(self) -> int:
+        return len(self._codes)
 
     def codes(self, values: Sequence[Any], faults: Faults) -> Ints:
+        codes: Sequence[int]
         try:
-            return np.fromiter(map(self.__getitem__, values), np.int64, len(values))
-        except (TypeError, Rejected):
-            pass
-        codes = []
-        for row, raw in enumerate(values):
-            try:
-                codes.append(self[as_json(raw) if isinstance(raw, list | dict) else raw])
-            except Rejected as fault:
-                faults.setdefault(row, fault.with_traceback(None))
-                codes.append(0)
-        return np.array(codes, np.int64)
+            codes = itemgetter(*values)(self._codes) if len(values) > 1 else ()
+        except (KeyError, TypeError):
+            codes = ()
+        codes = codes or self._look_up(values, faults)
+        if len(self.names) <= 256:
+            return np.frombuffer(bytes(codes), np.uint8).astype(np.int64)
+        return np.frombuffer(struct.pack(f"{len(codes)}q", *codes), np.int64)
+
+    def _look_up(self, values: Sequence[Any], faults: Faults) -> list[int]:
+        known, codes = self._codes, []
+        for raw in values:
+            key = as_json(raw) if type(raw) in (list, dict) else raw
+            if (code := known.get(key)) is None:
+                try:
+                    name = self._normalise(key)
+                except Rejected as fault:
+                    faults.setdefault(len(codes), fault.with_traceback(None))
+                    code = 0
+                else:
+                    code = 0 if name is None else len(self.names)
+                    self.names += [name] * bool(code)
+                    if key == key:  # Each NaN would be a key of its own.
+                        known[key] = code
+            codes.append(code)
+        return codes
 
     def column(self, values: Sequence[Any], faults: Faults) -> Column[T]:
         return Column(self.codes(values, faults), self.names)

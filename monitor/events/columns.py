@@ -32,9 +32,8 @@ class Column(Generic[T]):
 
     @staticmethod
     def of(values: Sequence[U | None]) -> "Column[U]":
-        book: dict[U | None, int] = {None: 0}
-        codes = [book.setdefault(value, len(book)) for value in values]
-        return Column(np.array(codes, np.int64), list(book))
+        book = {name: code for code, name in enumerate(dict.fromkeys([None, *values]))}
+        return Column(np.fromiter(map(book.__getitem__, values), np.int64, len(values)), list(book))
 
     @staticmethod
     def empty(length: int) -> "Column[Any]":
@@ -63,18 +62,26 @@ class Column(Generic[T]):
         codes = self.codes[index] if isinstance(index, slice) else self.codes.take(index, axis=0)
         return Column(codes, self.names)
 
+    def _used(self) -> tuple[list[int], Iterator[Any]]:
+        codes = (np.bincount(self.codes.ravel())[1:].nonzero()[0] + 1).tolist()
+        return codes, map(self.names.__getitem__, codes)
+
+    def distinct(self) -> Iterator[T]:
+        """The name of each code that occurs."""
+        return self._used()[1]
+
     def used(self) -> Iterator[tuple[int, T]]:
         """Each code that occurs, and its name."""
-        for code in np.bincount(self.codes.ravel()).nonzero()[0].tolist():
-            if (name := self.names[code]) is not None:
-                yield code, name
+        return zip(*self._used(), strict=True)
 
-    def mapped(self, to_number: Callable[[T], int], absent: int = -1) -> Ints:
-        """`to_number` of each event's name, called once per code."""
+    def mapped(self, *steps: Callable[[Any], Any], absent: int = -1) -> Ints:
+        """The number that `steps`, one after another, make of each name. Called once per code."""
         numbers = np.full(len(self.names), absent, np.int64)
-        if used := list(self.used()):
-            numbers[[code for code, _ in used]] = [to_number(name) for _, name in used]
-        return numbers[self.codes]
+        codes, values = self._used()
+        for step in steps:
+            values = map(step, values)
+        numbers[codes] = list(values)
+        return numbers.take(self.codes)
 
     def compacted(self) -> "Column[T]":
         """The same column with one code for each name that occurs."""

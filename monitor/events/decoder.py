@@ -1,13 +1,16 @@
 """A batch of messages to columns of events. A bad message is set aside with its reason."""
 
 import math
+import struct
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from monitor.arrays import Bools, Floats
+from monitor.arrays import Bools, Floats, Ints
 from monitor.events import derive
 from monitor.events.batch import Batch, Reason, Reject, Rejected
 from monitor.events.codebooks import Codebook, Faults, checked_name, value_of
@@ -15,16 +18,19 @@ from monitor.events.columns import Column, Events, Role
 from monitor.events.documents import DocumentReader, Documents
 from monitor.events.envelopes import ENVELOPES
 from monitor.events.paths import top_keys, values_at
+from monitor.events.schema import Schema
 from monitor.events.segments import SegmentReader, segment_paths
 from monitor.events.times import BAD, parse_times
-from monitor.names import DEFAULT_MODEL, class_name, plain_name
+from monitor.names import DEFAULT_MODEL, are_plain, class_name, plain_name
 from monitor.settings import Settings, Source
 from monitor.settings.sources import Path
 
 CONTEXT = "$context"
 # Codebooks start afresh after this much input, so that junk cannot grow them without bound.
-_FORGET_AFTER_BYTES = 16 << 20
-_FORGET_AFTER_EVENTS = 100_000
+_FORGET_AFTER_BYTES = 32 << 20
+_FORGET_AFTER_NAMES = 20_000
+# The objects of this many messages fit in a core's cache.
+_PART = 1700
 
 
 @dataclass
@@ -32,10 +38,23 @@ class Decoded:
     """One row per document, faulty ones included, until `finish` takes those out."""
 
     events: Events
-    origins: Sequence[int]
+    origins: Ints
+    """The message that each row came from."""
     faults: Faults
     rejects: list[Reject]
     skipped: int
+
+    @staticmethod
+    def concat(parts: Sequence["Decoded"]) -> "Decoded":
+        events = Events.concat([part.events for part in parts])
+        whole = Decoded(events, np.concatenate([part.origins for part in parts]), {}, [], 0)
+        start = 0
+        for part in parts:
+            whole.faults |= {start + row: fault for row, fault in part.faults.items()}
+            whole.rejects += part.rejects
+            whole.skipped += part.skipped
+            start += len(part.events)
+        return whole
 
     def reject(self, rows: Bools, reason: Reason, detail: str) -> None:
         fault = Rejected(reason, detail)
@@ -46,13 +65,13 @@ class Decoded:
         if not self.faults:
             return
         self.rejects += [
-            Reject(self.origins[r], f.reason, f.detail) for r, f in self.faults.items()
+            Reject(int(self.origins[r]), f.reason, f.detail) for r, f in self.faults.items()
         ]
         self.rejects.sort()
         good = np.ones(len(self.events), np.bool_)
         good[list(self.faults)] = False
         self.events = self.events.where(good)
-        self.origins = np.array(self.origins)[good].tolist()
+        self.origins = self.origins[good]
         self.faults = {}
 
 
@@ -71,7 +90,7 @@ class Decoder:
         )
         keys = sorted(set().union(*map(top_keys, self._paths())))
         envelope = ENVELOPES[source.envelope] if source.envelope else None
-        self._documents = DocumentReader(keys or [CONTEXT], envelope, settings.limits)
+        self._documents = DocumentReader(self._schema(keys or [CONTEXT]), envelope, settings.limits)
         self._forget()
 
     def _paths(self) -> list[Path]:
@@ -84,21 +103,52 @@ class Decoder:
         paths += [CONTEXT] if self._enveloped else []
         return paths + ([fields.id, fields.retracted] if self._settings.join else [])
 
+    def _schema(self, keys: list[str]) -> Schema:
+        fields, named = self._fields, segment_paths(self._fields)
+        few = [
+            fields.model,
+            fields.version,
+            fields.prediction,
+            fields.label,
+            *(named or {}).values(),
+        ]
+        uses = Counter(key for path in self._paths() for key in top_keys(path))
+
+        def is_alone(path: Path) -> bool:
+            return top_keys(path) == {path} and uses[str(path)] == 1
+
+        is_object = isinstance(fields.segments, str) and is_alone(fields.segments)
+        categories = [str(path) for path in few if is_alone(path)]
+        return Schema(keys, categories, str(fields.segments) if is_object else None)
+
     def _forget(self) -> None:
         limit = self._settings.limits.name_length
         self._models = Codebook(checked_name("the model", limit))
         self._values = Codebook(value_of)
         self._items = Codebook(checked_name("the item", limit))
         self._segments = SegmentReader(self._fields, self._settings)
-        self._bytes = self._events = 0
+        self._bytes = 0
 
     def decode(self, batch: Batch, arrival: float | None) -> Decoded:
         """Without `arrival`, as in a replay, events with no time keep NaN and none is future."""
-        if self._bytes > _FORGET_AFTER_BYTES or self._events > _FORGET_AFTER_EVENTS:
+        books = self._models, self._values, self._items, self._segments
+        if self._bytes > _FORGET_AFTER_BYTES or sum(map(len, books)) > _FORGET_AFTER_NAMES:
             self._forget()
-        documents = self._documents.read(batch)
+        every = range(len(batch.messages))
+        starts = every[::_PART] or [0]
+        parts = [self._decode(batch, every[start : start + _PART], arrival) for start in starts]
+        decoded = parts[0] if len(parts) == 1 else Decoded.concat(parts)
+        events = decoded.events
+        decoded.reject(events.time == BAD, Reason.BAD_TIME, "the time is not ISO 8601 or an epoch")
+        if arrival is not None:
+            skew = self._settings.max_skew
+            detail = f"the time is more than max_skew ({skew:g}s) ahead of the clock"
+            decoded.reject(events.time > arrival + skew, Reason.FUTURE, detail)
+        return decoded
+
+    def _decode(self, batch: Batch, part: range, arrival: float | None) -> Decoded:
+        documents = self._documents.read(batch, part)
         self._bytes += documents.size
-        self._events += len(documents.origins)
         fields, faults = self._fields, Faults()
         events = Events(
             time=self._times(documents, arrival),
@@ -113,13 +163,11 @@ class Decoder:
         )
         if self._probabilities or self._thresholds:
             events = self._derive(events, documents, faults)
-        decoded = Decoded(events, documents.origins, faults, documents.rejects, documents.skipped)
-        decoded.reject(events.time == BAD, Reason.BAD_TIME, "the time is not ISO 8601 or an epoch")
-        if arrival is not None:
-            skew = self._settings.max_skew
-            detail = f"the time is more than max_skew ({skew:g}s) ahead of the clock"
-            decoded.reject(events.time > arrival + skew, Reason.FUTURE, detail)
-        return decoded
+        own = documents.origins
+        origins = (
+            np.arange(own.start, own.stop) if isinstance(own, range) else np.array(own, np.int64)
+        )
+        return Decoded(events, origins, faults, documents.rejects, documents.skipped)
 
     def _times(self, documents: Documents, arrival: float | None) -> Floats:
         values = values_at(documents, self._fields.time)
@@ -141,8 +189,10 @@ class Decoder:
     def _ids(self, documents: Documents, faults: Faults) -> Column[str]:
         if not self._settings.join:
             return Column.empty(len(documents.origins))
-        book = Codebook(checked_name("the id", self._settings.limits.name_length))
-        return book.column(values_at(documents, self._fields.id), faults)
+        values, limit = values_at(documents, self._fields.id), self._settings.limits.name_length
+        if are_plain(values, limit):
+            return Column(np.arange(1, len(values) + 1), [None, *values])
+        return Codebook(checked_name("the id", limit)).column(values, faults)
 
     def _item(self, documents: Documents, faults: Faults) -> Column[str]:
         values = values_at(documents, self._fields.item)
@@ -174,14 +224,20 @@ def _all_none(values: list[Any]) -> bool:
     return not values or (values[0] is None and values.count(None) == len(values))
 
 
+def _is_blank(score: str) -> bool:
+    return (plain_name(score) or "").lower() in ("", "n/a", "na", "none", "-")
+
+
 def _scores(values: list[Any], faults: Faults) -> Floats:
+    with suppress(struct.error, OverflowError):
+        return np.frombuffer(struct.pack(f"{len(values)}d", *values))
     try:
         return np.fromiter(values, np.float64, len(values))
     except (TypeError, ValueError, OverflowError):
         scores = np.full(len(values), np.nan)
     for row, value in enumerate(values):
         try:
-            if value is not None and not (isinstance(value, str) and plain_name(value) is None):
+            if value is not None and not (isinstance(value, str) and _is_blank(value)):
                 scores[row] = float(value)
         except (TypeError, ValueError, OverflowError):
             faults.setdefault(row, Rejected(Reason.BAD_SCORE, "the score must be a number"))

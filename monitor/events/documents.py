@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import chain
 from operator import iadd
 from typing import Any
 
@@ -15,6 +16,7 @@ from msgspec.structs import astuple
 
 from monitor.events.batch import Batch, Message, Reason, Reject, Rejected
 from monitor.events.envelopes import Envelope
+from monitor.events.schema import Schema
 from monitor.settings import Limits
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -28,6 +30,8 @@ class Documents:
     origins: Sequence[int] = ()
     """The message that each document came from."""
     values: dict[str, list[Any]] = field(default_factory=dict)
+    segments: dict[str, list[Any]] | None = None
+    """The segments' object, when it has been taken apart already."""
     rejects: list[Reject] = field(default_factory=list)
     skipped: int = 0
     """Tombstones, and envelopes with no event in them."""
@@ -36,43 +40,39 @@ class Documents:
 
 
 class DocumentReader:
-    def __init__(self, keys: Sequence[str], envelope: Envelope | None, limits: Limits) -> None:
-        self._keys, self._envelope, self._limits = keys, envelope, limits
-        self._decode: Callable[[Any], Any] | None = None
-        # A Struct makes msgspec skip every other key. It cannot name keys that need escapes.
-        if envelope is None and all(json.dumps(k, ensure_ascii=False)[1:-1] == k for k in keys):
-            names = {f"field{index}": key for index, key in enumerate(keys)}
-            members = [(name, Any, None) for name in names]
-            struct = msgspec.defstruct("Document", members, rename=names, gc=False)
-            self._decode = msgspec.json.Decoder(struct).decode
+    def __init__(self, schema: Schema, envelope: Envelope | None, limits: Limits) -> None:
+        self._schema, self._envelope, self._limits = schema, envelope, limits
 
-    def read(self, batch: Batch) -> Documents:
-        documents = Documents(batch)
-        messages = self._within_limits(documents)
-        flat: list[Any] = []
-        width = len(self._keys)
-        remaining = iter(messages)
-        origins: list[int] = []
-        done = 0
+    def read(self, batch: Batch, part: range) -> Documents:
+        """Reads the messages `part` of the batch."""
+        schema, documents = self._schema, Documents(batch)
+        messages = self._within_limits(documents, batch.messages[part.start : part.stop])
+        decode = None if self._envelope else schema.narrow or schema.general
+        keys, flat, remaining = schema.keys, list[Any](), iter(messages)
+        origins: list[range] = []
+        done = misfits = 0
         while done < len(messages):
-            if self._decode and isinstance(messages[done], bytes):
+            if decode and isinstance(messages[done], bytes):
                 structs: list[Any] = []
                 # What was decoded before a failure is kept, and the culprit gets a closer look.
                 with suppress(msgspec.DecodeError, TypeError, ValueError, RecursionError):
-                    structs.extend(map(self._decode, remaining))
+                    structs.extend(map(decode, remaining))
                 reduce(iadd, map(astuple, structs), flat)
-                origins += range(done, done + len(structs))
-                done += len(structs)
-                if done == len(messages):
+                origins.append(part[done : done + len(structs)])
+                if (done := done + len(structs)) == len(messages):
                     break
             else:
                 next(remaining)
-            for document in self._read_slowly(documents, done, messages[done]):
-                flat += map(document.get, self._keys)
-                origins.append(done)
+            for document in self._read_slowly(documents, part[done], messages[done]):
+                flat += map(document.get, keys)
+                origins.append(part[done : done + 1])
+                misfits += 1
             done += 1
-        documents.origins = origins
-        documents.values = {key: flat[index::width] for index, key in enumerate(self._keys)}
+        documents.origins = origins[0] if len(origins) == 1 else list(chain(*origins))
+        documents.values = {key: flat[index :: len(keys)] for index, key in enumerate(keys)}
+        documents.segments = schema.open_segments(documents.values)
+        if decode:
+            schema.adapt(documents.values, len(documents.origins) - misfits, misfits)
         return documents
 
     def _read_slowly(self, into: Documents, index: int, message: Message) -> list[dict[str, Any]]:
@@ -90,9 +90,8 @@ class DocumentReader:
         into.skipped += not found
         return found
 
-    def _within_limits(self, documents: Documents) -> Sequence[Message]:
+    def _within_limits(self, documents: Documents, messages: Sequence[Any]) -> Sequence[Message]:
         """The messages, with those too large or too deep replaced by their rejection."""
-        messages: Sequence[Any] = documents.batch.messages
         try:
             sizes = list(map(len, messages))
         except TypeError:

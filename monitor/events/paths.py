@@ -1,6 +1,7 @@
 """Field paths: `user.geo.region`, `outputs[0].data`, `$key`, `$key.id`, `$headers.model`."""
 
 import re
+from functools import cache
 from typing import Any
 
 from monitor.events.batch import Record, Rejected
@@ -12,8 +13,9 @@ KEY = "$key"
 HEADERS = "$headers."
 
 
-def steps(path: str) -> list[str]:
-    return re.sub(r"\[(-?\d+)\]", r".\1", path).split(".")
+@cache
+def steps(path: str) -> tuple[str, ...]:
+    return tuple(re.sub(r"\[(-?\d+)\]", r".\1", path).split("."))
 
 
 def top_keys(path: Path) -> set[str]:

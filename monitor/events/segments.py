@@ -40,6 +40,9 @@ class SegmentReader:
         self._books: dict[str, Codebook[tuple[str, str]]] = {}
         self._segment_name = checked_name("a segment's name", settings.limits.name_length)
 
+    def __len__(self) -> int:
+        return len(self._names) + len(self._books)
+
     def read(self, documents: Documents, faults: Faults) -> Column[tuple[str, str]]:
         columns = {
             VERSION: self._codes(VERSION, values_at(documents, self._fields.version), faults)
@@ -47,6 +50,8 @@ class SegmentReader:
         extra: list[Ints] = []
         if self._paths is not None:
             found = {name: values_at(documents, path) for name, path in self._paths.items()}
+        elif documents.segments is not None:
+            found = documents.segments
         else:
             assert isinstance(self._fields.segments, str)
             objects = values_at(documents, self._fields.segments)
@@ -90,6 +95,7 @@ class SegmentReader:
     def _pack(self, objects: list[Any], columns: dict[str, Ints], faults: Faults) -> list[Ints]:
         """Event by event, for a batch with so many keys that a column for each would be huge."""
         limit = self._settings.limits.segments
+        columns[VERSION] = columns[VERSION].copy()
         packed = np.zeros((len(objects), min(limit, max(map(len, objects)))), np.int64)
         for row, values in enumerate(objects):
             try:

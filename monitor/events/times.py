@@ -15,7 +15,7 @@ BAD = -math.inf
 _EARLIEST, _LATEST = -62_000_000_000, 253_000_000_000
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d+)?")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
 _ZONE_NOTE = re.compile(r"\s*\[[\w/+-]+\]$")
 _UTC = re.compile(r"\s*(UTC|GMT|Z)(?=$|[+-])")
 _LAYOUT = re.compile(rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d|)\n")
@@ -48,7 +48,9 @@ def _parse_text(text: str) -> float:
         pass
     if (name := plain_name(text)) is None or name == "NaT":
         return math.nan
-    if _NUMBER.fullmatch(name) and not _COMPACT_DATE.fullmatch(name):
+    if _COMPACT_DATE.fullmatch(name):
+        name = f"{name[:8]}T{name[8:] or '00'}"
+    elif _NUMBER.fullmatch(name):
         return parse_time(float(name))
     name = _UTC.sub("+00:00", _ZONE_NOTE.sub("", name).upper().replace("/", "-"))
     name = re.sub(r"\s+(?=[+-]\d)", "", name)

@@ -67,9 +67,7 @@ class _Replay:
             self._rejects.note(batch, decoded.rejects)
             events = decoded.events
             timed = ~np.isnan(events.time)
-            self._strays.observe(
-                events.time[timed], batch, np.array(decoded.origins, np.int64)[timed]
-            )
+            self._strays.observe(events.time[timed], batch, decoded.origins[timed])
             if not timed.all():
                 self._untimed += int((~timed).sum())
                 events = replace(events, time=np.nan_to_num(events.time, nan=_UNTIMED))

@@ -1,5 +1,6 @@
 """Two classes, of which the positive one gives the headline."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ class Binary(Multiclass):
     average = "binary"
 
     def is_positive(self, values: Column[Value]) -> tuple[Bools, Bools]:
-        positive = values.mapped(lambda value: self.parse(value) == self.positive) == 1
+        positive = values.mapped(self.parse, self.positive.__eq__) == 1
         return positive, np.ones(len(positive), np.bool_)
 
     def positive_code(self, classes: Sequence[str]) -> int | None:
@@ -45,8 +46,8 @@ class Undeclared(Multiclass):
     """No `task` and no `positive`: counted so that it can be scored as either kind."""
 
     def is_positive(self, values: Column[Value]) -> tuple[Bools, Bools]:
-        digit = values.mapped(lambda value: {"0": 0, "1": 1}.get(self.parse(value), -1))
-        return digit == 1, digit >= 0
+        digit = values.mapped(self.parse, defaultdict(int, {"0": 1, "1": 2}).__getitem__)
+        return digit == 2, digit > 0
 
     def resolved(self, overall: Counts, classes: Sequence[str]) -> Task:
         measures = (Measure.PREDICTED, Measure.TP, Measure.FN)

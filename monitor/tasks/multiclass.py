@@ -1,6 +1,7 @@
 """One true class and one predicted class per event."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from monitor.arrays import Bools, Ints
 from monitor.counts.cells import Measure
@@ -8,12 +9,19 @@ from monitor.counts.sheet import Selection, Sheet, among
 from monitor.counts.sparse import Counts
 from monitor.events.columns import Column, Value
 from monitor.scores.classes import ClassTable
+from monitor.settings import ModelSettings
 from monitor.tasks.base import Malformed, Scores, Task, single_label_scores
+
+_NAMES_REMEMBERED = 20_000
 
 
 class Multiclass(Task):
     name = "multiclass"
     single_label = True
+
+    def __init__(self, settings: ModelSettings, name_length: int) -> None:
+        super().__init__(settings, name_length)
+        self.parse = self.parse_label = lru_cache(_NAMES_REMEMBERED)(self.parse)  # type: ignore[method-assign]
 
     def parse(self, value: Value) -> str:
         if isinstance(value, bytes):
@@ -41,4 +49,4 @@ class Multiclass(Task):
         return single_label_scores(table)
 
     def _codes(self, sheet: Sheet, values: Column[Value]) -> Ints:
-        return values.mapped(lambda value: sheet.code(self.parse(value)))
+        return values.mapped(self.parse, sheet.code)

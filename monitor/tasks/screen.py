@@ -1,6 +1,8 @@
 """Turns away events that are well formed but make no sense for their model's task."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -40,7 +42,9 @@ def _by_task(decoded: Decoded, tasks: Tasks) -> Iterator[tuple[Task, Bools]]:
         yield tasks.default, np.ones(len(decoded.events), np.bool_)
         return
     order = {tasks[DEFAULT_MODEL]: 0}
-    which = decoded.events.model.mapped(lambda name: order.setdefault(tasks[name], len(order)), 0)
+    which = decoded.events.model.mapped(
+        lambda name: order.setdefault(tasks[name], len(order)), absent=0
+    )
     for task, index in order.items():
         yield task, which == index
 
@@ -52,14 +56,17 @@ def _check(
     parse: Callable[[Value], object],
     field: str,
 ) -> None:
+    chosen = Column(values.codes * own, values.names)
+    with suppress(Rejected):
+        deque(map(parse, chosen.distinct()), maxlen=0)
+        return
     faults: dict[int, Rejected] = {}
-    for code, value in Column(values.codes * own, values.names).used():
+    for code, value in chosen.used():
         try:
             parse(value)
         except Rejected as fault:
             misfit = Reason.BAD_LABEL if field == "label" else Reason.BAD_PREDICTION
             reason = misfit if isinstance(fault, Malformed) else fault.reason
             faults[code] = Rejected(reason, f"the {field} {fault.detail}")
-    if faults:
-        for row in (own & np.isin(values.codes, list(faults))).nonzero()[0].tolist():
-            decoded.faults.setdefault(row, faults[int(values.codes[row])])
+    for row in np.isin(chosen.codes, list(faults)).nonzero()[0].tolist():
+        decoded.faults.setdefault(row, faults[int(values.codes[row])])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def _by_model(events: Events) -> Iterator[tuple[str, Events]]:
 class _ModelCounter:
     def __init__(self, name: str, task: Task, repeats: Repeats | None) -> None:
         self._name, self._task, self._repeats = name, task, repeats
-        self._classes = {OTHER: 0}
+        self._classes = defaultdict(count(1).__next__, {OTHER: 0})
         self._slices = {WHOLE: 0}
         self.tally = ModelTally()
 
@@ -81,7 +82,9 @@ class _ModelCounter:
         if crosses:
             slices = np.column_stack([slices, *crosses])
         minutes = np.floor(events.time / 60).astype(np.int64)
-        return Sheet(minutes, slices, self._classes), scoring.score_bins(self._task, events.score)
+        return Sheet(minutes, slices, self._classes.__getitem__), scoring.score_bins(
+            self._task, events.score
+        )
 
     def count_traffic(self, sheet: Sheet, events: Events, bins: Ints) -> None:
         sheet.count(Measure.EVENTS)

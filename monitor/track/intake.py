@@ -28,7 +28,9 @@ def class_weights(tally: ModelTally) -> Ints:
 
 
 def slice_weights(tally: ModelTally) -> Ints:
-    return _sum_of(tally, 1, len(tally.slices), Measure.PREDICTIONS, Measure.LABELED)
+    """How many events each of the tally's slices has."""
+    sums = (_sum_of(tally, 1, len(tally.slices), m) for m in (Measure.PREDICTIONS, Measure.LABELED))
+    return np.maximum(next(sums), next(sums))
 
 
 def as_rows(table: Ints, slice_codes: Ints, class_codes: Ints) -> Rows:

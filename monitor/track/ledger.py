@@ -11,6 +11,7 @@ from monitor.counts.windows import Backlog, Window, bucket_width, first_minute
 
 # Further from the epoch than any time that an event can have.
 _FOREVER = 1e15
+_FEW_MINUTES = 10
 
 
 def _bounded(time: float) -> float:
@@ -46,6 +47,9 @@ class Ledger:
 
     def add(self, rows: Rows, now: float) -> None:
         now = _bounded(now)
+        if len(rows) and np.ptp(rows.minutes) < _FEW_MINUTES:
+            # Sorted once here, the rows are cheap for every window to take.
+            rows = rows.compacted()
         self.overall += rows.counts()
         due = self.ahead.release(rows, before=int(now // 60) + 1)
         for window in self.windows.values():

@@ -1,7 +1,8 @@
 """Sentences for whatever makes a figure approximate, incomplete or not what was meant."""
 
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.events.times import iso
@@ -27,6 +28,17 @@ def _listed(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in ordered[:5]) + more
 
 
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
+def _twins(names: Iterable[str], likeness: Callable[[str], str]) -> list[str]:
+    alike = defaultdict(list)
+    for name in names:
+        alike[likeness(name)].append(name)
+    return [name for group in alike.values() if len(group) > 1 for name in group]
+
+
 def _process(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.health.catching_up:
         yield "Still catching up: these figures are incomplete."
@@ -35,6 +47,8 @@ def _process(snapshot: Snapshot) -> Iterator[str]:
         yield f"Rejected messages: {rejected:,} ({reasons})."
     if too_old := snapshot.outcomes["too_old"]:
         yield f"Events older than every window: {too_old:,}. They count in `overall` only."
+    if twins := _twins(snapshot.models, _loosely):
+        yield f"The models {_listed(twins)} look alike, and count apart."
     if snapshot.evicted_models:
         yield f"Idle models dropped to stay under limits.models: {snapshot.evicted_models:,}."
     if snapshot.models and (unseen := snapshot.settings.models.keys() - snapshot.models.keys()):
@@ -67,14 +81,18 @@ def _spelling(view: ModelView) -> Iterator[str]:
         {name for name, n in zip(view.classes, side.tolist(), strict=True) if n} - {OTHER}
         for side in (table.support, table.predicted)
     )
-    by_case = defaultdict(set)
-    for name in true | predicted:
-        by_case[name.casefold()].add(name)
-    if twins := [name for names in by_case.values() if len(names) > 1 for name in names]:
+    for segment in sorted({segment for segment, _ in view.slices}):
+        if twins := _twins((value for s, value in view.slices if s == segment), _loosely):
+            yield f"the {segment} values {_listed(twins)} look alike, and count apart."
+    if twins := _twins({segment for segment, _ in view.slices}, _loosely):
+        yield f"the segments {_listed(twins)} look alike, and count apart."
+    if twins := _twins(true | predicted, str.casefold):
         yield (
             f"classes {_listed(twins)} differ only in case, and count as different classes. "
             "Set `fold_case: true` if they are the same."
         )
+    elif twins := _twins(true | predicted, _loosely):
+        yield f"classes {_listed(twins)} look alike, and count apart. `aliases` can make them one."
     elif true and predicted and not true & predicted:
         words = {name.lower() for name in true | predicted}
         two_ways = words <= _TRUTH_WORDS and not words <= {"0", "1"} and words & {"0", "1"}

@@ -1,0 +1,144 @@
+"""JSON decoders made to measure.
+
+A Struct makes msgspec skip the keys that nobody wants. One that also lists a key's usual values
+hands back the same string objects every time, which saves building and hashing them: about a
+third of all the work per event. A message that does not fit is simply read the general way.
+"""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import reduce
+from operator import iadd, itemgetter
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import astuple
+
+_MOST_VALUES = 4000
+_MOST_SEGMENTS = 32
+_LONGEST_VALUE = 200
+# In messages.
+_SAMPLE, _LONGEST_WAIT, _MISFITS_BORNE = 10_000, 500_000, 200
+
+
+def _can_name(keys: Iterable[str]) -> bool:
+    return all(
+        key.isprintable() and json.dumps(key, ensure_ascii=False)[1:-1] == key for key in keys
+    )
+
+
+def _struct(types: Mapping[str, Any], *, closed: bool = False) -> type[msgspec.Struct]:
+    names = {f"field{index}": key for index, key in enumerate(types)}
+    members = [(name, types[key], None) for name, key in names.items()]
+    return msgspec.defstruct(
+        "Document", members, rename=names, gc=False, forbid_unknown_fields=closed
+    )
+
+
+def _narrowed(values: set[Any] | None) -> Any:
+    if values is None:
+        return Any
+    return Literal[(*values, None)] if values - {None} else None
+
+
+def _gather(known: set[Any] | None, values: Sequence[Any]) -> set[Any] | None:
+    """The values seen so far; None once they are too many or of a kind that cannot be listed."""
+    if known is None or not set(map(type, values)) <= {str, int, type(None)}:
+        return None
+    new = set(values) - known
+    listable = all(
+        len(v) <= _LONGEST_VALUE and v.isprintable()
+        if isinstance(v, str)
+        else abs(v or 0) < 1 << 62
+        for v in new
+    )
+    return known | new if listable and len(known) + len(new) <= _MOST_VALUES else None
+
+
+class Schema:
+    def __init__(
+        self, keys: Sequence[str], categories: Collection[str], segments: str | None
+    ) -> None:
+        """`categories` are keys with few values, and `segments` is one whose object holds more."""
+        self.keys, self._segments = keys, segments
+        self._values: dict[str, set[Any] | None] = {key: set() for key in categories}
+        self._segment_values: dict[str, set[Any] | None] = {}
+        self._segment_type: type[msgspec.Struct] | None = None
+        self.general: Callable[[Any], Any] | None = None
+        if _can_name(keys):
+            self.general = msgspec.json.Decoder(_struct(dict.fromkeys(keys, Any))).decode
+        self.narrow: Callable[[Any], Any] | None = None
+        self._wait = self._next_wait = _SAMPLE
+        self._fits = self._misfits = 0
+
+    def adapt(self, values: Mapping[str, list[Any]], fits: int, misfits: int) -> None:
+        """Narrows after a sample, and waits longer each time that soon turns out wrong."""
+        if self.narrow is not None:
+            self._fits, self._misfits = self._fits + fits, self._misfits + misfits
+            if self._misfits > _MISFITS_BORNE:
+                self._next_wait = _SAMPLE if self._fits > _LONGEST_WAIT else self._next_wait
+                self._wait, self._next_wait = (
+                    self._next_wait,
+                    min(2 * self._next_wait, _LONGEST_WAIT),
+                )
+                self.narrow = self._segment_type = None
+                self._fits = self._misfits = 0
+        elif fits:
+            self._wait -= fits
+            if self._wait < _SAMPLE:
+                self._sample(values)
+            if self._wait <= 0:
+                self._narrow()
+
+    def _sample(self, values: Mapping[str, list[Any]]) -> None:
+        for key, known in self._values.items():
+            self._values[key] = _gather(known, values[key])
+        if self._segments is None:
+            return
+        objects = [value for value in values[self._segments] if isinstance(value, dict)]
+        keys = set(self._segment_values).union(*objects)
+        if len(keys) > _MOST_SEGMENTS or not _can_name(keys):
+            self._segments, self._segment_values = None, {}
+            return
+        for key in sorted(keys):
+            known = self._segment_values.get(key, set())
+            self._segment_values[key] = _gather(known, [own.get(key) for own in objects])
+
+    def _narrow(self) -> None:
+        types: dict[str, Any] = dict.fromkeys(self.keys, Any)
+        types |= {key: _narrowed(known) for key, known in self._values.items()}
+        if self._segments is not None and self._segment_values:
+            inner = {key: _narrowed(known) for key, known in self._segment_values.items()}
+            self._segment_type = _struct(inner, closed=True)
+            types[self._segments] = self._segment_type | None
+        self.narrow = msgspec.json.Decoder(_struct(types)).decode
+
+    def open_segments(self, values: dict[str, list[Any]]) -> dict[str, list[Any]] | None:
+        """A column for each segment, if they were decoded as Structs.
+
+        Beside a misfit with other keys they are turned back into objects, in `values`.
+        """
+        if self._segments is None or (struct := self._segment_type) is None:
+            return None
+        objects, names = values[self._segments], self._segment_values.keys()
+        try:
+            flat: list[Any] = reduce(iadd, map(astuple, objects), [])
+        except TypeError:
+            flat = []
+            for own in objects:
+                if type(own) is struct:
+                    flat += astuple(own)
+                elif own is None or (type(own) is dict and own.keys() <= names):
+                    flat += map((own or {}).get, names)
+                else:
+                    values[self._segments] = [
+                        dict(zip(names, astuple(each), strict=True))
+                        if type(each) is struct
+                        else each
+                        for each in objects
+                    ]
+                    return None
+        return {
+            name: flat[index :: len(names)]
+            for index, name in sorted(enumerate(names), key=itemgetter(1))
+        }

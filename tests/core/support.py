@@ -1,0 +1,55 @@
+"""The pipeline with a clock that the test sets."""
+
+import json
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from monitor import Monitor
+from monitor.view.series import scrape
+from monitor.view.series.exposition import exposition
+
+NOON = 1_767_268_800.0
+"""2026-01-01T12:00:00Z"""
+
+
+class Rig(Monitor):
+    def __init__(self, **settings):
+        self.time = NOON
+        super().__init__(settings, now=lambda: self.time)
+
+    def send(self, *events):
+        return [rejection.reason for rejection in self.feed(events)]
+
+    def model(self, name="default"):
+        return self.report()["models"][name]
+
+    def overall(self, name="default"):
+        return self.model(name)["overall"]
+
+    def text(self):
+        return exposition(scrape(self._snapshot())).decode()
+
+    def series(self, name, **labels):
+        """The values of the scraped samples that have these labels."""
+        return [
+            sample.value
+            for family in text_string_to_metric_families(self.text())
+            for sample in family.samples
+            if sample.name == name and labels.items() <= sample.labels.items()
+        ]
+
+
+def pairs(*written, **more):
+    """`"a>b"` is truth a, predicted b."""
+    return [dict(zip(("label", "prediction"), w.split(">"), strict=True), **more) for w in written]
+
+
+def fed(events, **settings):
+    rig = Rig(**settings)
+    assert rig.send(*events) == []
+    return rig
+
+
+def write_lines(path, events):
+    path.write_text("".join(json.dumps(event) + "\n" for event in events))
+    return path

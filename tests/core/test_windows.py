@@ -1,0 +1,92 @@
+"""Any order, batch split and clock movement gives the windows that a recount gives."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from tests.core.oracle import assert_matches_sklearn
+from tests.core.support import NOON, Rig, fed, pairs
+
+WINDOWS = {"5m": 5, "1h": 60, "200m": 200}
+
+
+def in_window(time, minutes, now):
+    width = 60 * max(1, minutes // 60)
+    return time // width * width + width > now - 60 * minutes and time // 60 <= now // 60
+
+
+def random_event(random, now):
+    segments = {"region": random.choice(["eu", "us", None])}
+    if now > NOON + 900 and random.random() < 0.7:
+        segments["device"] = random.choice("xy")
+    label = random.choice("aaabbcd")
+    return {
+        "ts": now + random.choice([-1, -1, -30, -200, 0.5]) * random.uniform(0, 120),
+        "model": random.choice("mn"),
+        "label": label if random.random() < 0.9 else None,
+        "prediction": label if random.random() < 0.6 else random.choice("abe"),
+        "segments": segments,
+    }
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_windows_equal_a_recount(seed):
+    random, rig, sent = Random(seed), Rig(windows=list(WINDOWS), defaults={"beta": 2}), []
+    latest = rig.time
+    for step in range(30):
+        rig.time += random.choice([0, 1, 20, 59, 300, 4000, -15])
+        latest = max(latest, rig.time)
+        batch = [random_event(random, rig.time) for _ in range(random.choice([0, 1, 5, 60]))]
+        assert rig.send(*batch) == []
+        sent += batch
+        report = rig.report()
+        assert report["events"]["accepted"] + report["events"]["too_old"] == len(sent)
+        if step % 10 < 9:
+            continue
+        name, (window, minutes) = random.choice("mn"), random.choice(list(WINDOWS.items()))
+        model = report["models"][name]
+        labeled = [event for event in sent if event["model"] == name and event["label"]]
+        held = [event for event in labeled if in_window(event["ts"], minutes, latest)]
+        for events, whole, segments in (
+            (labeled, model["overall"], model["segments"]),
+            (held, model["windows"][window], model["window_segments"][window]),
+        ):
+            assert_matches_sklearn(whole, events, beta=2)
+            cells = {(t, p): n for t, row in whole["confusion"].items() for p, n in row.items()}
+            assert cells == Counter((event["label"], event["prediction"]) for event in events)
+            for segment, values in segments.items():
+                assert sum(scores["n"] for scores in values.values()) == len(events)
+                value = random.choice(sorted(values))
+                own = [e for e in events if (e["segments"].get(segment) or "(missing)") == value]
+                assert_matches_sklearn(values[value], own)
+
+
+def test_an_event_older_than_every_bucket_counts_in_overall_only():
+    rig = fed(pairs("a>a"))
+    rig.time += 120
+    rig.report()
+    rig.send(*pairs("a>b", ts=NOON - 3 * 86400))
+    report = rig.report()
+    assert (report["events"]["accepted"], report["events"]["too_old"]) == (1, 1)
+    model = report["models"]["default"]
+    assert (model["overall"]["n"], model["windows"]["24h"]["n"]) == (2, 1)
+
+
+def test_a_backlog_is_not_too_old():
+    rig = Rig()
+    for hour in range(-72, 0):
+        rig.send(*pairs("a>a", ts=NOON + 3600 * hour))
+        rig.time += 3
+        report = rig.report()
+    assert (report["events"]["accepted"], report["events"]["too_old"]) == (72, 0)
+
+
+def test_one_stray_date_does_not_drag_an_event_clock():
+    rig, start = Rig(clock="event"), NOON - 400 * 86400
+    for offset in (0, 1, 300 * 86400, 2):
+        rig.send(*pairs("a>a", ts=start + offset))
+        model = rig.model()
+    assert (model["overall"]["n"], model["windows"]["5m"]["n"]) == (4, 3)
+    rig.send(*pairs("a>a", "a>a", ts=start + 3600))
+    assert rig.model()["windows"]["5m"]["n"] == 2
