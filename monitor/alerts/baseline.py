@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts.grid import Grid, zeros
+from monitor.alerts.rhythm import DAY, Rhythm
 from monitor.arrays import Bools, Floats, Ints
 from monitor.counts.sparse import run_starts
 from monitor.scores.classes import ratio
 from monitor.scores.intervals import wilson
 
-DAY = 1440
 ARM_AT = 300
 REFIT_GROWTH = 1.1
 FREEZE_AT, FREEZE_AFTER = 10_000, 7 * DAY
@@ -21,9 +21,27 @@ BLOCK_EVENTS = 64
 UNSEEN_RUNS = 1500
 # Nor can a few hours reveal the day's rhythm, or a few days the week's.
 UNSEEN_DAY, UNSEEN_WEEK = 0.03, 0.015
+# A slow fall in the first week looks like a rhythm, so only this much of one is believed.
+MOST_SWING = 0.03
 
 Widen = Callable[[Floats, Floats | float], Floats]
 """Makes rates worse by an amount on the scale that people see, such as F1."""
+
+
+def block_moments(blocks: Floats, before: Floats) -> Floats:
+    """Of pairs of adjacent blocks, each with e and m on its last axis."""
+    # Differences, because plain variance would mistake a drop for noise.
+    change = blocks - before
+    de, dm = change[..., :1], change[..., 1:]
+    return np.concatenate([de * de, de * dm, dm * dm, (blocks + before) / 2], axis=-1)
+
+
+def dispersion_of(moments: Floats, events: Floats | float) -> Floats:
+    """How many times noisier the errors are than independent ones."""
+    dee, dem, dmm, mean_e, mean_m = (moments[..., index] for index in range(5))
+    p = ratio(mean_e, mean_m)
+    measured = ratio(dee - 2 * p * dem + p * p * dmm, 2 * p * (1 - p) * mean_m)
+    return np.asarray(np.fmax(measured, 1) + UNSEEN_RUNS / events)
 
 
 @dataclass
@@ -54,13 +72,12 @@ class Baseline(Grid):
         grown = events >= np.maximum(ARM_AT, REFIT_GROWTH * self.events_at_fit)
         return ~self.frozen & (grown | (self.armed & ripe))
 
-    def learn(self, n: Floats, e: Floats, m: Floats) -> None:
+    def learn(self, minutes: Ints, n: Floats, e: Floats, m: Floats, rhythm: Rhythm) -> None:
         """`n` is minutes x rows, and is 0 where a minute is not to be learned."""
         rows = np.flatnonzero(n.any(axis=0))
-        if not len(rows):
-            return
         n = n[:, rows]
         counts = np.stack([e[:, rows], m[:, rows]], axis=-1) * (n > 0)[:, :, None, None]
+        rhythm.learn(minutes, rows, counts[:, :, 0])
         counts[0] += self.totals[rows]
         running = counts.cumsum(axis=0)
         events = self.events[rows] + n.cumsum(axis=0)
@@ -81,37 +98,40 @@ class Baseline(Grid):
 
         blocks = ends - previous(ends, self.block_start)
         before = previous(blocks, self.last_block)
-        # Differences, because plain variance would mistake a drop for noise.
-        change = blocks - before
-        de, dm = change[..., :1], change[..., 1:]
-        moments = np.concatenate([de * de, de * dm, dm * dm, (blocks + before) / 2], axis=-1)
+        moments = block_moments(blocks, before)
         moments[firsts[self.blocks[own] == 0]] = 0
         self.moments[own] += np.add.reduceat(moments, firsts)
         self.block_start[own], self.last_block[own] = ends[lasts], blocks[lasts]
         self.blocks[own] += lasts - firsts + 1
 
-    def fit(self, rows: Ints, minute: int, widen: Widen, *, final: bool) -> tuple[Floats, Floats]:
+    def fit(
+        self, rows: Ints, minute: int, widen: Widen, rhythm: Rhythm, *, final: bool
+    ) -> tuple[Floats, Floats]:
         """Returns the rows' dispersions and upper bounds. A `final` fit trusts its period."""
         self.armed_at[rows] = np.where(self.armed[rows], self.armed_at[rows], minute)
         events, age = self.events[rows], minute - self.armed_at[rows]
         self.events_at_fit[rows] = events
         self.frozen[rows] = final | ((events >= FREEZE_AT) & (age >= FREEZE_AFTER))
 
-        dee, dem, dmm, mean_e, mean_m = self.moments[rows].transpose(2, 0, 1)
-        p = ratio(mean_e, mean_m)
-        measured = ratio(dee - 2 * p * dem + p * p * dmm, 2 * p * (1 - p) * mean_m)
-        dispersion = np.fmax(measured, 1) + (UNSEEN_RUNS / events)[:, None]
+        dispersion = dispersion_of(self.moments[rows], events[:, None])
+        daily = weekly = np.zeros(len(rows))
+        if final or age.max() >= DAY:
+            daily, weekly = rhythm.swings(rows, dispersion[:, 0])
+            daily = np.minimum(daily, MOST_SWING) * (final | (age >= DAY))
+            weekly = np.minimum(weekly, MOST_SWING - daily) * (final | (age >= FREEZE_AFTER))
 
-        def bound(counts: Floats, allowance: Floats) -> Floats:
-            e, m = counts[..., 0], counts[..., 1]
-            upper = wilson(e / dispersion, m / dispersion, MARGIN_Z)[1]
-            return np.fmax(upper, widen(ratio(e, m), allowance))
-
+        # The totals and the reference are bounded together, in that order.
+        counts = np.array([self.totals[rows], self.reference[rows]])
         unseen = np.where(age < DAY, UNSEEN_DAY, UNSEEN_WEEK * (age < FREEZE_AFTER))
-        allowance = unseen[:, None] * (not final)
-        new = bound(self.totals[rows], allowance)
-        old = bound(self.reference[rows], self.allowance[rows])
-        better = (new <= old) | (self.reference[rows, :, 1] == 0)
-        self.reference[rows] = np.where(better[..., None], self.totals[rows], self.reference[rows])
-        self.allowance[rows] = np.where(better, allowance, self.allowance[rows])
+        allowance = self.allowance[rows][None].repeat(2, axis=0)
+        allowance[0] = unseen[:, None] * (not final)
+        # Less than a whole cycle may be its best part, which is two swings from its worst.
+        swing = daily[:, None] * (1 + (allowance == UNSEEN_DAY))
+        swing += weekly[:, None] * (1 + (allowance > 0))
+        e, m = counts[..., 0], counts[..., 1]
+        upper = wilson(e / dispersion, m / dispersion, MARGIN_Z)[1]
+        new, old = np.fmax(upper, widen(ratio(e, m), np.maximum(allowance, swing)))
+        better = (new <= old) | (m[1] == 0)
+        self.reference[rows] = np.where(better[..., None], counts[0], counts[1])
+        self.allowance[rows] = np.where(better, allowance[0], allowance[1])
         return dispersion, np.where(better, new, old)

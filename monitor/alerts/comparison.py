@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.alerts.steps import Subject
-from monitor.arrays import Floats, Numbers
+from monitor.arrays import Bools, Floats, Numbers
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.names import VERSION
@@ -25,8 +25,9 @@ def streams(tp: Numbers, fp: Numbers, fn: Numbers) -> tuple[Floats, Floats]:
     """Errors and trials per class. `(other)` opens no incident, so the pool takes its place."""
     e = (fp + fn).astype(np.float64)
     m = tp + e
-    e[..., POOL] = e.sum(axis=-1) / 2
-    m[..., POOL] = tp.sum(axis=-1) + e[..., POOL]
+    # Several times faster than `sum` along a short last axis.
+    e[..., POOL] = np.einsum("...k->...", e) / 2
+    m[..., POOL] = np.einsum("...k->...", tp) + e[..., POOL]
     return e, m
 
 
@@ -78,7 +79,22 @@ class Comparison:
     def excess(self) -> Floats:
         """Each stream's errors beyond its usual rate."""
         e, m = table_streams(self.now)
-        return e - self.usual_rates * m
+        # A class that always fails keeps its rate, so what counts is how much more of it came.
+        by_share = self.unserved & (np.arange(len(e)) != POOL)
+        usual = table_streams(self.before)[0] * self._growth
+        return np.where(by_share, e - usual, e - self.usual_rates * m)
+
+    @cached_property
+    def _growth(self) -> float:
+        return float(self.now.support.sum() / max(self.before.support.sum(), 1))
+
+    @cached_property
+    def unserved_share(self) -> float:
+        """The part of the extra misses that is more traffic of classes that always fail."""
+        misses = self.now.fn - self.before.fn * self._growth
+        if misses.sum() <= 0 or not self.before.support.any():
+            return 0.0
+        return float(np.clip(misses[self.unserved].sum() / misses.sum(), 0, 1))
 
     def stands_out(self, stream: int) -> bool:
         """Whether this slice lost clearly more than the rest of the model did."""
@@ -98,10 +114,24 @@ class Comparison:
     def at_baseline_mix(self) -> ClassTable:
         return reweighted(self.now, self.before.support, self.model.now.confusions)
 
+    @cached_property
+    def unserved(self) -> Bools:
+        """The classes that the baseline never got right, whether or not it saw them."""
+        return np.asarray(self.model.before.tp == 0)
+
+    @cached_property
+    def rates_at_this_mix(self) -> Floats:
+        """Each stream's e/m if the model were unchanged, and only the mix were today's.
+
+        More of a class that it cannot answer is no harmless change, so those keep their old share.
+        """
+        now, usual = self.now.support, self.before.support * self._growth
+        support = np.where(self.unserved, np.minimum(now, usual), now)
+        return ratio(*table_streams(reweighted(self.before, support, self.model.before.confusions)))
+
     def limits_at_this_mix(self, limits: Floats) -> Floats:
         """The limits, moved as far as today's class mix would move an unchanged model's rates."""
-        unchanged = reweighted(self.before, self.now.support, self.model.before.confusions)
-        moved = ratio(_odds(ratio(*table_streams(unchanged))), _odds(self.usual_rates))
+        moved = ratio(_odds(self.rates_at_this_mix), _odds(self.usual_rates))
         odds = _odds(limits) * np.where(np.isnan(moved), 1, moved)
         return odds / (1 + odds)
 

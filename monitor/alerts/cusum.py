@@ -17,7 +17,9 @@ ODDS_RATIOS = np.array([1.3, 2.0, 4.0, 12.0])
 MOST_PER_MINUTE = 4.0
 """No single minute, however bad, is more than a part of the evidence: bursts do not page."""
 SUSPICIOUS = 3.0
-RECOVERED = 5.0
+# Capped steps add up to round numbers, and rounding must not decide which side of a bar those are.
+_SLACK = 1e-6
+RECOVERED = 5.0 + _SLACK
 _LOG_ODDS = np.log(ODDS_RATIOS)[:, None, None]
 
 
@@ -42,6 +44,8 @@ class Outcome(NamedTuple):
     """How many minutes were taken. What follows happened in the last of them."""
     crossed: list[int]
     resolved: list[int]
+    peaks: Floats
+    """Each stream's strongest evidence, by minute and row."""
 
 
 @dataclass
@@ -85,18 +89,19 @@ class Cusums(Grid):
         """Scores minutes up to the first in which a row crosses, changes its lead or resolves."""
         watched = self.limit > 0
         if not watched.any():
-            return Outcome(len(minutes), [], [])
+            return Outcome(len(minutes), [], [], np.zeros(e.shape))
         steps = log_likelihood(e, m, self.limit)
         steps *= watched / np.maximum(self.dispersion, 1)
         evidence = _walk(self.evidence.transpose(2, 0, 1), np.minimum(steps, cap, out=steps))
         peaks = evidence.max(axis=1)
 
         open_rows = self.is_open.nonzero()[0]
-        bar = np.full(self.limit.shape, threshold)
+        bar = np.full(self.limit.shape, threshold, np.float64)
         if len(open_rows):
             outranks = self.rank[open_rows] > self.rank[open_rows, self.lead[open_rows] - 1, None]
             again = np.where(self.next_report > 0, self.next_report, np.inf)[open_rows, None]
             bar[open_rows] = np.where(outranks, threshold, again)
+        bar += _SLACK
         eventful = (peaks > bar).reshape(len(minutes), -1).any(axis=1)
         if len(open_rows):
             recovery = self._recovery(open_rows, e, m)
@@ -108,13 +113,14 @@ class Cusums(Grid):
         if len(open_rows):
             self.recovery[open_rows] = recovery[last]
         if not eventful[last]:
-            return Outcome(last + 1, [], [])
+            return Outcome(last + 1, [], [], peaks[: last + 1])
         rows = (peaks[last] > bar).any(axis=1).nonzero()[0].tolist()
-        crossed = [row for row in rows if self._cross(row, peaks[last, row], threshold)]
+        crossed = [row for row in rows if self._cross(row, peaks[last, row] - _SLACK, threshold)]
         resolved = (self.recovery > RECOVERED).nonzero()[0].tolist()
         for row in resolved:
             self.close(row)
-        return Outcome(last + 1, [row for row in crossed if row not in resolved], resolved)
+        crossed = [row for row in crossed if row not in resolved]
+        return Outcome(last + 1, crossed, resolved, peaks[: last + 1])
 
     def _recovery(self, rows: Ints, e: Floats, m: Floats) -> Floats:
         lead = self.lead[rows] - 1

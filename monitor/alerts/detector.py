@@ -9,6 +9,7 @@ import numpy as np
 from monitor.alerts.baseline import ARM_AT, Baseline, Widen
 from monitor.alerts.cusum import Cusums
 from monitor.alerts.grid import Grid, zeros
+from monitor.alerts.rhythm import SLOTS, Rhythm
 from monitor.arrays import Bools, Floats, Ints
 from monitor.scores.classes import ratio
 from monitor.settings import AlertSettings
@@ -64,6 +65,7 @@ class Piece(NamedTuple):
     learned: Bools
     crossed: list[int]
     resolved: list[int]
+    peaks: Floats
 
 
 @dataclass
@@ -81,17 +83,21 @@ class Detector:
     baseline: Baseline = field(default_factory=Baseline)
     bounds: Bounds = field(default_factory=Bounds)
     cusums: Cusums = field(default_factory=Cusums)
+    rhythm: Rhythm = field(default_factory=Rhythm)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.cusums.limit.shape
 
     def grow(self, rows: int, streams: int, *, like_first: bool = False) -> None:
+        if rows <= self.shape[0] and streams <= self.shape[1]:
+            return
         for grid in (self.baseline, self.bounds, self.cusums):
             grid.grow(rows, streams, like_first=like_first)
+        self.rhythm.grow(rows, SLOTS)
 
     def relearn(self, rows: Ints | slice) -> None:
-        for grid in (self.baseline, self.bounds, self.cusums):
+        for grid in (self.baseline, self.bounds, self.cusums, self.rhythm):
             grid.clear_rows(rows)
 
     def clear_streams(self, streams: Ints, *, like_first: bool = False) -> None:
@@ -116,19 +122,21 @@ class Detector:
             stop = start + outcome.length
             taken = taken[: outcome.length]
             taken[-1, outcome.crossed] = 0
-            self.learn(int(minutes[stop - 1]), taken, e[start:stop], m[start:stop], rule)
-            yield Piece(start, stop, taken > 0, outcome.crossed, outcome.resolved)
+            self.learn(minutes[start:stop], taken, e[start:stop], m[start:stop], rule)
+            yield Piece(start, stop, taken > 0, outcome.crossed, outcome.resolved, outcome.peaks)
             # Work past a crossing is thrown away, so look less far ahead when there are many.
             reach = max(4, 2 * outcome.length) if outcome.length < length else min(2 * reach, most)
             start = stop
 
-    def learn(self, minute: int, n: Floats, e: Floats, m: Floats, rule: Rule) -> None:
-        """Adds minutes that end at `minute` to the baseline, and fits the rows that are due."""
-        baseline = self.baseline
-        baseline.learn(n, e, m)
+    def learn(self, minutes: Ints, n: Floats, e: Floats, m: Floats, rule: Rule) -> None:
+        """Adds minutes to the baseline, and fits the rows that are due."""
+        if not n.any():
+            return
+        baseline, minute = self.baseline, int(minutes[-1])
+        baseline.learn(minutes, n, e, m, self.rhythm)
         if rule.reference and minute < rule.reference[1]:
             return
-        due = baseline.due(baseline.events[None], np.array([minute]))[0] & n[-1].astype(bool)
+        due = baseline.due(baseline.events[None], minutes[-1:])[0] & n[-1].astype(bool)
         self._fit(due, minute, rule, final=False)
 
     def _plan(self, minutes: Ints, n: Floats, rule: Rule) -> tuple[Floats, int]:
@@ -153,7 +161,7 @@ class Detector:
     def _fit(self, due: Bools, minute: int, rule: Rule, *, final: bool) -> None:
         if not len(rows := due.nonzero()[0]):
             return
-        dispersion, upper = self.baseline.fit(rows, minute, rule.widen, final=final)
+        dispersion, upper = self.baseline.fit(rows, minute, rule.widen, self.rhythm, final=final)
         self.cusums.dispersion[rows] = dispersion
         if rule.fixed:
             return

@@ -131,7 +131,7 @@ class ConfidenceWatch(ShareWatch):
             # Of equally good cuts the highest sees the most.
             self.cut = COARSE_BINS - 1 - int(np.abs(np.array(shares) - _LOW_SHARE)[::-1].argmin())
             n, e = np.full((1, 1), first.sum(), float), np.full((1, 1, 1), first @ self._is_low())
-            self.detector.learn(int(steps.minutes[stop - 1]), n, e, n[:, :, None], _rule(subject))
+            self.detector.learn(steps.minutes[stop - 1 : stop], n, e, n[:, :, None], _rule(subject))
         return stop
 
     def _is_low(self, cut: int | None = None) -> Floats:

@@ -6,13 +6,14 @@ from enum import IntEnum
 
 import numpy as np
 
-from monitor.alerts.comparison import Comparison, streams, table_streams
+from monitor.alerts.comparison import POOL, Comparison, streams, table_streams
 from monitor.alerts.cusum import log_likelihood
 from monitor.alerts.detector import Detector, Rule, widen_f1
-from monitor.alerts.explain import explain, narrate
+from monitor.alerts.explain import explain
 from monitor.alerts.grid import Grid, zeros
 from monitor.alerts.incidents import Kind, Signal
 from monitor.alerts.memory import Memory
+from monitor.alerts.narrate import narrate
 from monitor.alerts.steps import Steps, Subject
 from monitor.arrays import Bools, Floats, Ints
 from monitor.counts import cells
@@ -120,8 +121,9 @@ class DropWatch:
             self.detector.bounds.paused[:] = True
         explanation = explain(comparison)
         lead = "" if cause == DROP else "The mix of true classes changed. "
-        if cause == CLASS_MIX:
-            explanation["cause"] = "traffic"
+        if cause == CLASS_MIX and explanation["cause"] != "traffic":
+            # The figures lean the other way, but are too few to blame the model.
+            explanation["cause"] = None
         summary = lead + narrate(explanation)
         yield Signal(minute, kind, cause, subject.slices[code], summary, onset, explanation)
 
@@ -133,6 +135,7 @@ class DropWatch:
         e, m = table_streams(comparison.now)
         limits = comparison.limits_at_this_mix(cusums.limit[code])
         evidence = log_likelihood(e[None, None], m[None, None], limits[None])[0, :, 0]
+        crossed[POOL] |= cusums.limit[code, POOL] > 0
         left = (evidence / np.maximum(cusums.dispersion[code], 1))[:, crossed].max()
         verdicts.unexplained[code] = max(0.0, verdicts.unexplained[code] + left)
         threshold = comparison.subject.settings.threshold
@@ -172,7 +175,7 @@ class DropWatch:
             learns = [value != OTHER and segment != VERSION for segment, value in subject.slices]
             n = steps.table(Measure.LABELED, rows)[:, :, 0] * learns[:rows]
             e, m = streams(*steps.class_tables(rows, classes))
-            self.detector.learn(memory.now, n, e, m, self._rule(subject))
+            self.detector.learn(steps.minutes, n, e, m, self._rule(subject))
 
     def forget(self, codes: Ints) -> None:
         codes = codes[codes < len(self.verdicts.state)]

@@ -1,21 +1,17 @@
-"""An incident's explanation, as data for the report and as sentences for the alert."""
+"""An incident's explanation, as data for the report."""
 
 from typing import Any
 
 import numpy as np
 
 from monitor.alerts.comparison import POOL, Comparison, table_streams
+from monitor.alerts.narrate import MOSTLY, Explanation, narrate
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.names import MISSING, OTHER, VERSION
 from monitor.scores.classes import ClassTable, defined
 
-Explanation = dict[str, Any]
+__all__ = ["Explanation", "explain", "narrate"]
 _LISTED = 5
-_CAUSES = {
-    "model": "the model got worse",
-    "traffic": "the traffic changed",
-    "both": "the traffic changed and the model got worse",
-}
 
 
 def explain(comparison: Comparison) -> Explanation:
@@ -32,6 +28,8 @@ def explain(comparison: Comparison) -> Explanation:
         "now": now,
         "reweighted_f1": reweighted,
         "cause": _cause(comparison, before["f1"], now["f1"], reweighted),
+        "unserved_share": comparison.unserved_share,
+        "whole_model": comparison.code == WHOLE_MODEL,
         "classes": classes,
         "segments": _segments(comparison, stream) if comparison.code == WHOLE_MODEL else [],
         "confusions": _confusions(comparison.model),
@@ -47,6 +45,7 @@ def _level(comparison: Comparison, table: ClassTable, n: int) -> dict[str, Any]:
     return {
         "f1": defined(headline.value),
         "interval": headline.interval,
+        "micro_f1": defined(table.pooled().fbeta()[0]),
         "precision": defined(precision),
         "recall": defined(recall),
         "n": n,
@@ -58,6 +57,8 @@ def _cause(
 ) -> str | None:
     if before is None or now is None:
         return None
+    if comparison.unserved_share > MOSTLY:
+        return "traffic"
     if not comparison.mix_shifted():
         worse = comparison.excess > 3 * np.sqrt(table_streams(comparison.now)[0])
         return (
@@ -66,14 +67,14 @@ def _cause(
     if reweighted is None or reweighted >= before - comparison.subject.settings.tolerance:
         return "traffic"
     explained = (reweighted - now) / (before - now) if now < before else 0
-    return "traffic" if explained > 2 / 3 else "both" if explained > 1 / 3 else "model"
+    return "traffic" if explained > MOSTLY else "both" if explained > 1 - MOSTLY else "model"
 
 
 def _classes(comparison: Comparison) -> list[dict[str, Any]]:
     before, now, names = comparison.before, comparison.now, comparison.subject.classes
     excess = np.maximum(comparison.excess, 0)
     excess[POOL] = 0
-    usual = np.maximum(comparison.usual_rates * table_streams(now)[1], 1)
+    usual = np.maximum(table_streams(now)[0] - comparison.excess, 1)
     clear = (excess > 2 * np.sqrt(usual)).nonzero()[0].tolist()
     figures = {
         "f1_before": before.fbeta(),
@@ -160,41 +161,3 @@ def _new_versions(comparison: Comparison) -> list[str]:
         and value not in (MISSING, OTHER)
         and now[code] / max(now[WHOLE_MODEL], 1) > 5 * before[code] / before[WHOLE_MODEL]
     )
-
-
-def _figure(value: float | None) -> str:
-    return "none" if value is None else f"{value:.2f}"
-
-
-def _with_interval(level: dict[str, Any]) -> str:
-    low, high = level["interval"]
-    return f"{level['f1']:.3f} ({low:.2f} to {high:.2f})"
-
-
-def narrate(explanation: Explanation) -> str:
-    before, now = explanation["before"], explanation["now"]
-    if now["f1"] is None:
-        return ""
-    opening = "F1 is" if before["f1"] is None else f"F1 went from {_with_interval(before)} to"
-    sentences = [f"{opening} {_with_interval(now)} over {now['n']:,} labels"]
-    if cause := explanation["cause"]:
-        reweighted = _figure(explanation["reweighted_f1"])
-        sentences.append(f"At the baseline's class mix it is {reweighted}: {_CAUSES[cause]}")
-    lists = {
-        "Segments": [
-            f"{s['segment']}={s['segment_value']} ({s['share_of_loss']:.0%} of the loss)"
-            for s in explanation["segments"]
-        ],
-        "Classes": [
-            f"{c['class']} (F1 {_figure(c['f1_before'])} to {_figure(c['f1_now'])})"
-            for c in explanation["classes"]
-        ],
-        "Confusions": [
-            f"{c['truth']} taken for {c['predicted']} "
-            f"({c['count']:,}, usually {c['expected']:,.0f})"
-            for c in explanation["confusions"]
-        ],
-        "New version": explanation["new_versions"],
-    }
-    sentences += [f"{title}: {', '.join(items[:3])}" for title, items in lists.items() if items]
-    return ". ".join(sentences) + "."

@@ -7,17 +7,18 @@ import numpy as np
 from monitor.arrays import Ints
 from monitor.counts import cells
 from monitor.counts.rewrite import Rewrite
-from monitor.counts.sparse import Counts, Rows
+from monitor.counts.sparse import Counts, Rows, run_starts
 
 _GRAINS = 6
 
 
 def _coarsened(minutes: Ints, now: int) -> Ints:
     """Minutes rounded down to a grain that doubles with age, so any span takes little room."""
-    distinct, which = np.unique(minutes, return_inverse=True)
-    shifts = np.arange(1, 40)[:, None]
+    starts = run_starts(minutes)
+    distinct = minutes[starts]
+    shifts = np.arange(1, int(now - distinct.min(initial=now)).bit_length() + 1)[:, None]
     shift = ((now >> shifts) - (distinct >> shifts) >= _GRAINS).sum(axis=0)
-    return np.asarray(distinct >> shift << shift)[which]
+    return np.repeat(distinct >> shift << shift, np.diff(starts, append=len(minutes)))
 
 
 @dataclass

@@ -7,9 +7,10 @@ import numpy as np
 from monitor.alerts.disparity import DisparityWatch
 from monitor.alerts.drift import ConfidenceWatch, MixWatch
 from monitor.alerts.drops import CLASS_MIX, DROP, DropWatch
-from monitor.alerts.explain import explain, narrate
+from monitor.alerts.explain import explain
 from monitor.alerts.floors import FloorWatch
 from monitor.alerts.incidents import Incident, Incidents, Kind, Signal
+from monitor.alerts.narrate import narrate
 from monitor.alerts.novelty import NoveltyWatch
 from monitor.alerts.steps import Steps, Subject
 from monitor.arrays import Ints

@@ -53,7 +53,10 @@ class NoveltyWatch:
             if (unknown := self.unknown(size)) is not None:
                 stop, signal = self._test(minutes, counts, start, stop, unknown, what, subject)
                 yield from signal
-            if learning and not cusums.lead[0]:
+            if learning and cusums.lead[0]:
+                # The classes that are being reported must not become known meanwhile.
+                self.seen = (self.seen + counts[start : stop - 1].sum(axis=0)) * (self.known > 0)
+            elif learning:
                 self.seen = self.seen + counts[start:stop].sum(axis=0)
                 if self.seen.sum() >= self.next_fit:
                     self._fit(int(minutes[stop - 1]), period)

@@ -1,0 +1,69 @@
+"""An explanation as the sentences of an alert."""
+
+from typing import Any
+
+Explanation = dict[str, Any]
+MOSTLY = 2 / 3
+_NAMED = 3
+_VAGUE_INTERVAL = 0.4
+_CAUSES = {
+    "model": "the model got worse",
+    "traffic": "the traffic changed",
+    "both": "the traffic changed and the model got worse",
+}
+
+
+def _figure(value: float | None) -> str:
+    return "none" if value is None else f"{value:.2f}"
+
+
+def _with_interval(level: dict[str, Any]) -> str:
+    low, high = level["interval"]
+    return f"{level['f1']:.3f} ({low:.2f} to {high:.2f})"
+
+
+def _class(entry: dict[str, Any]) -> str:
+    before, now = entry["f1_before"], _figure(entry["f1_now"])
+    if not before:
+        return f"{entry['class']} (F1 {now} on {entry['support']:,} labels)"
+    return f"{entry['class']} (F1 {_figure(before)} to {now})"
+
+
+def _levels(before: dict[str, Any], now: dict[str, Any]) -> str:
+    if before["f1"] is None:
+        return f"F1 is {_with_interval(now)} over {now['n']:,} labels"
+    text = (
+        f"F1 went from {_with_interval(before)} to {_with_interval(now)} over {now['n']:,} labels"
+    )
+    # Macro F1 says little until every class has had some labels.
+    if now["interval"][1] - now["interval"][0] > _VAGUE_INTERVAL and now["micro_f1"] != now["f1"]:
+        text += f", and micro F1 from {_figure(before['micro_f1'])} to {_figure(now['micro_f1'])}"
+    return text
+
+
+def narrate(explanation: Explanation) -> str:
+    if explanation["now"]["f1"] is None:
+        return ""
+    sentences = [_levels(explanation["before"], explanation["now"])]
+    cause, unserved = explanation["cause"], explanation["unserved_share"]
+    if cause and unserved > MOSTLY:
+        where = "are in classes that the baseline never got right"
+        sentences.append(f"{unserved:.0%} of the extra misses {where}: {_CAUSES[cause]}")
+    elif cause:
+        reweighted = _figure(explanation["reweighted_f1"])
+        sentences.append(f"At the baseline's class mix it is {reweighted}: {_CAUSES[cause]}")
+    lists = {
+        "New version": explanation["new_versions"],
+        "Segments": [
+            f"{s['segment']}={s['segment_value']} ({s['share_of_loss']:.0%} of the loss)"
+            for s in explanation["segments"]
+        ],
+        "Classes": list(map(_class, explanation["classes"])),
+        "Confusions" if explanation["whole_model"] else "Confusions in the whole model": [
+            f"{c['truth']} taken for {c['predicted']} "
+            f"({c['count']:,}, usually {c['expected']:,.0f})"
+            for c in explanation["confusions"]
+        ],
+    }
+    sentences += [f"{title}: {', '.join(own[:_NAMED])}" for title, own in lists.items() if own]
+    return ". ".join(sentences) + "."
