@@ -1,0 +1,1 @@
+"""False pages and delays of the shipped detectors, on simulated traffic and real logs."""

@@ -1,0 +1,76 @@
+"""Independent slices as the rows of one shipped `Detector`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from benchmarks.alerts.generator import DAY, START, Sample, error_for, seeded
+from monitor.alerts.comparison import streams
+from monitor.alerts.detector import Detector, Rule, widen_f1
+from monitor.arrays import Floats, Ints
+from monitor.settings import AlertSettings
+
+MONTH = 37 * DAY
+"""A week to learn in, and thirty days."""
+SLICES, GROUP = 200, 20
+DEFAULT = Rule.of(AlertSettings(), widen_f1, AlertSettings().tolerance)
+
+
+@dataclass(frozen=True)
+class Run:
+    pages: list[list[int]]
+    """By slice, in minutes from the start."""
+    resolves: list[list[int]]
+    evidence: Floats
+    """The strongest, by minute and slice."""
+
+    @property
+    def page_count(self) -> int:
+        return sum(map(len, self.pages))
+
+    @property
+    def slices_paged(self) -> int:
+        return sum(map(bool, self.pages))
+
+
+def stream_tables(sample: Sample) -> tuple[Floats, Floats]:
+    """Errors and trials, with the pool as stream 0."""
+    pad = ((0, 0), (0, 0), (1, 0))
+    return streams(*(np.pad(table, pad) for table in (sample.tp, sample.fp, sample.fn)))
+
+
+def watch(sample: Sample, rule: Rule = DEFAULT, detector: Detector | None = None) -> Run:
+    e, m = stream_tables(sample)
+    minutes, rows, size = e.shape
+    detector = detector or Detector()
+    detector.grow(rows, size)
+    run = Run([[] for _ in range(rows)], [[] for _ in range(rows)], np.zeros((minutes, rows)))
+    # With one label to an event, the pool's trials are the labels.
+    for piece in detector.run(START + np.arange(minutes), m[:, :, 0], e, m, rule):
+        run.evidence[piece.start : piece.stop] = piece.peaks.transpose(2, 0, 1).copy().max(axis=0)
+        for row in piece.crossed:
+            run.pages[row].append(piece.stop - 1)
+        for row in piece.resolved:
+            run.resolves[row].append(piece.stop - 1)
+    return run
+
+
+def groups(name: str, months: float) -> Iterator[tuple[Generator, Floats, Floats]]:
+    """Fleet-months in parts that fit in memory: each part's generator, rates and error rates."""
+    parts = SLICES // GROUP
+    for index in range(round(months * parts)):
+        rng = seeded(name, index)
+        rates = 0.1 * 1000 ** (np.arange(index % parts, SLICES, parts) / (SLICES - 1))
+        errors = [error_for(f1) for f1 in rng.uniform(0.85, 0.97, GROUP)]
+        yield rng, rates, np.tile(errors, (MONTH, 1))
+
+
+def labels_until(labels: Ints, begins: Ints, moments: list[list[int]]) -> Floats:
+    """By slice, the labels from its `begins` to the end of the next of its `moments`."""
+    found = np.full(len(begins), np.inf)
+    for row, (begin, own) in enumerate(zip(begins, moments, strict=True)):
+        if (end := next((minute for minute in own if minute >= begin), None)) is not None:
+            found[row] = labels[begin : end + 1, row].sum()
+    return found

@@ -1,0 +1,94 @@
+"""False pages: fleets in which nothing is wrong."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.alerts.fleet import DEFAULT, GROUP, MONTH, groups, watch
+from benchmarks.alerts.generator import (
+    DAY,
+    START,
+    WEEK,
+    Sample,
+    error_for,
+    expected,
+    noisy,
+    seeded,
+    simulate,
+    volume,
+)
+from benchmarks.alerts.results import Result, at_most, figure
+from monitor.arrays import Floats
+
+
+def stress(months: float = 3) -> Iterator[Result]:
+    one_day = replace(DEFAULT, reference=(START, START + DAY))
+    pages = dict.fromkeys(("a one-day reference", "every event counted thrice", "bursts"), 0)
+    for rng, rates, errors in groups("stress", months):
+        sample = simulate(rng, rates, errors)
+        minute, row = (rng.random(errors.shape) < 1 / WEEK).nonzero()
+        bursts = np.stack([minute, row, 0 * row, 0 * row + 1]).repeat(20, axis=1)
+        runs = (
+            watch(sample, one_day),
+            watch(simulate(rng, rates / 3, errors).thrice()),
+            watch(Sample.of(sample.tp, np.hstack([sample.mistakes, bursts]))),
+        )
+        for name, run in zip(pages, runs, strict=True):
+            pages[name] += run.page_count
+    for name, count in pages.items():
+        yield at_most(f"Fleet with {name}, {months:g} months: pages", count, 6)
+
+
+def many_classes(slices: int = 40, minutes: int = MONTH) -> Iterator[Result]:
+    shares = 1 / np.arange(1, 151)
+    shares /= shares.sum()
+    pages = 0
+    for index in range(slices):
+        rng = seeded("many classes", index)
+        labels = volume(rng, minutes, np.array([10.0]))
+        sample = expected(labels, rng.uniform(0.02, 0.4, 150), shares).draw(rng, shares)
+        pages += watch(sample).page_count
+    yield at_most(f"150 classes, {slices} slices: pages", pages, 1)
+
+
+def _fleet_errors(name: str, index: int, minutes: int) -> Floats:
+    levels = seeded(name, "levels", index).uniform(0.85, 0.97, GROUP)
+    return np.tile([error_for(f1) for f1 in levels], (minutes, 1))
+
+
+def late_labels(slices: int = 80) -> Iterator[Result]:
+    """Errors are reported after half an hour on average, and right answers after six hours."""
+    matured = on_arrival = 0
+    for index in range(slices // GROUP):
+        rng = seeded("late", index)
+        labels = volume(rng, MONTH, np.resize([10.0, 100.0], GROUP))
+        means = expected(labels, noisy(rng, _fleet_errors("late", index, MONTH)))
+        in_time = replace(means, right=means.right * (1 - np.exp(-DAY / 360)))
+        matured += watch(in_time.draw(rng)).slices_paged
+        on_arrival += watch(means.delayed(360, 30).draw(rng)).slices_paged
+    yield at_most(f"Late labels, 24-hour maturity: slices paged of {slices}", matured, 1)
+    yield Result(f"Late labels, taken on arrival: slices paged of {slices}", figure(on_arrival))
+
+
+def swinging(daily: float, weekly: float, minutes: int, slices: int) -> int:
+    """How many slices of 100 labels a minute page when their error rate has these rhythms."""
+    paged = 0
+    for index in range(slices // GROUP):
+        rng = seeded("rhythm", daily, weekly, index)
+        errors = noisy(rng, _fleet_errors("rhythm", index, minutes), daily, weekly)
+        labels = volume(rng, minutes, np.full(GROUP, 100.0))
+        paged += watch(expected(labels, errors).draw(rng)).slices_paged
+    return paged
+
+
+def rhythms(slices: int = 40) -> Iterator[Result]:
+    of = f"busy slices paged of {slices}"
+    yield at_most(f"Daily swing of 0.02, two weeks: {of}", swinging(0.02, 0, 2 * WEEK, slices), 2)
+    for name, daily, weekly in (
+        ("Daily swing of 0.02", 0.02, 0),
+        ("Daily swing of 0.03", 0.03, 0),
+        ("Weekly swing of 0.02", 0.005, 0.02),
+        ("Daily and weekly swings of 0.02 each", 0.02, 0.02),
+    ):
+        yield Result(f"{name}, 37 days: {of}", figure(swinging(daily, weekly, MONTH, slices)))
