@@ -89,13 +89,16 @@ def test_a_refresh_keeps_open_evidence_and_selected_text(page: Page, site: Site)
     assert page.evaluate("String(getSelection())").startswith("f1mon resolve intent")
 
 
-def test_it_says_when_the_monitor_stops_answering(page: Page, site: Site) -> None:
+def test_it_says_when_the_monitor_stops_answering_or_counting(page: Page, site: Site) -> None:
     page.goto(site.url)
     page.route(site.url, lambda route: route.fulfill(body="<p>Please sign in</p>"))
     refresh(page)
     expect(page.get_by_role("alert")).to_contain_text("not answering")
     expect(page.locator("#fleet-table")).to_be_visible()
     page.unroute(site.url)
+    refresh(page)
+    expect(page.get_by_role("alert")).to_contain_text("has stopped counting")
+    site.snapshot = replace(site.snapshot, now=site.snapshot.now + 1)
     refresh(page)
     expect(page.locator("#offline")).to_be_hidden()
 

@@ -118,7 +118,7 @@ def test_large_fleets_and_vocabularies_are_cut_to_their_worst() -> None:
     names = [f"n{code}" for code in range(1000)]
     wide = classified("wide", range(3), classes=names, regions=names, per_minute=4000)
     small = ({"ts": START, "model": name, "label": 1, "prediction": 1} for name in names[:499])
-    snapshot = snapshot_of([*wide, *small])
+    snapshot = snapshot_of([*wide, *small], limits={"streams": 2000})
     overview, model = live_page(snapshot, {}), live_page(snapshot, {"model": "wide"})
     assert "The worst 200 of 500" in overview
     assert rows(overview, "fleet-table")[0].startswith("wide")
@@ -126,3 +126,21 @@ def test_large_fleets_and_vocabularies_are_cut_to_their_worst() -> None:
     assert "The worst 100 of 1,000" in element(model, "model-segments")
     assert max(len(overview), len(model)) < 400_000
     assert len(rows(live_page(snapshot, {"rows": "more"}), "fleet-table")) == 500
+
+
+@pytest.mark.parametrize(
+    ("times", "settings"),
+    [
+        ([None, None], {}),
+        (["1971-01-01T00:00:00Z", START], {}),
+        ([START, START + 60], {"join": {"horizon": "1d", "maturity": "2h"}, "windows": ["1m"]}),
+    ],
+    ids=["no times", "a stray date", "labels not yet mature"],
+)
+def test_odd_clocks_draw_nothing_impossible(times: list[Any], settings: dict[str, Any]) -> None:
+    events = [{"id": n, "ts": ts, "label": 1, "prediction": 1} for n, ts in enumerate(times)]
+    snapshot = snapshot_of(events, **settings)
+    for page in (standalone_page(snapshot), live_page(snapshot, {"model": "default"})):
+        body = element(page, "main")
+        assert "F1 over time" in body
+        assert not re.search(r'\b(nan|inf|None)\b|width="-', body)

@@ -116,9 +116,11 @@ def labels(scope: Scope) -> Figures:
 
 
 def pipeline(snapshot: Snapshot) -> list[Group]:
-    outcomes = ((name, n) for name, n in snapshot.outcomes.items() if n or name == "accepted")
+    outcomes = {name.replace("_", " "): n for name, n in snapshot.outcomes.items() if n}
+    events = [(name.capitalize(), count(n)) for name, n in outcomes.items()]
     groups = [
-        Group("Events", [(name.replace("_", " ").capitalize(), count(n)) for name, n in outcomes]),
+        # When all were accepted, the heading's count says it all.
+        Group("Events", events if outcomes.keys() - {"accepted"} else []),
         Group("Rejects by reason", [(str(why), count(n)) for why, n in snapshot.rejects.items()]),
         Group("Join", _join(snapshot)),
         Group("Process", _process(snapshot)),

@@ -1,6 +1,8 @@
 const REFRESH_MS = 5000;
+const LONGEST_PAUSE_MS = 30000;
 const TIMEOUT_MS = 15000;
-let answeredAt = new Date();
+const STALLED_MS = 60000;
+let freshAt = new Date();
 let timer = null;
 
 const keyOf = (node) => node.id || node.dataset?.key;
@@ -45,32 +47,41 @@ async function fetchPage() {
   return page;
 }
 
-function showAnswering(answering) {
+function showTrouble(trouble) {
   const banner = document.getElementById("offline");
-  const since = answeredAt.toISOString().slice(11, 19);
-  const text = `The monitor is not answering. These figures are from ${since} UTC. Retrying.`;
-  if (banner.hidden) banner.textContent = text;
-  banner.hidden = answering;
-  document.body.classList.toggle("stale", !answering);
-  if (!answering) document.title = "Not answering · f1mon";
+  const since = freshAt.toISOString().slice(0, 19).replace("T", " ");
+  const text = trouble ? `The monitor ${trouble}. Nothing new since ${since} UTC.` : "";
+  if (banner.textContent !== text) banner.textContent = text;
+  banner.hidden = !trouble;
+  document.body.classList.toggle("stale", Boolean(trouble));
+  if (trouble) document.title = "Stale · f1mon";
+}
+
+function show(page) {
+  if (page.body.dataset.build !== document.body.dataset.build) return location.reload();
+  const [old, fresh] = [document, page].map((root) => root.getElementById("page"));
+  if (!fresh.dataset.now || fresh.dataset.now !== old.dataset.now) freshAt = new Date();
+  document.title = page.title;
+  arrangeTables(page);
+  fillAddresses(page);
+  morph(old, fresh);
+  showTrouble(new Date() - freshAt > STALLED_MS ? "answers, but has stopped counting" : null);
 }
 
 async function refresh() {
   timer = null;
-  const started = performance.now();
-  const page = document.hidden ? undefined : await fetchPage().catch(() => null);
-  // A page that is slow to render is asked for less often, to leave the time to ingestion.
-  const pause = page ? Math.max(REFRESH_MS, 10 * (performance.now() - started)) : REFRESH_MS;
-  timer = setTimeout(refresh, Math.min(pause, 60000));
-  if (page === undefined) return;
-  showAnswering(page !== null);
-  if (page === null) return;
-  if (page.body.dataset.build !== document.body.dataset.build) return location.reload();
-  answeredAt = new Date();
-  document.title = page.title;
-  arrangeTables(page);
-  fillAddresses(page);
-  morph(document.getElementById("page"), page.getElementById("page"));
+  let pause = REFRESH_MS;
+  try {
+    if (document.hidden) return;
+    const started = performance.now();
+    const page = await fetchPage().catch(() => null);
+    if (!page) return showTrouble("is not answering");
+    // A page that is slow to render is asked for less often, to leave the time to ingestion.
+    pause = Math.min(Math.max(pause, 10 * (performance.now() - started)), LONGEST_PAUSE_MS);
+    show(page);
+  } finally {
+    timer = setTimeout(refresh, pause);
+  }
 }
 
 if (live) {
