@@ -27,6 +27,7 @@ from monitor.workers.status import Status
 log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.05
 _RETRY_SECONDS = 0.5
+_START_OVER_SECONDS = 60.0
 # Under a broker's default of 1 MiB. A topic that takes less says so, and then this is lowered.
 _MESSAGE_BYTES = 1_000_000
 _DAY = 86_400
@@ -46,7 +47,7 @@ class Worker:
         self._share: Share | None = None
         self._generation = 0
         self._limit = _MESSAGE_BYTES
-        self._committed = time.monotonic()
+        self._committed = self._worked = time.monotonic()
         self._logged: set[str] = set()
         self.status = Status(settings, self._reader, self._dead_letters)
 
@@ -66,8 +67,13 @@ class Worker:
                     self._group.close()
 
     def _step(self) -> None:
+        if self._group and time.monotonic() - self._worked > _START_OVER_SECONDS:
+            # A new client reads its secrets again, and a deleted tally topic is made again.
+            self._let_go()
+            self._group.close()
+            self._group = None
         if self._group is None and self._reader.connected:
-            self._group = self._join()
+            self._group, self._worked = self._join(), time.monotonic()
         if group := self._group:
             group.poll()
             if group.generation != self._generation:
@@ -117,7 +123,7 @@ class Worker:
             for batch, rejects in parcel.rejected:
                 self._rejects.note(batch, rejects)
                 self._dead_letters.send(batch, rejects)
-        self._committed = time.monotonic()
+        self._committed = self._worked = time.monotonic()
 
     def _fail(self, trouble: Trouble) -> None:
         self._let_go()

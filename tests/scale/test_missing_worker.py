@@ -1,13 +1,18 @@
 """Counts that are missing must not look like a model that has got worse."""
 
+import json
+from pathlib import Path
 from random import Random
 
 import pytest
+from typer.testing import CliRunner
 
+from monitor.cli.app import app
 from tests.broker import Broker
 from tests.chaos.load import START, encoded, event
 from tests.chaos.processes import Fleet, kafka_settings
 from tests.chaos.reports import open_drops
+from tests.programs import free_port
 from tests.scale.tallies import tally
 
 HEALTHY, ALL = 6000, 9000
@@ -63,9 +68,11 @@ def test_detectors_wait_for_a_partition_that_is_not_counted(broker: Broker, flee
     ],
 )
 def test_what_workers_cannot_do_is_refused(
-    broker: Broker, fleet: Fleet, command: str, change: dict[str, object], advice: str
+    tmp_path: Path, command: str, change: dict[str, object], advice: str
 ) -> None:
-    kafka = kafka_settings(broker.address, "p", tally_topic="t")
-    process = fleet.start(command, {"kafka": kafka, **change})
-    assert process.child and process.child.wait(120) == 2
-    assert advice in process.log
+    kafka = kafka_settings(f"127.0.0.1:{free_port()}", "p", tally_topic="t")
+    config = tmp_path / "f1mon.yaml"
+    config.write_text(json.dumps({"kafka": kafka, "state_dir": str(tmp_path), **change}))
+    flags = ["--config", str(config), "--listen", f"127.0.0.1:{free_port()}"]
+    result = CliRunner().invoke(app, [command, *flags])
+    assert result.exit_code == 2 and advice in result.stderr

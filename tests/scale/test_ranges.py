@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from confluent_kafka.admin import ConfigResource
+
 from monitor.settings import Settings
 from tests.broker import Broker
 from tests.chaos.processes import Fleet, Process, kafka_settings
@@ -88,12 +90,24 @@ def test_what_retention_took(broker: Broker, fleet: Fleet) -> None:
     assert run.metric("f1mon_input_gaps_total") == 2
 
 
+def test_a_log_that_was_cut_back(broker: Broker, fleet: Fleet) -> None:
+    """Its offsets are used again by other events, which must not be skipped as counted."""
+    topic, tallies = broker.create_topic(), broker.create_topic()
+    broker.produce(topic, rewritten := EVENTS[:50] + EVENTS[100:200])
+    after = tally(rewritten, 50, 150, topic, cut_from=100)
+    broker.produce(tallies, [tally(EVENTS, 0, 100, topic), after])
+    run = fleet.start("run", settings_for(broker, topic, tallies))
+    assert "cut back from offset 100 to 50" in assert_counted(run, EVENTS[:200])
+
+
 def test_a_worker_follows_retention_and_a_recreated_topic(broker: Broker, fleet: Fleet) -> None:
     topic = broker.create_topic()
     settings = settings_for(broker, topic, f"{topic}-tallies")
     broker.produce(topic, EVENTS[:200])
     worker, run = fleet.start("count", settings), fleet.start("run", settings)
     assert_counted(run, EVENTS[:200])
+    (made,) = broker.admin.describe_configs([ConfigResource("topic", f"{topic}-tallies")]).values()
+    assert int(made.result()["retention.ms"].value) == 9 * 86_400_000
 
     worker.stop()
     broker.produce(topic, EVENTS[200:600])
