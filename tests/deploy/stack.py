@@ -18,7 +18,7 @@ from tests.deploy.shipped import DEPLOY, RULE_FILES, load
 from tests.programs import free_port, require
 
 T = TypeVar("T")
-PATIENCE = 90.0
+PATIENCE = 150.0
 F1MON = str(Path(sys.executable).with_name("f1mon"))
 _SHORTENED = {
     "scrape_interval": "1s",
@@ -146,9 +146,18 @@ class Stack:
         self.start(name, [F1MON, command, *options])
         return address
 
-    def prometheus(self, places: Mapping[str, Sequence[str]]) -> str:
+    def prometheus(self, places: Mapping[str, Sequence[str]], *, twins: bool = False) -> str:
+        """With `twins`, each monitor is scraped once more, as if it were a second copy."""
         address = free_address()
         config = prometheus_config(self.folder / "prometheus", places, shorten=True)
+        if twins:
+            written = load(config)
+            written["global"] |= {"scrape_interval": "3s", "scrape_timeout": "3s"}
+            written["scrape_configs"][0]["static_configs"] += [
+                {"targets": [target], "labels": {"instance": f"twin of {target}", "twin": "yes"}}
+                for target in places["monitor"]
+            ]
+            _write(config, written, shorten=False)
         flags = [f"--config.file={config}", f"--storage.tsdb.path={self.folder / 'tsdb'}"]
         flags += [f"--web.listen-address={address}"]
         self.start("prometheus", [prometheus_program(), *flags])

@@ -1,0 +1,1 @@
+"""Grafana: its provisioning, the dashboards as JSON, and their source."""

@@ -1,0 +1,162 @@
+"""One model: how it does, and in which classes, segments and versions."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+from grafana_foundation_sdk.models.common import LineStyle
+from grafana_foundation_sdk.models.dashboard import FieldColor, FieldColorModeId
+
+from grafana.source.drift import distances
+from grafana.source.incidents import open_incidents, regions
+from grafana.source.layout import page
+from grafana.source.panels import (
+    COUNT,
+    F1_GAP,
+    SCORE,
+    SHARE,
+    Column,
+    Panel,
+    figure,
+    graph,
+    listing,
+    properties,
+)
+from grafana.source.queries import MODEL, WHOLE, WINDOW, lowest, merged, series
+
+SEGMENTS, VERSIONS = 'segment!~"|version"', 'segment="version"'
+BASELINE = merged("baseline_f1", "model", MODEL, WHOLE)
+
+
+def _whole(name: str, by: str = "model") -> str:
+    return merged(name, by, MODEL, WHOLE, WINDOW)
+
+
+def _figures() -> list[Panel]:
+    coverage = merged("label_coverage", "model", MODEL)
+    state = f"topk(1, {merged('detector_state', 'state', MODEL, WHOLE)})"
+    gap = Column(_whole("f1_gap"), colors=F1_GAP)
+    return [
+        figure("F1", "Headline F1 in the window.", Column(_whole("headline_f1"))),
+        figure("Baseline", "The F1 that the model is held to.", Column(BASELINE)),
+        figure("Below baseline", "Baseline F1 less the window's.", gap),
+        figure("Labels", "Labeled events in the window.", Column(_whole("support"), COUNT)),
+        figure("Label coverage", "Recent predictions with a label.", Column(coverage, SHARE)),
+        figure("Detector", "Only an armed detector sees a drop.", Column(state), label="state"),
+    ]
+
+
+def _f1() -> Panel:
+    panel = graph(
+        "F1 against its baseline",
+        "Headline F1 with its 95% interval. A gap is a window with no labels.",
+        SCORE,
+        {
+            "F1": _whole("headline_f1"),
+            "Baseline": BASELINE,
+            "Upper": _whole("headline_f1_upper"),
+            "Lower": _whole("headline_f1_lower"),
+        },
+    )
+    blue, gray = (FieldColor(FieldColorModeId.FIXED, color) for color in ("blue", "gray"))
+    edge = {"color": blue, "custom.lineWidth": 0, "custom.showPoints": "never"}
+    styles: dict[str, dict[str, object]] = {
+        "F1": {"color": blue},
+        "Baseline": {"color": gray, "custom.lineStyle": LineStyle("dash", [10, 10])},
+        "Upper": {**edge, "custom.fillBelowTo": "Lower", "custom.fillOpacity": 15},
+        "Lower": edge,
+    }
+    for name, style in styles.items():
+        panel.override_by_name(name, properties(style))
+    return panel
+
+
+def _precision_and_recall() -> Panel:
+    headline = f"and on (average) {series('model_info', MODEL)}"
+    return graph(
+        "Precision and recall",
+        "Averaged over classes in the same way as the headline F1.",
+        SCORE,
+        {name.title(): f"{_whole(name, 'average')} {headline}" for name in ("precision", "recall")},
+    )
+
+
+def _classes() -> list[list[Panel]]:
+    f1, baseline = _whole("class_f1", "class"), merged("baseline_class_f1", "class", MODEL, WHOLE)
+    classes = listing(
+        "Classes, worst first",
+        "Each class in the window against its own baseline.",
+        {"class": "Class"},
+        {
+            "F1": Column(f1),
+            "Baseline": Column(baseline),
+            "Below baseline": Column(f"{baseline} - {f1}", colors=F1_GAP),
+            "Precision": Column(_whole("class_precision", "class")),
+            "Recall": Column(_whole("class_recall", "class")),
+            "Support": Column(_whole("class_support", "class"), COUNT),
+        },
+        highest_first="Below baseline",
+    )
+    lines = {"{{class}}": lowest("class_f1", "class", MODEL, WHOLE, WINDOW)}
+    return [[classes, graph("F1 by class", "The ten lowest classes.", SCORE, lines).height(9)]]
+
+
+def _slices(title: str, description: str, matcher: str, labels: dict[str, str]) -> Panel:
+    by = ", ".join(labels)
+    columns = {
+        "F1": Column(merged("headline_f1", by, MODEL, matcher, WINDOW)),
+        "Lower": Column(merged("headline_f1_lower", by, MODEL, matcher, WINDOW)),
+        "Upper": Column(merged("headline_f1_upper", by, MODEL, matcher, WINDOW)),
+        "Below baseline": Column(merged("f1_gap", by, MODEL, matcher, WINDOW), colors=F1_GAP),
+        "Labels": Column(merged("support", by, MODEL, matcher, WINDOW), COUNT),
+    }
+    return listing(title, description, labels, columns, highest_first="Below baseline")
+
+
+def _segments() -> list[list[Panel]]:
+    segments = _slices(
+        "Segments, worst first",
+        "Each segment value with its 95% interval, against its own baseline.",
+        SEGMENTS,
+        {"segment": "Segment", "segment_value": "Segment value"},
+    )
+    f1 = lowest("headline_f1", "segment, segment_value", MODEL, SEGMENTS, WINDOW)
+    lines = {"{{segment}}={{segment_value}}": f1}
+    return [[segments, graph("F1 by segment", "The ten lowest values.", SCORE, lines).height(9)]]
+
+
+def _versions() -> list[list[Panel]]:
+    def by_version(name: str) -> str:
+        return merged(name, "segment_value", MODEL, VERSIONS, WINDOW)
+
+    versions = _slices(
+        "Versions side by side",
+        "Each version with its 95% interval, against the model's baseline.",
+        VERSIONS,
+        {"segment_value": "Version"},
+    )
+    f1 = graph(
+        "F1 by version",
+        "A line that starts below the baseline is a bad deploy.",
+        SCORE,
+        {"{{segment_value}}": by_version("headline_f1"), "Baseline": BASELINE},
+    )
+    traffic = graph(
+        "Traffic by version",
+        "Each version's share of the window's predictions.",
+        SHARE,
+        {"{{segment_value}}": f"{by_version('predictions')} / scalar({_whole('predictions')} > 0)"},
+    )
+    return [[versions.height(6)], [f1, traffic]]
+
+
+def dashboard() -> Dashboard:
+    sections: dict[str, list[list[Panel]]] = {
+        "": [
+            _figures(),
+            [open_incidents(MODEL)],
+            [_f1(), _precision_and_recall(), distances()],
+        ],
+        "Classes": _classes(),
+        "Segments": _segments(),
+        "Versions": _versions(),
+    }
+    made = page("Model", "One model by class, segment and version.", ["model", "window"], sections)
+    return made.annotations([*regions(MODEL)])

@@ -1,0 +1,177 @@
+"""Every query of every dashboard, against a real Prometheus that scrapes real monitors."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pytest
+
+from tests.broker import Broker
+from tests.deploy.dashboards import (
+    DASHBOARDS,
+    Json,
+    Values,
+    interpolate,
+    label_fields,
+    panels,
+    variables,
+)
+from tests.deploy.stack import Stack, ask, instant
+
+ODD = 'o\'neil "v2" (a|b).*\\d [$x]'
+LOOKALIKE = 'o\'neil "v2" a7 x'
+"""What ODD would match if it were taken for a regular expression."""
+PANELS = {f"{uid}/{p['title']}": p for uid, found in DASHBOARDS.items() for p in panels(found)}
+
+
+@dataclass
+class Scraped:
+    prometheus: str
+    values: Values
+    time: float
+
+    def result(self, query: str, values: Values, *, ranged: bool = False) -> list[Json]:
+        query = interpolate(query, {**self.values, "window": ["1h"], **values})
+        if ranged:
+            span = {"start": self.time - 4, "end": self.time, "step": 2}
+            return list(ask(self.prometheus, "query_range", {"query": query, **span})["result"])
+        return list(ask(self.prometheus, "query", {"query": query, "time": self.time})["result"])
+
+    def choices(self, query: str) -> list[Values]:
+        """Each model that can be picked, if the query depends on which."""
+        return [{"model": [m]} for m in self.values["model"]] if "${model:" in query else [{}]
+
+
+def late_labels(batch: int) -> Iterator[bytes]:
+    """ODD is right 3 times in 4 and LOOKALIKE always. With a reject, and a region too many."""
+    yield b"not json"
+    for model in (ODD, LOOKALIKE):
+        for index in range(8):
+            event = {"id": f"{batch}-{index}", "model": model, "version": "1.10"}
+            label = "ab"[index % 2]
+            answer = "ab"[1 - index % 2] if model == ODD and index < 2 else label
+            regions = {"region": f"r{index % 3}"}
+            yield json.dumps({**event, "prediction": answer, "segments": regions}).encode()
+            yield json.dumps({"id": event["id"], "model": model, "label": label}).encode()
+
+
+def label_values(prometheus: str, variable: Json) -> list[str]:
+    match = re.fullmatch(r"label_values\((.+), (\w+)\)", variable["query"])
+    assert match
+    return list(ask(prometheus, f"label/{match[2]}/values", {"match[]": match[1]}))
+
+
+@pytest.fixture(scope="module")
+def scraped(broker: Broker, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Scraped]:
+    joined, raw = broker.create_topic(), broker.create_topic()
+    kafka = {"bootstrap_servers": broker.address, "group_id": joined}
+    with_join = {
+        "kafka": {**kafka, "topics": [joined]},
+        "join": {"horizon": "1h"},
+        "limits": {"segment_values": 2},
+        "checkpoint_interval": 1,
+    }
+    with_workers = {"kafka": {**kafka, "topics": [raw], "tally_topic": f"{raw}-tallies"}}
+    with Stack(tmp_path_factory.mktemp("dashboards")) as stack:
+        monitors = [
+            stack.f1mon("demo", "demo"),
+            stack.f1mon("joining", "run", with_join),
+            stack.f1mon("summing", "run", with_workers),
+        ]
+        places = {"monitor": monitors, "count": [stack.f1mon("worker", "count", with_workers)]}
+        prometheus = stack.prometheus(places, twins=True)
+        broker.produce(raw, [b'{"model": "counted", "prediction": 1, "label": 1}'])
+
+        def wait(query: str) -> float:
+            return float(stack.until(query, lambda: instant(prometheus, query))[0]["value"][0])
+
+        # Twice, because a rate needs a counter to move.
+        for batch in (1, 2):
+            broker.produce(joined, late_labels(batch))
+            wait(f"count(f1mon_label_delay_seconds_count == {8 * batch}) == 4")
+        wait('count(f1mon_ready == 1) == 7 and count(f1mon_support{model="counted"})')
+        # A moment with a good scrape of every target, and none still under way.
+        now = (
+            wait(f"min(min_over_time(up[7s])) == 1 and min(timestamp(up)) > {time.time() + 3}") - 3
+        )
+        for name in ("demo", "joining", "summing", "worker"):
+            stack.kill(name)
+        offered = {name: v for d in DASHBOARDS.values() for name, v in variables(d).items()}
+        del offered["datasource"]
+        values = {name: label_values(prometheus, variable) for name, variable in offered.items()}
+        yield Scraped(prometheus, values, now)
+
+
+def test_variables_offer_what_is_there(scraped: Scraped) -> None:
+    assert scraped.values["job"] == ["f1mon"]
+    assert sorted(scraped.values["window"]) == ["1h", "24h", "5m"]
+    assert {ODD, LOOKALIKE, "fraud", "counted"} < set(scraped.values["model"])
+    assert scraped.values["models"] == scraped.values["model"]
+
+
+def check_shape(panel: Json, target: Json, result: list[Json]) -> None:
+    points = [point for one in result for point in one.get("values") or [one["value"]]]
+    assert all(math.isfinite(float(value)) for _, value in points)
+    assert target["range"] == (panel["type"] == "timeseries") != target["instant"]
+    if panel["type"] == "table":
+        wanted = label_fields(panel)
+        # A whole model's incident has no segment.
+        needed = wanted - {"segment", "segment_value"} if "summary" in wanted else wanted
+        assert all(needed <= one["metric"].keys() <= wanted for one in result)
+    else:
+        named = re.findall(r"\{\{(\w+)\}\}", target["legendFormat"])
+        legends = {tuple(one["metric"][label] for label in named) for one in result}
+        assert len(legends) == len(result)
+        assert panel["type"] != "stat" or len(result) <= 1
+
+
+@pytest.mark.parametrize("name", PANELS)
+def test_a_panel_has_data_of_its_shape(name: str, scraped: Scraped) -> None:
+    for target in PANELS[name]["targets"]:
+        query = target["expr"]
+        results = [scraped.result(query, c, ranged=target["range"]) for c in scraped.choices(query)]
+        assert any(results), query
+        for result in results:
+            check_shape(PANELS[name], target, result)
+
+
+def test_annotations_have_their_text(scraped: Scraped) -> None:
+    found = [a for d in DASHBOARDS.values() for a in d["annotations"].get("list", [])]
+    assert found
+    for annotation in found:
+        query, text = annotation["expr"], annotation["titleFormat"] + annotation["textFormat"]
+        marks = [m for c in scraped.choices(query) for m in scraped.result(query, c, ranged=True)]
+        assert marks, query
+        for mark in marks:
+            assert set(re.findall(r"\{\{(\w+)\}\}", text)) <= mark["metric"].keys()
+            assert all(float(value) > 0 for _, value in mark["values"])
+
+
+@pytest.mark.parametrize("name", [name for name in PANELS if not name.endswith("Copies ready")])
+def test_a_second_copy_doubles_nothing(name: str, scraped: Scraped) -> None:
+    def values(query: str, choice: Values, twin: str) -> list[float]:
+        query = query.replace("${job:regex}`", f"${{job:regex}}`, twin=~`{twin}`")
+        return sorted(float(one["value"][1]) for one in scraped.result(query, choice))
+
+    for target in PANELS[name]["targets"]:
+        if "{{instance}}" in target.get("legendFormat", ""):
+            continue
+        query = target["expr"]
+        choice = next(c for c in scraped.choices(query) if scraped.result(query, c))
+        first, second, both = (values(query, choice, twin) for twin in ("", "yes", ".*"))
+        assert len(both) <= max(len(first), len(second))
+        # The copies are scraped at different moments.
+        assert sum(map(abs, both)) <= 1.4 * max(sum(map(abs, first)), sum(map(abs, second)))
+
+
+def test_odd_names_select_exactly_their_model(scraped: Scraped) -> None:
+    def one(panel: str, values: Values) -> dict[str, float]:
+        result = scraped.result(PANELS[panel]["targets"][0]["expr"], values)
+        return {each["metric"]["model"]: float(each["value"][1]) for each in result}
+
+    assert one("f1mon-model/F1", {"model": [ODD]}) == {ODD: 0.75}
+    assert one("f1mon-evaluations/MCC", {"models": [ODD]}) == {ODD: 0.5}
+    assert one("f1mon-evaluations/MCC", {"models": [ODD, "fraud"]}).keys() == {ODD, "fraud"}
