@@ -105,7 +105,7 @@ class Worker:
         if not partitions:
             self.status.problem = None
         names = ", ".join(f"{topic}/{number}" for topic, number in sorted(partitions))
-        self._log(logging.INFO, f"Counting {names or 'nothing: the others have every partition'}")
+        self._log(logging.INFO, f"Counting {names or 'no partition for now'}")
 
     def _commit(self, group: Group, share: Share) -> None:
         parcel, offsets = share.pack(self._limit)

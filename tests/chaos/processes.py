@@ -84,7 +84,7 @@ class Process:
                     return found
             except OSError:  # It is not listening yet, or not ready.
                 pass
-            time.sleep(0.15)
+            time.sleep(0.25)
         raise TimeoutError(f"gave up waiting for {what}:\n{self.log[-3000:]}")
 
     def until_counted(self, messages: int) -> None:

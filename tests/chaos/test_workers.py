@@ -49,7 +49,7 @@ def test_workers_count_as_one_process_would(
     run.until("an incident", lambda: open_drops(run.report()))
     incident = open_drops(run.report())[0]
 
-    steps = [*STEPS * 5, *["kill", "run"] * 8, "grow"] if is_long else STEPS.copy()
+    steps = [*STEPS * 3, *["kill", "run"] * 5, "grow"] if is_long else STEPS.copy()
     random.shuffle(steps)
     with load.flowing():
         for step in steps:

@@ -100,9 +100,11 @@ def test_a_log_that_was_cut_back(broker: Broker, fleet: Fleet) -> None:
     assert "cut back from offset 100 to 50" in assert_counted(run, EVENTS[:200])
 
 
-def test_a_worker_follows_retention_and_a_recreated_topic(broker: Broker, fleet: Fleet) -> None:
+def test_a_worker_follows_its_topic(broker: Broker, fleet: Fleet, client: str) -> None:
+    """Through retention, a new partition, and being deleted and made again."""
     topic = broker.create_topic()
     settings = settings_for(broker, topic, f"{topic}-tallies")
+    settings["kafka"]["client"] = client
     broker.produce(topic, EVENTS[:200])
     worker, run = fleet.start("count", settings), fleet.start("run", settings)
     assert_counted(run, EVENTS[:200])
@@ -115,7 +117,11 @@ def test_a_worker_follows_retention_and_a_recreated_topic(broker: Broker, fleet:
     worker.start()
     assert "Offsets 200 to 299" in assert_counted(run, EVENTS[:200] + EVENTS[300:600])
 
+    broker.add_partitions(topic, 2)
+    broker.produce(topic, EVENTS[600:700], partition=1)
+    assert_counted(run, EVENTS[:200] + EVENTS[300:700])
+
     broker.delete_topic(topic)
     broker.create_topic(name=topic)
-    broker.produce(topic, EVENTS[600:])
+    broker.produce(topic, EVENTS[700:])
     assert "was recreated" in assert_counted(run, EVENTS[:200] + EVENTS[300:])

@@ -58,9 +58,6 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer = consumer
 
     def on_partitions_assigned(self, assigned: Any) -> None:
-        self._consumer.pause(*assigned)
-        for partition in assigned:  # Or the client would look up where to read from.
-            self._consumer.seek(partition, 0)
         # Taken now, so that the broker refuses a commit for an assignment that is over.
         metadata = self._consumer.group_metadata()
         self.latest = self.latest[0] + 1, frozenset(map(tuple, assigned)), metadata
@@ -82,7 +79,9 @@ class PureGroup:
 
     def poll(self) -> None:
         try:
-            self._consumer.poll(0)
+            # Fetches nothing, and waits only in a rebalance. It has to wait there, because
+            # kafka-python throws away a join that completes between two polls, and joins again.
+            self._consumer._coordinator.poll(REQUEST_SECONDS * 1000)
         except KafkaError as error:
             what = "Joining the workers' group failed"
             raise client_trouble(self._settings, what, error) from None
