@@ -8,17 +8,26 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from benchmarks.measure import ROUNDS, Result, against, rate, show
-from benchmarks.workload import standard
+from benchmarks.measure import ROUNDS, Result, against, cpu_seconds, rate, show
+from benchmarks.workload import END, standard
+from monitor.kafka import tally_counts
+from monitor.pipeline import Intake, Pipeline
+from monitor.service.live import in_batches
+from monitor.service.ranges import SummingIntake
+from monitor.settings import Settings
+from monitor.tasks import Tasks
+from monitor.track.model import Clock
 from tests.broker import Broker, any_broker
 from tests.chaos.processes import PATIENCE, Fleet, Process
 
-EVENTS = 2_000_000
+EVENTS = 1_000_000
+_SUMMED = 80
 
 
 class Case(NamedTuple):
@@ -112,8 +121,31 @@ def scaling() -> Iterator[Result]:
         yield Result("  run, CPU seconds per CPU second of a worker", f"{share:.3f}")
 
 
+def summing() -> Iterator[Result]:
+    """What `run` does with live tallies, in this process: each is half a second of a partition."""
+    settings = Settings()
+    for events in (12_500, 125_000):
+        intake = Intake(settings, Tasks(settings))
+        for batch in in_batches("events", standard(events, END + 30, span=5.5)):
+            intake.add(intake.decode(batch, END + 30).events)
+        counts = tally_counts.encode(intake.flush(0)[0]) or b""
+        seconds = median(cpu_seconds(partial(_sum, counts)) for _ in range(ROUNDS))
+        yield Result(f"a tally of {events:,} events, bytes", f"{len(counts):,}")
+        yield Result("  run, CPU ms to sum it", f"{1000 * seconds / _SUMMED:.1f}")
+
+
+def _sum(counts: bytes) -> None:
+    pipeline, clock = Pipeline(Settings()), Clock(END + 30, END + 30, END + 30)
+    intake = pipeline.intake = SummingIntake(pipeline)
+    for _ in range(_SUMMED):
+        intake.add_tally(tally_counts.decode(counts)[0])
+        if intake.room <= 0:
+            pipeline.flush(clock)
+    pipeline.flush(clock)
+
+
 def main() -> int:
-    results = list(scaling())
+    results = [*scaling(), *summing()]
     for result in results:
         show(result)
     return 0 if all(result.met for result in results) else 1

@@ -1,5 +1,6 @@
 """Several tallies as one. Each has its own codes, so cells are matched by name."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
@@ -8,6 +9,7 @@ import numpy as np
 
 from monitor.arrays import Ints
 from monitor.counts.cells import Measure
+from monitor.counts.sparse import Counts
 from monitor.counts.tally import ModelTally, Slice, Tally
 
 Name = TypeVar("Name", bound=Hashable)
@@ -31,7 +33,6 @@ def cell_count(tally: Tally) -> int:
 
 
 def _merge_model(parts: Sequence[ModelTally]) -> ModelTally:
-    """A cell may then occur several times. The tracker sums them, as it sorts them anyway."""
     if len(parts) == 1:
         return parts[0]
     classes: dict[str, int] = {}
@@ -43,7 +44,7 @@ def _merge_model(parts: Sequence[ModelTally]) -> ModelTally:
         for table, (slice_to, class_to) in zip(tables, codes, strict=True):
             _recode(whole[:, start : start + table.shape[1]], slice_to, class_to)
             start += table.shape[1]
-        return whole
+        return _summed(whole)
 
     return ModelTally(
         list(classes),
@@ -64,6 +65,22 @@ def _recode(table: Ints, slice_to: Ints, class_to: Ints) -> None:
     table[1], table[3] = slice_to[table[1]], class_to[table[3]]
     confusions = (table[2] == int(Measure.CONFUSION)).nonzero()[0]
     table[4, confusions] = class_to[table[4, confusions]]
+
+
+def _summed(table: Ints) -> Ints:
+    """Each cell once, which spares the tracker most of its sorting. It takes repeats too."""
+    if not table.size:
+        return table
+    low = table[:5].min(axis=1)
+    sizes = (table[:5].max(axis=1) - low + 1).tolist()
+    if math.prod(sizes) >= 1 << 63:
+        return table
+    keys = table[0] - low[0]
+    for row in range(1, 5):
+        keys *= sizes[row]
+        keys += table[row] - low[row]
+    summed = Counts.of(keys, table[5])
+    return np.vstack([np.unravel_index(summed.keys, sizes) + low[:, None], summed.values])
 
 
 def _latest(times: Iterable[float | None]) -> float | None:
