@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 KAFKA_PORT ?= 9092
 
-.PHONY: generate demo test lint kafka bench-alerts
+.PHONY: generate demo test lint kafka bench-alerts bench bench-join soak docs
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -46,3 +46,15 @@ generate: .venv/.dev
 bench-alerts: .venv/.dev
 	OPENBLAS_NUM_THREADS=1 MALLOC_MMAP_MAX_=0 MALLOC_TOP_PAD_=268435456 \
 		$(BIN)/python -m benchmarks.alerts $(SCENARIOS)
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks speed tasks kafka memory scrapes
+
+bench-join: .venv/.dev
+	$(BIN)/python -m benchmarks join stores capacity
+
+soak: .venv/.dev
+	$(BIN)/python -m benchmarks soak
+
+docs: .venv/.dev
+	$(BIN)/python -m tests.docs.reference

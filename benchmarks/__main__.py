@@ -3,13 +3,20 @@
 import logging
 import sys
 
-from benchmarks import ingest
+from benchmarks import ingest, join, kafka, soak
 from benchmarks.measure import show
 from monitor.service.run import tune_interpreter
 
 BENCHMARKS = {
     "speed": ingest.speed,
     "tasks": ingest.tasks,
+    "kafka": kafka.speed,
+    "memory": kafka.memory,
+    "scrapes": kafka.scrapes,
+    "join": join.speed,
+    "stores": join.stores,
+    "capacity": join.capacity,
+    "soak": soak.soak,
 }
 
 

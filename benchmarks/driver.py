@@ -101,7 +101,10 @@ class Running:
         self.wait(lambda: self.get("/readyz"))
 
     def accepted(self) -> int:
-        return series_value(self.get("/metrics"), 'f1mon_events_total{outcome="accepted"}')
+        return int(self.series('f1mon_events_total{outcome="accepted"}'))
+
+    def series(self, series: str) -> float:
+        return series_value(self.get("/metrics"), series)
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -112,8 +115,8 @@ class Running:
         return kilobytes(self.process.pid, field) * 1024 / 1e6
 
 
-def series_value(scrape: str, series: str) -> int:
-    return int(float(scrape.partition(f"\n{series} ")[2].partition("\n")[0] or 0))
+def series_value(scrape: str, series: str) -> float:
+    return float(scrape.partition(f"\n{series} ")[2].partition("\n")[0] or 0)
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from monitor.counts.tally import Tally
 from monitor.events.batch import Batch, Reason
 from monitor.events.columns import Events
 from monitor.events.decoder import Decoded, Decoder
-from monitor.join.joiner import Joiner, JoinState, Output
+from monitor.join.joiner import Joiner, JoinState
+from monitor.join.output import Output
 from monitor.join.store import MemoryStore, Overlay, Store
 from monitor.names import DEFAULT_MODEL
 from monitor.settings import Settings, Source

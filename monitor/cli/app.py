@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.check import check
 from monitor.cli.count import count
 from monitor.cli.operate import accept, resolve
 from monitor.cli.replay import replay
@@ -16,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, run, replay, count, resolve, accept):
+for command in (demo, run, replay, check, count, resolve, accept):
     app.command()(command)
 
 

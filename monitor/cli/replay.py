@@ -87,7 +87,7 @@ def replay(
     if output == Format.JSON:
         print(json.dumps(result, indent=2, allow_nan=False))
     else:
-        console = Console(width=None if sys.stdout.isatty() else 100)
+        console = tables.console()
         for part in tables.render(result):
             console.print(part)
     if fail_under is not None and (failures := list(_below(result, fail_under))):

@@ -1,10 +1,11 @@
 """A report for a terminal. Names go in as `Text`, so they are never read as markup."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rich import box
-from rich.console import RenderableType
+from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -31,6 +32,10 @@ _OTHER_FIGURES = {
 }
 
 
+def console() -> Console:
+    return Console(width=None if sys.stdout.isatty() else 100)
+
+
 def _cell(value: Any) -> Text:
     if value is None:
         return Text("-", style="dim")
@@ -54,7 +59,7 @@ def _table(headings: Iterable[str], rows: list[list[Any]], more: str = "") -> Re
     return Padding(table, (1, 0, 0, 1), expand=False)
 
 
-def _line(text: str, style: str = "") -> RenderableType:
+def line(text: str, style: str = "") -> RenderableType:
     return Padding(Text(printable(text), style=style), (0, 0, 0, 2), expand=False)
 
 
@@ -82,11 +87,11 @@ def render(report: Report) -> Iterator[RenderableType]:
         ended = f"resolved {incident['resolved']}" if incident["resolved"] else "still open"
         place = where(incident["model"], incident["segment"], incident["segment_value"])
         style = "red" if incident["kind"] == "f1_drop" else "yellow"
-        yield _line(f"{incident['opened']}  {incident['kind']}  {place}  ({ended})", style)
-        yield Padding(_line(incident["summary"]), (0, 0, 0, 2), expand=False)
+        yield line(f"{incident['opened']}  {incident['kind']}  {place}  ({ended})", style)
+        yield Padding(line(incident["summary"]), (0, 0, 0, 2), expand=False)
     if report["warnings"]:
         yield Text("\nWarnings", style="bold")
-        yield from (_line(warning, "yellow") for warning in report["warnings"])
+        yield from (line(warning, "yellow") for warning in report["warnings"])
 
 
 def _model(model: Report) -> Iterator[RenderableType]:
@@ -114,7 +119,7 @@ def _model(model: Report) -> Iterator[RenderableType]:
         f"{level} F1": overall.get(level, {}).get("f1") for level in ("entities", "relations")
     }
     others |= {k.replace("_", " "): v for k, v in overall.get("claims", {}).items() if k != "n"}
-    yield _line(_figures({"accuracy": overall["accuracy"], **averages, **others}))
+    yield line(_figures({"accuracy": overall["accuracy"], **averages, **others}))
     if levels := overall.get("levels"):
         keys = "n", "accuracy", "conditional_accuracy", "f1"
         rows = [[str(i), *(level[key] for key in keys)] for i, level in enumerate(levels, 1)]
@@ -134,4 +139,4 @@ def _model(model: Report) -> Iterator[RenderableType]:
         ]
         yield _table([f"fairness by {segment}", "n", "selected", "FPR", "FNR", "precision"], rows)
         gaps = "selection_ratio", "demographic_parity_difference", "equalized_odds_difference"
-        yield _line(_figures({gap.replace("_", " "): section[gap] for gap in gaps}))
+        yield line(_figures({gap.replace("_", " "): section[gap] for gap in gaps}))

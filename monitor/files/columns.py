@@ -46,6 +46,16 @@ def _own_name(field: str) -> str:
     return "ts" if field == "time" else field
 
 
+def likely_field(path: str) -> str | None:
+    """The field that a dotted path is usually, going by its last one or two steps."""
+    last = [step for step in path.split(".") if not step.isdigit()][-2:]
+    for name in map(folded, ["".join(last), *reversed(last)]):
+        for field, kin in _KIN.items():
+            if kin and name in {_own_name(field), *kin}:
+                return field
+    return None
+
+
 def recognized(names: Collection[str], fields: Fields) -> set[str]:
     """The fields that `names` seem to hold, to tell a header from other lines."""
     present = set(map(folded, names))

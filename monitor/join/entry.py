@@ -1,6 +1,5 @@
 """All that is known of one id. Entries are stored as arrays, so new fields go at the end."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -41,6 +40,14 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     context: tuple[float, Segments] | None = None
     was_predicted: bool = False
 
+    @property
+    def is_waiting(self) -> bool:
+        """A label that has met no prediction."""
+        return bool(self.labels) and not self.was_predicted
+
+    def has(self, new: Prediction) -> bool:
+        return any(p.model == new.model and p.version == new.version for p in self.predictions)
+
     def add_label(self, label: Label) -> bool:
         """Returns whether it says anything new."""
         if not self.labels:
@@ -57,17 +64,21 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
         return is_news
 
 
+Pair = tuple[Prediction, Value | None, float]
+"""A prediction, its label, and the time that they count at."""
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Entry).decode
 _decode_segments = msgspec.msgpack.Decoder(list[Slice | None]).decode
 
 
-def packed_segments(events: Events) -> Iterator[Segments]:
-    names, packed = events.segments.names, {}
-    for row in map(tuple, events.segments.codes.tolist()):
-        if row not in packed:
-            packed[row] = encode([names[row[0]], *(names[code] for code in row[1:] if code)])
-        yield packed[row]
+def packed_segments(events: Events) -> list[Segments]:
+    names, codes = events.segments.names, np.ascontiguousarray(events.segments.codes)
+    rows = codes.view(f"V{codes.shape[1] * codes.itemsize}").ravel().tolist()
+    packed = {}
+    for row in set(rows):
+        version, *others = memoryview(row).cast("q")
+        packed[row] = encode([names[version], *(names[code] for code in others if code)])
+    return list(map(packed.__getitem__, rows))
 
 
 def merged(own: Segments, context: Segments) -> Segments:
@@ -80,8 +91,7 @@ def merged(own: Segments, context: Segments) -> Segments:
     )
 
 
-def as_events(pairs: list[tuple[Prediction, Value | None, float]]) -> Events:
-    """From predictions, their labels and the times that they count at."""
+def as_events(pairs: list[Pair]) -> Events:
     predictions = [pair[0] for pair in pairs]
     combinations = Column.of([p.segments for p in predictions])
     rows = [_decode_segments(packed) if packed else [] for packed in combinations.names]

@@ -1,9 +1,10 @@
 """What the join can say of itself: coverage, delay, and what is waiting or was lost."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+
+from monitor.arrays import Floats
 
 DELAY_BOUNDS = (1, 10, 60, 300, 1800, 3600, 21600, 86400, 259200, 604800, 2592000)
 _COVERAGE_GRAINS = 100
@@ -11,6 +12,8 @@ _COVERAGE_GRAINS = 100
 
 @dataclass
 class ModelStats:
+    """Its lists and dicts are replaced, never changed, so a copy can share them."""
+
     pending: int = 0
     """Predictions held that have no label."""
     expired: int = 0
@@ -26,24 +29,27 @@ class ModelStats:
         predicted = sum(self.predicted.values())
         return sum(self.labeled.values()) / predicted if predicted else None
 
-    def note(
-        self, predicted: list[float], labeled: list[tuple[float, float]], horizon: float
-    ) -> None:
+    def note(self, predicted: Floats, made: Floats, known: Floats, horizon: float) -> None:
         """Takes the times of new predictions, and of each first pair's prediction and label."""
         grain = max(1, int(horizon // _COVERAGE_GRAINS))
-        made, known = np.array(labeled, np.float64).reshape(-1, 2).T
-        for counts, times in ((self.predicted, np.array(predicted)), (self.labeled, made)):
-            for start, n in Counter((times // grain * grain).astype(np.int64).tolist()).items():
-                counts[start] = counts.get(start, 0) + n
+        self.predicted = _with(self.predicted, predicted // grain * grain)
+        self.labeled = _with(self.labeled, made // grain * grain)
         delays = np.maximum(known - made, 0)
         gains = np.bincount(np.searchsorted(DELAY_BOUNDS, delays), minlength=len(self.delays))
         self.delays = (self.delays + gains).tolist()
         self.delay_sum += float(delays.sum())
 
     def forget_before(self, time: float, horizon: float) -> None:
-        for counts in (self.predicted, self.labeled):
-            for start in [start for start in counts if start + horizon / _COVERAGE_GRAINS < time]:
-                del counts[start]
+        first = time - horizon / _COVERAGE_GRAINS
+        self.predicted = {start: n for start, n in self.predicted.items() if start >= first}
+        self.labeled = {start: n for start, n in self.labeled.items() if start >= first}
+
+
+def _with(counts: dict[int, int], starts: Floats) -> dict[int, int]:
+    distinct, gains = (part.tolist() for part in np.unique(starts.astype(int), return_counts=True))
+    return counts | {
+        start: counts.get(start, 0) + n for start, n in zip(distinct, gains, strict=True)
+    }
 
 
 @dataclass
@@ -59,3 +65,6 @@ class JoinStats:
 
     def of(self, model: str) -> ModelStats:
         return self.models.get(model) or self.models.setdefault(model, ModelStats())
+
+    def copy(self) -> "JoinStats":
+        return replace(self, models={name: replace(own) for name, own in self.models.items()})

@@ -4,7 +4,7 @@ The store only ever holds what a checkpoint has committed, so a crash cannot lea
 the counts.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -41,14 +41,16 @@ class Overlay:
         self.changes: Changes = {}
         self._sealed: Changes = {}
 
-    def get_many(self, keys: list[bytes]) -> list[bytes | None]:
-        changes, sealed = self.changes, self._sealed
-        stored = [key for key in keys if key not in changes and key not in sealed]
-        found = iter(self.store.get_many(stored) if stored else ())
-        return [
-            changes[key] if key in changes else sealed[key] if key in sealed else next(found)
-            for key in keys
-        ]
+    def get_many(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
+        """The keys that have a value."""
+        wanted, found = set(keys), Changes()
+        for layer in (self.changes, self._sealed):
+            here = list(filter(layer.__contains__, wanted))
+            found.update(zip(here, map(layer.__getitem__, here), strict=True))
+            wanted.difference_update(here)
+        if stored := list(wanted):
+            found.update(zip(stored, self.store.get_many(stored), strict=True))
+        return {key: value for key, value in found.items() if value is not None}
 
     def seal(self) -> Changes:
         """Everything not yet known to be in the store. It stays readable until `release`."""
@@ -75,8 +77,8 @@ class Queue:
     chunks: dict[int, list[int]] = field(default_factory=dict)
     """By minute: the first chunk's number, and the next free one."""
 
-    def push(self, overlay: Overlay, by_minute: dict[int, list[bytes]]) -> None:
-        for minute, keys in by_minute.items():
+    def push(self, overlay: Overlay, by_minute: dict[float, list[bytes]]) -> None:
+        for minute, keys in zip(map(int, by_minute), by_minute.values(), strict=True):
             span = self.chunks.setdefault(minute, [0, 0])
             overlay.changes[self._key(minute, span[1])] = msgspec.msgpack.encode(keys)
             span[1] += 1
@@ -89,7 +91,7 @@ class Queue:
                 if most <= 0:
                     return
                 chunk = self._key(minute, span[0])
-                keys = msgspec.msgpack.decode(overlay.get_many([chunk])[0] or b"\x90")
+                keys = msgspec.msgpack.decode(overlay.get_many([chunk])[chunk])
                 keys, rest = keys[:most], keys[most:]
                 overlay.changes[chunk] = msgspec.msgpack.encode(rest) if rest else None
                 span[0] += not rest

@@ -1,7 +1,6 @@
 """The monitor at one instant. It shares only what never changes, so any thread may read it."""
 
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -120,7 +119,7 @@ def take_snapshot(
         rejects={reason: n for reason, n in sorted(state.rejects.items()) if n},
         recent_rejects=recent_rejects,
         evicted_models=state.evicted_models,
-        join=deepcopy(join),
+        join=join and join.copy(),
         health=health or Health(),
     )
 

@@ -16,10 +16,12 @@ _TRUTH_WORDS = {"yes", "no", "y", "n", "t", "f", "positive", "negative", "pos", 
 
 def warnings(snapshot: Snapshot, views: list[ModelView]) -> list[str]:
     found = [*snapshot.health.problems, *_process(snapshot), *_join(snapshot)]
-    for view in views:
-        own = *_spelling(view), *_classes(view), *_folding(view), *_settings(view)
-        found += [f"Model {view.name}: {warning}" for warning in own]
-    return found
+    return found + [warning for view in views for warning in model_warnings(view)]
+
+
+def model_warnings(view: ModelView) -> list[str]:
+    own = *_spelling(view), *_classes(view), *_folding(view), *_settings(view)
+    return [f"Model {view.name}: {warning}" for warning in own]
 
 
 def _listed(names: Iterable[str]) -> str:

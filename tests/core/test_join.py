@@ -186,7 +186,7 @@ def test_the_join_equals_a_naive_model(seed):
 
 def test_a_real_log_split_delayed_and_repeated_scores_as_it_did_whole(shared_data, tmp_path):
     log, random = shared_data / "clinc150.jsonl.gz", Random(0)
-    events = [json.loads(line) for line in gzip.open(log)]
+    events = [json.loads(line) for line in gzip.decompress(log.read_bytes()).splitlines()]
     labels = [
         {
             "key": e["id"],

@@ -101,7 +101,9 @@ def test_a_log_gives_its_expected_scores(shared_data, tmp_path, log, settings, b
 def test_a_sliding_window_holds_the_last_thousand_events(shared_data, tmp_path):
     log = "elec2.jsonl.gz"
     # New times, such that exactly the last 1,000 events fall in the last hour.
-    events = [json.loads(line) for line in gzip.open(shared_data / log)]
+    events = [
+        json.loads(line) for line in gzip.decompress((shared_data / log).read_bytes()).splitlines()
+    ]
     for age, event in enumerate(reversed(events)):
         event["ts"] = 1_700_000_040 + 59 - age * 3 - (age >= 1000) * 3600
     path = tmp_path / "log.jsonl"

@@ -1,0 +1,35 @@
+"""What one step of the join hands to the tally."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from monitor.events.columns import Events, Joined
+from monitor.join.entry import Pair, as_events
+
+
+@dataclass
+class Output:
+    predictions: list[Events] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    corrected: list[Pair] = field(default_factory=list)
+    withdrawn: list[Pair] = field(default_factory=list)
+    last_labels: dict[str, float] = field(default_factory=dict)
+    outcomes: Counter[str] = field(default_factory=Counter)
+    """Of the messages that brought no new prediction."""
+    misfits: int = 0
+    """Labels that did not suit the model that they met."""
+    _packed: list[Events] = field(default_factory=list)
+
+    def pack(self) -> None:
+        """Turns the pairs so far into columns, which lets go of their entries."""
+        if self.pairs:
+            self._packed.append(as_events(self.pairs))
+            self.pairs = []
+
+    def joined(self) -> Joined:
+        self.pack()
+        predictions, pairs = (
+            Events.concat(parts or [as_events([])]) for parts in (self.predictions, self._packed)
+        )
+        corrected, withdrawn = as_events(self.corrected), as_events(self.withdrawn)
+        return Joined(predictions, pairs, corrected, withdrawn, self.last_labels)

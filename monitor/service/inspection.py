@@ -1,0 +1,162 @@
+"""What `f1mon check` finds out from a sample of messages. It changes nothing."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from monitor.events.batch import Batch, Rejected
+from monitor.events.columns import Events
+from monitor.events.documents import parse_object
+from monitor.events.envelopes import ENVELOPES
+from monitor.events.paths import steps
+from monitor.events.times import iso
+from monitor.files.columns import likely_field
+from monitor.pipeline import Pipeline
+from monitor.settings import Settings, Source
+from monitor.settings.sources import Path
+from monitor.track.model import Clock
+from monitor.view.model import model_views
+from monitor.view.series import scrape
+from monitor.view.warnings import model_warnings
+
+EXAMPLES = 5
+BYTES_PER_ENTRY = 110
+STREAMS_PER_THRESHOLD = 1200
+_DOCUMENTS_SEARCHED, _DEPTH, _WIDTH = 50, 6, 200
+
+
+@dataclass
+class Findings:
+    """About one topic or file."""
+
+    name: str
+    messages: int = 0
+    events: int = 0
+    predictions: int = 0
+    examples: list[dict[str, Any]] = field(default_factory=list)
+    rejects: Counter[str] = field(default_factory=Counter)
+    first_rejects: dict[str, str] = field(default_factory=dict)
+    suggestions: dict[str, list[str]] = field(default_factory=dict)
+    """For each field that no event had, the paths that look like it."""
+
+
+@dataclass
+class Forecast:
+    models: dict[str, str]
+    series: int
+    warnings: list[str]
+
+
+class Inspection:
+    def __init__(self, settings: Settings, now: float) -> None:
+        self._pipeline, self._now = Pipeline(settings), now
+
+    def read(self, name: str, batches: Iterable[Batch], source: Source, live: bool) -> Findings:
+        findings, intake = Findings(name), self._pipeline.intake
+        paths: dict[str, None] = {}
+        for batch in batches:
+            decoded = intake.decode(batch, self._now if live else None, source)
+            events = decoded.events
+            findings.messages += len(batch.messages)
+            findings.events += len(events)
+            findings.predictions += int(events.prediction.present.sum())
+            for index, reason, detail in decoded.rejects:
+                findings.rejects[reason] += 1
+                findings.first_rejects.setdefault(reason, f"{batch.place(index)}: {detail}")
+            for row in range(min(len(events), EXAMPLES - len(findings.examples))):
+                position = batch.record(int(decoded.origins[row])).position
+                findings.examples.append({"at": position, **_example(events[row : row + 1])})
+            paths |= dict.fromkeys(_leaf_paths(batch, source))
+            # Counted as if they had all just happened, they fill every window.
+            intake.add(replace(events, time=np.full(len(events), self._now)))
+        for path in paths:
+            wanted = likely_field(path)
+            is_used = wanted != "id" or self._pipeline.settings.join
+            if wanted and is_used and not _has(paths, getattr(source.fields, wanted)):
+                findings.suggestions.setdefault(wanted, []).append(path)
+        return findings
+
+    def forecast(self) -> Forecast:
+        settings = self._pipeline.settings
+        self._pipeline.flush(Clock(self._now, -math.inf, -math.inf))
+        snapshot = self._pipeline.snapshot()
+        views = model_views(snapshot)
+        models, streams = {}, 0
+        for view in views:
+            classes, slices = len(view.classes) - 1, len(view.slices)
+            streams += (classes + 1) * slices
+            models[view.name] = (
+                f"{view.task.name}, {classes:,} classes, {slices - 1:,} segment values"
+            )
+        warnings = [warning for view in views for warning in model_warnings(view)]
+        suggested = math.log(max(streams, 1)) + 7.9
+        if streams > STREAMS_PER_THRESHOLD and settings.defaults.alerts.threshold < suggested:
+            warnings.append(
+                f"With {streams:,} streams to watch, set defaults.alerts.threshold to "
+                f"{math.ceil(10 * suggested) / 10} to keep false pages rare."
+            )
+        filled = {
+            name: replace(state, windows=dict.fromkeys(state.windows, state.overall))
+            for name, state in snapshot.models.items()
+        }
+        series = scrape(replace(snapshot, models=filled, settings=_uncapped(settings))).size
+        if series > settings.limits.series:
+            warnings.append(f"That is past limits.series ({settings.limits.series:,}).")
+        return Forecast(models, series, warnings)
+
+
+def _uncapped(settings: Settings) -> Settings:
+    limits = settings.limits.model_copy(update={"series": math.inf})
+    return settings.model_copy(update={"limits": limits})
+
+
+def _has(paths: Iterable[str], given: Path) -> bool:
+    if not isinstance(given, str) or given.startswith("$"):
+        return True
+    dotted = ".".join(steps(given))
+    return any(path in (given, dotted) or path.startswith(f"{dotted}.") for path in paths)
+
+
+def _example(event: Events) -> dict[str, Any]:
+    def text(value: object) -> object:
+        return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+    time, score = float(event.time[0]), float(event.score[0])
+    return {
+        "time": None if math.isnan(time) else iso(time),
+        "id": event.id.tolist()[0],
+        "model": event.model.tolist()[0],
+        "prediction": text(event.prediction.tolist()[0]),
+        "label": text(event.label.tolist()[0]),
+        "score": None if math.isnan(score) else score,
+        "segments": ", ".join(sorted("=".join(name) for name in event.segments.distinct())) or None,
+    }
+
+
+def _leaf_paths(batch: Batch, source: Source) -> Iterator[str]:
+    for index, message in enumerate(batch.messages[:_DOCUMENTS_SEARCHED]):
+        record = batch.record(index)
+        yield from (f"$headers.{name}" for name, _ in record.headers)
+        try:
+            if isinstance(message, bytes | dict):
+                found = [parse_object(message) if isinstance(message, bytes) else message]
+                for document in (
+                    ENVELOPES[source.envelope](found[0], record) if source.envelope else found
+                ):
+                    yield from _walk(document, "", _DEPTH)
+        except Rejected:
+            continue
+
+
+def _walk(value: Any, path: str, depth: int) -> Iterator[str]:
+    if isinstance(value, list) and value and isinstance(value[0], dict) and depth:
+        yield from _walk(value[0], f"{path}.0", depth - 1)
+    elif isinstance(value, dict) and depth:
+        for key, inner in list(value.items())[:_WIDTH]:
+            yield from _walk(inner, f"{path}.{key}" if path else key, depth - 1)
+    elif value is not None:
+        yield path

@@ -1,0 +1,187 @@
+"""A real `f1mon run` with no Kafka, over HTTP."""
+
+import asyncio
+import gzip
+import json
+import socket
+import subprocess
+import sys
+import time
+from concurrent.futures import Future
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestClient, TestServer
+
+from monitor import Settings
+from monitor.web.backend import Unavailable
+from monitor.web.writing import Writing
+from tests.core.command import f1mon
+from tests.core.support import pairs
+
+GOOD = {"label": "a", "prediction": "a"}
+
+
+def test_an_object_an_array_and_lines_are_taken_and_the_reply_says_what_was_not(start):
+    service = start().ready()
+    lines = b"\n".join(
+        [json.dumps(GOOD).encode(), b"{oops", b'{"label": "a"}', json.dumps(GOOD).encode()]
+    )
+    replies = [service.post(body)[:2] for body in (GOOD, [GOOD, GOOD], lines, b"nonsense")]
+    counts = [(status, reply["accepted"], reply["rejected"]) for status, reply in replies]
+    assert counts == [(200, 1, 0), (200, 2, 0), (200, 2, 2), (400, 0, 1)]
+    errors = [(error["index"], error["reason"]) for error in replies[2][1]["errors"]]
+    assert errors == [(1, "invalid_json"), (2, "no_prediction")]
+    assert (
+        service.post(
+            gzip.compress(json.dumps(GOOD).encode()), headers={"Content-Encoding": "gzip"}
+        )[0]
+        == 200
+    )
+    assert (service.n(), service.get("/healthz")) == (6, "ok\n")
+    assert service.metric("f1mon_support", window="5m") == 6
+    service.stop()
+    assert "Traceback" not in service.log
+
+
+def test_a_body_past_the_limit_is_refused_before_it_is_read(start):
+    service = start(limits={"request_bytes": 1000}).ready()
+    with socket.create_connection(("127.0.0.1", service._port)) as connection:
+        connection.sendall(
+            b"POST /api/v1/events HTTP/1.1\r\nHost: x\r\nContent-Length: 9999999999\r\n\r\n"
+        )
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    assert (
+        service.post(gzip.compress(b" " * 500_000), headers={"Content-Encoding": "gzip"})[0] == 413
+    )
+    assert service.post(b"not gzip", headers={"Content-Encoding": "gzip"})[0] == 400
+    assert service.post(GOOD)[0] == 200
+
+
+def test_binary_cloudevents_from_kserve_meet_their_labels(start):
+    source = {"envelope": "kserve", "fields": {"segments": {"region": "features.region"}}}
+    service = start(join={}, sources={"http": source}).ready()
+    headers = {"Ce-Id": "r1", "Ce-Specversion": "1.0", "Ce-Inferenceservicename": "iris"}
+    kind = "org.kubeflow.serving.inference"
+    service.post(
+        {"instances": [{"region": "eu"}, {"region": "us"}]},
+        headers=headers | {"Ce-Type": f"{kind}.request"},
+    )
+    service.post({"predictions": ["a", "b"]}, headers=headers | {"Ce-Type": f"{kind}.response"})
+    service.post({"id": "r1", "labels": ["a", "a"]})
+    service.kill()
+    regions = service.start().ready().report()["models"]["iris"]["segments"]["region"]
+    assert {name: scores["accuracy"] for name, scores in regions.items()} == {"eu": 1, "us": 0}
+
+
+class Backend:
+    def __init__(self, outcome=None):
+        self.outcome, self.posted = outcome, []
+
+    def post(self, body, headers):
+        self.posted.append(Future())
+        if isinstance(self.outcome, Exception):
+            self.posted[-1].set_exception(self.outcome)
+        elif self.outcome:
+            self.posted[-1].set_result(self.outcome)
+        return self.posted[-1]
+
+
+def with_client(backend, settings, scenario):
+    async def run():
+        application = web.Application()
+        application.add_routes(Writing(backend, Settings(**settings)).routes())
+        async with TestClient(TestServer(application, host="127.0.0.1")) as client:
+            return await scenario(client)
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize(
+    ("settings", "headers", "status"),
+    [
+        ({}, {}, 200),
+        ({}, {"Origin": "https://elsewhere.example"}, 403),
+        ({}, {"Origin": "null"}, 403),
+        ({}, {"Origin": "http://rebound.example", "Host": "rebound.example"}, 403),
+        ({}, {"Sec-Fetch-Site": "cross-site"}, 403),
+        ({"listen": "0.0.0.0:1"}, {}, 403),
+        ({"api_token": "secret"}, {}, 401),
+        ({"api_token": "secret"}, {"Authorization": "Bearer wrong"}, 401),
+        ({"api_token": "secret", "listen": "0.0.0.0:1"}, {"Authorization": "Bearer secret"}, 200),
+    ],
+)
+def test_who_may_change_things(settings, headers, status):
+    async def scenario(client):
+        routes = ["events"] if status == 200 else ["events", "incidents/resolve", "baseline/accept"]
+        return {
+            (await client.post(f"/api/v1/{r}", json=GOOD, headers=headers)).status for r in routes
+        }
+
+    backend = Backend({"accepted": 1, "rejected": 0})
+    assert with_client(backend, settings, scenario) == {status}
+    assert len(backend.posted) == (status == 200)
+
+
+def test_overload_and_a_failing_disk_say_when_to_try_again():
+    stuck = Backend()
+
+    async def overload(client):
+        waiting = [
+            asyncio.create_task(client.post("/api/v1/events", data=b"x" * 100)) for _ in range(4)
+        ]
+        while len(stuck.posted) < 4:
+            await asyncio.sleep(0.01)
+        refused = await client.post("/api/v1/events", data=b"x")
+        for reply in stuck.posted:
+            reply.set_result({"accepted": 1, "rejected": 0})
+        assert {reply.status for reply in await asyncio.gather(*waiting)} == {200}
+        return refused.status, refused.headers["Retry-After"]
+
+    async def post(client):
+        reply = await client.post("/api/v1/events", json=GOOD)
+        return reply.status, reply.headers["Retry-After"]
+
+    assert with_client(stuck, {"limits": {"request_bytes": 100}}, overload) == (429, "1")
+    assert with_client(Backend(Unavailable("full")), {}, post) == (503, "1")
+
+
+def test_an_operator_resolves_and_accepts_from_the_command_line(start, monkeypatch):
+    service = start(clock="event", api_token="secret").ready()
+    monkeypatch.setenv("F1MON_API_TOKEN", "secret")
+    minutes = iter(range(int(time.time()) - 86_400, int(time.time()), 60))
+
+    def send(count, wrong):
+        written = ["a>a", "b>b"] * (50 - wrong) + ["a>b", "b>a"] * wrong
+        events = [event for _ in range(count) for event in pairs(*written, ts=next(minutes))]
+        assert service.post(events, headers={"Authorization": "Bearer secret"})[0] == 200
+        return [(i["kind"], i["resolution"]) for i in service.report()["incidents"]]
+
+    assert send(40, wrong=2) == []
+    assert send(10, wrong=20) == [("f1_drop", None)]
+    assert "Opened f1_drop for default" in service.log
+    done = f1mon("resolve", "default", "--url", service.url)
+    assert (done.exit_code, done.stdout) == (0, f"{service.url}: resolved f1_drop for default\n")
+    assert send(10, wrong=20) == [("f1_drop", "operator"), ("f1_drop", None)]
+    assert f1mon("accept", "default", "--url", service.url).exit_code == 0
+    service.kill()
+    service.start().ready()
+    assert send(60, wrong=20) == [("f1_drop", "operator"), ("f1_drop", "accepted")]
+    assert service.metric("f1mon_baseline_f1") == pytest.approx(0.6)
+    missing = f1mon("resolve", "nobody", "--url", service.url)
+    assert (missing.exit_code, "there is no model" in missing.stderr) == (2, True)
+
+
+def test_a_taken_port_is_a_clear_error(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        done = subprocess.run(
+            [sys.executable, "-m", "monitor", "run", "--listen", address],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+    assert done.returncode == 2
+    assert done.stderr.endswith(
+        f"cannot listen on {address}: Address already in use; see --listen\n"
+    )
