@@ -55,7 +55,8 @@ class NoveltyWatch:
                 yield from signal
             if learning and cusums.lead[0]:
                 # The classes that are being reported must not become known meanwhile.
-                self.seen = (self.seen + counts[start : stop - 1].sum(axis=0)) * (self.known > 0)
+                known = padded(self.known, size) > 0
+                self.seen = (self.seen + counts[start : stop - 1].sum(axis=0)) * known
             elif learning:
                 self.seen = self.seen + counts[start:stop].sum(axis=0)
                 if self.seen.sum() >= self.next_fit:
