@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from benchmarks import ingest, join, kafka, soak
+from benchmarks import estimate, ingest, join, kafka, soak
 from benchmarks.measure import show
 from monitor.service.run import tune_interpreter
 
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "stores": join.stores,
     "capacity": join.capacity,
     "soak": soak.soak,
+    "estimate": estimate.errors,
 }
 
 

@@ -94,7 +94,7 @@ def _findings(findings: Findings) -> Iterator[RenderableType]:
     yield Text(f"\n{printable(findings.name)}", style="bold")
     rejected = findings.rejects.total()
     yield line(
-        f"{findings.messages:,} messages sampled: {findings.events:,} events, {rejected:,} rejected."
+        f"{findings.messages:,} messages: {findings.events:,} events, {rejected:,} rejected."
     )
     if examples := findings.examples:
         keys = [key for key in examples[0] if any(own[key] is not None for own in examples)]

@@ -25,11 +25,13 @@ class Service(Process):
         self.until("readiness", lambda: self.get("/readyz"))
         return self
 
-    def post(self, body, route="/api/v1/events", headers={}):
+    def post(self, body, route="/api/v1/events", headers=None):
         """The status, the reply and its headers."""
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         try:
-            reply = build_opener(ProxyHandler({})).open(Request(self.url + route, data, headers))
+            reply = build_opener(ProxyHandler({})).open(
+                Request(self.url + route, data, headers or {})
+            )
         except HTTPError as refusal:
             reply = refusal
         with reply:

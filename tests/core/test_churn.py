@@ -1,0 +1,115 @@
+"""Everything at once: changing traffic, tight caps, operators, restarts and new settings."""
+
+import json
+from contextlib import suppress
+from random import Random
+
+import pytest
+
+from monitor import Settings
+from monitor.pipeline import Pipeline, State
+from monitor.service.live import Live
+from monitor.storage import codec
+from monitor.track.reconcile import reconcile
+from monitor.track.tracker import NotFound
+from monitor.web.page import live_page
+from tests.core.support import NOON, Rig
+
+
+def random_settings(random, task, join):
+    alerts = random.choice(
+        [
+            {},
+            {"min_f1": random.choice([0.7, 0.9]), "min_class_f1": {"1": 0.8}},
+            {"enabled": False},
+            {"reference": {"start": NOON + random.choice([0, 9000]), "end": NOON + 12_000}},
+        ]
+    )
+    model = {"task": task, "alerts": alerts, "fairness": random.choice([[], ["s", ["s", "t"]]])}
+    limits = {
+        "classes": 4,
+        "segment_values": 3,
+        "segments": 4,
+        "streams": random.choice([12, 9999]),
+    }
+    windows = random.choice([["5m", "1h"], ["10m"], ["1h", "2h"]])
+    return {"defaults": model, "limits": limits, "windows": windows, "join": join}
+
+
+def restart(rig, settings):
+    old, pipeline = rig.settings, rig._live.pipeline
+    state = codec.decode(codec.encode(pipeline.state()), State)
+    rig.settings = Settings.model_validate(settings)
+    rig._live = Live(
+        Pipeline(rig.settings, state, pipeline.joiner and pipeline.joiner.overlay.store)
+    )
+    return list(reconcile(rig._live.pipeline.tracker, old))
+
+
+def spell(task, name):
+    return {"multilabel": [name], "hierarchy": f"top/{name}", "set": [["s", name, "o"]]}.get(
+        task, name
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_totals_stay_right_and_every_view_renders(seed):
+    random = Random(seed)
+    task = [None, "binary", "multilabel", "hierarchy", "set"][seed % 5]
+    join = random.choice([None, None, {"horizon": "1h"}, {"horizon": "1h", "maturity": "5m"}])
+    rig, sent = Rig(**random_settings(random, task, join)), 0
+    classes, values, errors = ["0", "1"], ["x", "y"], 0.05
+    for step in range(40):
+        if step > 3 and random.random() < 0.4:
+            classes = random.choice([["0", "1"], ["0", "1", f"c{step}"], ["1"], [f"c{step}", "0"]])
+            values = random.choice([["x", "y"], ["x", f"v{step}", None]])
+            errors = random.choice([0.05, 0.5])
+        events = []
+        for minute in range(random.choice([1, 8])):
+            for _ in range(50):
+                truth, value = random.choice(classes), random.choice(values)
+                wrong = random.random() < errors * (1.8 if value == "x" else 0.2)
+                event = {
+                    "id": (sent := sent + 1),
+                    "ts": rig.time + 60 * minute,
+                    "score": random.random() ** (1 + 9 * errors),
+                }
+                event |= {
+                    "label": spell(task, truth),
+                    "prediction": spell(task, "0" if wrong else truth),
+                }
+                segments = {"s": value, random.choice(["t", "t", f"k{step // 9}"]): value}
+                events.append(event | {"segments": segments, "version": f"v{step // 7}"})
+        rig.time = events[-1]["ts"] + 1
+        assert rig.send(*events) == []
+        rig.time += random.choice([60, 60, 60, 9000])
+        snapshot, tracker = rig._snapshot(), rig._live.pipeline.tracker
+        part = random.choice(
+            [s for s in snapshot.models["default"].slices if s[0]] + [("", "")] * 9
+        )
+        with suppress(NotFound):
+            if (luck := random.random()) < 0.1:
+                tracker.accept("default", part)
+            elif luck < 0.25:
+                tracker.resolve("default", None, random.choice([None, part]))
+            elif luck < 0.4:
+                restart(rig, random_settings(random, task, join))
+        if step % 5 < 4:
+            continue
+        report = rig.report()
+        json.dumps(report, allow_nan=False)
+        assert rig.text() and live_page(rig._snapshot(), {"model": "default"})
+        model = report["models"]["default"]
+        assert model["overall"]["n"] == sent
+        spans = [(model["overall"], model["segments"])]
+        spans += [(model["windows"][w], model["window_segments"][w]) for w in model["windows"]]
+        for whole, segments in spans:
+            right = sum(own["tp"] for own in whole["classes"].values())
+            for own in segments.values():
+                assert sum(scores["n"] for scores in own.values()) == whole["n"]
+                assert (
+                    sum(c["tp"] for scores in own.values() for c in scores["classes"].values())
+                    == right
+                )
+        open_now = [i["key"] for i in report["incidents"] if not i["resolved"]]
+        assert len(open_now) == len(set(open_now))

@@ -1,0 +1,81 @@
+"""Writes the tables of settings and series from the code. Text above the mark is left as it is."""
+
+import json
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from monitor.settings import Settings
+from monitor.view.series.catalog import CATALOG, SLICE
+
+DOCS = Path(__file__).parents[2] / "docs"
+MARK = "<!-- The rest is written by `make docs`. -->\n"
+_DURATIONS = {"horizon", "grace", "max_skew", "checkpoint_interval"}
+
+
+def _section_of(annotation: object) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_section_of, typing.get_args(annotation))), None)
+
+
+def _default(name: str, field: FieldInfo) -> str:
+    value = field.default
+    if field.is_required():
+        return "required"
+    if value is None or value in ({}, []) or isinstance(value, BaseModel):
+        return ""
+    if name in _DURATIONS:
+        size, unit = next(
+            unit for unit in ((86400, "d"), (60, "m"), (1, "s")) if value % unit[0] == 0
+        )
+        return f"`{value / size:g}{unit}`"
+    return f"`{json.dumps(value, default=str).replace(chr(34), '')}`"
+
+
+def _choices(annotation: object) -> list[str]:
+    if typing.get_origin(annotation) is typing.Literal:
+        return [f"`{choice}`" for choice in typing.get_args(annotation)]
+    return [choice for inner in typing.get_args(annotation) for choice in _choices(inner)]
+
+
+def settings() -> Iterator[str]:
+    waiting, seen = [("", Settings)], {"Constant"}
+    while waiting:
+        path, section = waiting.pop(0)
+        yield f"\n## {f'`{path}`' if path else 'Top level'}\n\n| key | default | meaning |\n|---|---|---|\n"
+        inner = []
+        for name, field in section.model_fields.items():
+            choices = _choices(field.annotation)
+            meaning = " ".join((field.description or "").split())
+            meaning += f" One of {', '.join(choices)}." * bool(choices)
+            yield f"| `{name}` | {_default(name, field)} | {meaning} |\n"
+            if (own := _section_of(field.annotation)) and own.__name__ not in seen:
+                seen.add(own.__name__)
+                by_name = ".NAME" * (typing.get_origin(field.annotation) is dict)
+                inner.append((f"{path}.{name}{by_name}".lstrip("."), own))
+        waiting[:0] = inner
+
+
+def series() -> Iterator[str]:
+    for title, members in CATALOG.items():
+        yield f"\n## {title}\n\n| series | labels | meaning |\n|---|---|---|\n"
+        for own in members:
+            in_slice = own.labels[:3] == SLICE
+            labels = ["slice"] * in_slice + [f"`{label}`" for label in own.labels[3 * in_slice :]]
+            yield f"| `{own.name}` | {', '.join(labels)} | {own.help} |\n"
+
+
+def pages() -> dict[Path, str]:
+    return {
+        DOCS / name: (DOCS / name).read_text().partition(MARK)[0] + MARK + "".join(lines)
+        for name, lines in {"settings.md": settings(), "series.md": series()}.items()
+    }
+
+
+if __name__ == "__main__":
+    for page, text in pages().items():
+        page.write_text(text)
