@@ -74,7 +74,8 @@ class Sheet:
         weights: Ints | None,
     ) -> Ints:
         whole_only = measure >= Measure.EVENTS
-        groups = (self._steps[None] if whole_only else self._groups)[:, events]
+        groups = self._steps[None] if whole_only else self._groups
+        groups = groups[:, events] if isinstance(events, slice) else groups.take(events, axis=1)
         if not groups.size:
             return no_cells()
         width = 1 if whole_only else self._width
@@ -83,8 +84,11 @@ class Sheet:
         within = (0 if classes is None else classes * n_details) + (
             0 if details is None else details
         )
-        index = groups if classes is None and details is None else groups * n_classes * n_details
-        index = (index + within).ravel()
+        index = groups
+        if classes is not None or details is not None:
+            index = groups * (n_classes * n_details)
+            index += within
+        index = index.ravel()
         size = len(self._minutes) * width * n_classes * n_details
         index, counts = _sum_by(
             index, None if weights is None else np.tile(weights, len(groups)), size

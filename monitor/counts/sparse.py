@@ -145,7 +145,9 @@ class Rows:
         return Rows(minutes, self.keys, self.values)
 
     def counts(self) -> Counts:
-        descents = np.count_nonzero(self.keys[1:] < self.keys[:-1])
+        descents = np.count_nonzero(self.keys[1:] <= self.keys[:-1])
+        if not descents:
+            return Counts(self.keys.copy(), self.values.copy()).where(self.values != 0)
         return Counts.of(self.keys, self.values, in_runs=descents < 16)
 
     def split_by(self, groups: Ints) -> Iterator[tuple[int, "Rows"]]:

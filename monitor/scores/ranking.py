@@ -10,6 +10,7 @@ from monitor.scores.classes import fbeta, ratio
 
 BINS = 256
 COARSE_BINS = 20
+_LOGITS = 12
 _STEPS_IN_A_BIN = 16
 
 
@@ -22,6 +23,7 @@ class Scale:
     centers: Floats
     coarse: Ints
     """The coarse bin that each bin lies in."""
+    in_logits: bool = False
 
     @staticmethod
     def linear(low: float, high: float) -> "Scale":
@@ -31,14 +33,23 @@ class Scale:
     @staticmethod
     def logit() -> "Scale":
         """Fine near 0 and 1, where rare classes live, with an edge on each multiple of 0.05."""
-        edges = 1 / (1 + np.exp(-np.linspace(-12, 12, BINS + 1)))
+        edges = 1 / (1 + np.exp(-np.linspace(-_LOGITS, _LOGITS, BINS + 1)))
         round_edges = np.arange(COARSE_BINS + 1) / COARSE_BINS
         edges[np.abs(edges - round_edges[:, None]).argmin(axis=1)] = round_edges
         coarse = round_edges.searchsorted(edges[:-1], side="right") - 1
-        return Scale(edges, (edges[1:] + edges[:-1]) / 2, coarse)
+        return Scale(edges, (edges[1:] + edges[:-1]) / 2, coarse, in_logits=True)
 
     def bins(self, scores: Floats) -> Ints:
-        return self.edges[1:-1].searchsorted(scores, side="right")
+        """For scores within the edges. A guess that is then corrected beats a search."""
+        if self.in_logits:
+            inside = np.clip(scores, 1e-9, 1 - 1e-9)
+            place = (np.log(inside / (1 - inside)) + _LOGITS) / (2 * _LOGITS)
+        else:
+            place = (scores - self.edges[0]) / (self.edges[-1] - self.edges[0])
+        guess = np.clip(place * BINS, 0, BINS - 1).astype(np.int64)
+        guess += scores >= self.edges[1:].take(guess)
+        guess -= scores < self.edges.take(guess)
+        return np.minimum(guess, BINS - 1)
 
 
 PROBABILITY = Scale.logit()

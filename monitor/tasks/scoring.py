@@ -20,7 +20,9 @@ _CALIBRATION_EVENTS = 300
 def score_bins(task: Task, scores: Floats) -> Ints:
     """Each score's bin; -1 where there is none or it is outside the model's range."""
     usable = (scores >= task.scale.edges[0]) & (scores <= task.scale.edges[-1])
-    return np.where(usable, task.scale.bins(scores), -1) if usable.any() else usable - 1
+    bins, chosen = np.full(len(scores), -1), selected(usable)
+    bins[chosen] = task.scale.bins(scores[chosen])
+    return bins
 
 
 def count_confidence(task: Task, sheet: Sheet, events: Events, bins: Ints) -> None:

@@ -9,6 +9,7 @@ from pytest import approx
 from sklearn import metrics
 from sklearn.preprocessing import MultiLabelBinarizer
 
+from monitor.scores.ranking import PROBABILITY, Scale
 from tests.core.oracle import PARTS
 from tests.core.support import NOON, Rig, fed, pairs
 
@@ -278,3 +279,13 @@ def test_fairness_equals_fairlearn(seed):
         assert rig.series("f1mon_selection_ratio", segment=segment, window="5m") == [
             found["selection_ratio"]
         ]
+
+
+@pytest.mark.parametrize("scale", [PROBABILITY, Scale.linear(1, 10), Scale.linear(-20, 1e-3)])
+def test_a_score_falls_in_the_bin_that_a_search_finds(scale):
+    edges = scale.edges
+    inner = [np.nextafter(edges[1:], -np.inf), np.nextafter(edges[:-1], np.inf)]
+    scores = np.concatenate(
+        [edges, *inner, np.random.default_rng(0).uniform(edges[0], edges[-1], 9999)]
+    )
+    assert scale.bins(scores).tolist() == edges[1:-1].searchsorted(scores, side="right").tolist()

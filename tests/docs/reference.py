@@ -46,7 +46,8 @@ def settings() -> Iterator[str]:
     waiting, seen = [("", Settings)], {"Constant"}
     while waiting:
         path, section = waiting.pop(0)
-        yield f"\n## {f'`{path}`' if path else 'Top level'}\n\n| key | default | meaning |\n|---|---|---|\n"
+        title = f"`{path}`" if path else "Top level"
+        yield f"\n## {title}\n\n| key | default | meaning |\n|---|---|---|\n"
         inner = []
         for name, field in section.model_fields.items():
             choices = _choices(field.annotation)
