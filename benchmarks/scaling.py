@@ -26,7 +26,7 @@ from monitor.track.model import Clock
 from tests.broker import Broker, any_broker
 from tests.chaos.processes import PATIENCE, Fleet, Process
 
-EVENTS = 1_000_000
+EVENTS = 2_000_000
 _SUMMED = 80
 
 
