@@ -12,6 +12,7 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from monitor.events.batch import Message, Reason, Rejected
+from monitor.files.body import split_body
 from monitor.pipeline import Pipeline
 from monitor.service.live import Live, in_batches
 from monitor.settings import Settings
@@ -47,10 +48,8 @@ class Monitor(Collector):
         self._batches = 0
 
     def feed(self, events: Event | Iterable[Event]) -> list[Rejection]:
-        """Takes one event or many, as mappings or JSON. Returns those that could not be used."""
-        messages = list(
-            map(_message, [events] if isinstance(events, Mapping | str | bytes) else events)
-        )
+        """Takes mappings, JSON or a data frame. Returns the events that could not be used."""
+        messages = _messages(events)
         rejections = []
         with self._lock:
             for batch in in_batches(_SOURCE, messages):
@@ -84,6 +83,16 @@ class Monitor(Collector):
                 break
         if joiner:
             joiner.overlay.commit()
+
+
+def _messages(events: Any) -> list[Message]:
+    if isinstance(events, str | bytes):
+        return split_body(
+            events if isinstance(events, bytes) else events.encode(errors="backslashreplace")
+        )
+    if hasattr(events, "columns"):
+        events = events.to_dicts() if hasattr(events, "to_dicts") else events.to_dict("records")
+    return list(map(_message, [events] if isinstance(events, Mapping) else events))
 
 
 def _plain(value: Any) -> Any:

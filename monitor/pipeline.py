@@ -54,13 +54,19 @@ class Intake:
         most = _FLUSH_JOINED_EVENTS if self._joiner else _FLUSH_EVENTS
         return most - sum(map(len, self._events))
 
-    def decode(self, batch: Batch, arrival: float | None, source: Source | None = None) -> Decoded:
+    def read_as(self, name: str, source: Source | None) -> None:
+        """Sets how a source's batches are read from now on; None is as the settings say."""
+        self._decoders[name] = Decoder(
+            source or self._settings.source(name),
+            self._settings,
+            lambda model: not self._tasks[model].single_label,
+        )
+
+    def decode(self, batch: Batch, arrival: float | None) -> Decoded:
         """Counts the batch's rejects. Its events count once they are passed to `add`."""
-        if (decoder := self._decoders.get(batch.source)) is None:
-            source = source or self._settings.source(batch.source)
-            decoder = Decoder(source, self._settings, lambda m: not self._tasks[m].single_label)
-            self._decoders[batch.source] = decoder
-        decoded = decoder.decode(batch, arrival)
+        if batch.source not in self._decoders:
+            self.read_as(batch.source, None)
+        decoded = self._decoders[batch.source].decode(batch, arrival)
         screen(decoded, self._tasks, joining=self._joiner is not None)
         decoded.finish()
         if self._admits:
@@ -136,6 +142,8 @@ class Pipeline:
     def flush(self, clock: Clock) -> list[Change]:
         """Counts what was added, moves the clock, and returns the incidents that changed."""
         tally, position = self.intake.flush(clock.position)
+        if self.joiner:
+            self.joiner.state.stats.keep_only(self.tracker.state.models)
         return self.tracker.update(tally, Clock(clock.now, position, min(clock.passed, position)))
 
     def flush_fully(self, clock: Clock) -> list[Change]:

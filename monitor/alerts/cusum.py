@@ -84,7 +84,12 @@ class Cusums(Grid):
         self.lead[row] = self.recovery[row] = self.next_report[row] = 0
 
     def advance(
-        self, minutes: Ints, e: Floats, m: Floats, threshold: float, cap: float = MOST_PER_MINUTE
+        self,
+        minutes: Ints,
+        e: Floats,
+        m: Floats,
+        threshold: float,
+        cap: Floats | float = MOST_PER_MINUTE,
     ) -> Outcome:
         """Scores minutes up to the first in which a row crosses, changes its lead or resolves."""
         watched = self.limit > 0

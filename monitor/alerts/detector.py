@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.alerts.baseline import ARM_AT, Baseline, Widen
-from monitor.alerts.cusum import Cusums
+from monitor.alerts.cusum import MOST_PER_MINUTE, Cusums
 from monitor.alerts.grid import Grid, zeros
 from monitor.alerts.rhythm import SLOTS, Rhythm
-from monitor.arrays import Bools, Floats, Ints
+from monitor.arrays import Bools, Floats, Ints, no_ints
 from monitor.scores.classes import ratio
 from monitor.settings import AlertSettings
 
 _HIGHEST_LIMIT = 0.99
+_BATCH_MINUTES, _BATCH_EVENTS, _BATCH_WORTH = 10, 100, 5
 _FIRST_REACH = 64
 _MOST_CELLS = 50_000
 
@@ -84,6 +85,7 @@ class Detector:
     bounds: Bounds = field(default_factory=Bounds)
     cusums: Cusums = field(default_factory=Cusums)
     rhythm: Rhythm = field(default_factory=Rhythm)
+    last_minutes: Ints = field(default_factory=no_ints)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -113,12 +115,18 @@ class Detector:
         """
         self._set_limits(rule)
         most = max(1, _MOST_CELLS // e[0].size)
-        start, reach = 0, _FIRST_REACH
+        start, reach, caps = 0, _FIRST_REACH, self._caps(minutes, n)
         while start < len(minutes):
             part = slice(start, start + min(reach, most))
             taken, length = self._plan(minutes[part], n[part], rule)
             part = slice(start, start + length)
-            outcome = self.cusums.advance(minutes[part], e[part], m[part], rule.threshold)
+            outcome = self.cusums.advance(
+                minutes[part],
+                e[part],
+                m[part],
+                rule.threshold,
+                MOST_PER_MINUTE if caps is None else caps[part],
+            )
             stop = start + outcome.length
             taken = taken[: outcome.length]
             taken[-1, outcome.crossed] = 0
@@ -127,6 +135,15 @@ class Detector:
             # Work past a crossing is thrown away, so look less far ahead when there are many.
             reach = max(4, 2 * outcome.length) if outcome.length < length else min(2 * reach, most)
             start = stop
+
+    def _caps(self, minutes: Ints, n: Floats) -> Floats | None:
+        """A large batch that comes every hour or day is no burst: it counts as several minutes."""
+        known = np.r_[self.last_minutes, minutes]
+        self.last_minutes = known[-2:]
+        gaps = np.diff(known, prepend=[known[0]] * 2)
+        pace = np.minimum(gaps[1:], gaps[:-1])[-len(minutes) :, None]
+        worth = np.clip(np.minimum(pace / _BATCH_MINUTES, n / _BATCH_EVENTS), 1, _BATCH_WORTH)
+        return MOST_PER_MINUTE * worth[:, None, :, None] if worth.max() > 1 else None
 
     def learn(self, minutes: Ints, n: Floats, e: Floats, m: Floats, rule: Rule) -> None:
         """Adds minutes to the baseline, and fits the rows that are due."""

@@ -1,5 +1,6 @@
 """An incident's explanation, as data for the report."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ from monitor.alerts.comparison import POOL, Comparison, table_streams
 from monitor.alerts.narrate import MOSTLY, Explanation, narrate
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.names import MISSING, OTHER, VERSION
-from monitor.scores.classes import ClassTable, defined
+from monitor.scores.classes import ClassTable, defined, ratio
 
 __all__ = ["Explanation", "explain", "narrate"]
 _LISTED = 5
+_USUAL_EVENTS = 100
 
 
 def explain(comparison: Comparison) -> Explanation:
@@ -23,11 +25,13 @@ def explain(comparison: Comparison) -> Explanation:
     # The pool would dilute a loss that is mostly one class's.
     is_one_class = classes and classes[0]["share_of_loss"] > 0.6 and classes[0]["class"] != OTHER
     stream = subject.classes.index(classes[0]["class"]) if is_one_class else POOL
+    shift = _segment_shift(comparison) if comparison.code == WHOLE_MODEL else None
     return {
         "before": before,
         "now": now,
         "reweighted_f1": reweighted,
-        "cause": _cause(comparison, before["f1"], now["f1"], reweighted),
+        "cause": "traffic" if shift else _cause(comparison, before["f1"], now["f1"], reweighted),
+        "segment_shift": shift,
         "unserved_share": comparison.unserved_share,
         "whole_model": comparison.code == WHOLE_MODEL,
         "classes": classes,
@@ -68,6 +72,33 @@ def _cause(
         return "traffic"
     explained = (reweighted - now) / (before - now) if now < before else 0
     return "traffic" if explained > MOSTLY else "both" if explained > 1 - MOSTLY else "model"
+
+
+def _segment_shift(model: Comparison) -> dict[str, Any] | None:
+    """The segment value whose growth alone, at its usual error rate, accounts for the loss."""
+    slices, loss = model.subject.slices, float(model.excess[POOL])
+    tp, fp, fn = (
+        np.array(
+            [counts.by_slice(measure, len(slices)) for counts in (model.baseline, model.recent)]
+        )
+        for measure in (Measure.TP, Measure.FP, Measure.FN)
+    )
+    errors = (fp + fn) / 2
+    before, now = tp + errors
+    if loss <= 3 * math.sqrt(errors[1, WHOLE_MODEL]) or not before[WHOLE_MODEL]:
+        return None
+    harder = np.where(
+        before >= _USUAL_EVENTS, ratio(errors[0], before) - model.usual_rates[POOL], 0
+    )
+    for segment in sorted({name for name, _ in slices} - {"", VERSION}):
+        codes = np.flatnonzero([name == segment for name, _ in slices])
+        was, share = (side[codes] / max(side[codes].sum(), 1) for side in (before, now))
+        gains = (share - was) * harder[codes] * now[WHOLE_MODEL]
+        if gains.sum() > MOSTLY * loss:
+            top = int(gains.argmax())
+            shares = {"share_before": float(was[top]), "share_now": float(share[top])}
+            return {"segment": segment, "segment_value": slices[codes[top]][1], **shares}
+    return None
 
 
 def _classes(comparison: Comparison) -> list[dict[str, Any]]:

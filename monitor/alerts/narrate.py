@@ -32,9 +32,9 @@ def _class(entry: dict[str, Any]) -> str:
 def _levels(before: dict[str, Any], now: dict[str, Any]) -> str:
     if before["f1"] is None:
         return f"F1 is {_with_interval(now)} over {now['n']:,} labels"
-    text = (
-        f"F1 went from {_with_interval(before)} to {_with_interval(now)} over {now['n']:,} labels"
-    )
+    was, level = _with_interval(before), f"{_with_interval(now)} over {now['n']:,} labels"
+    fell = now["f1"] < before["f1"]
+    text = f"F1 went from {was} to {level}" if fell else f"F1 is {level}, against {was} before"
     # Macro F1 says little until every class has had some labels.
     if now["interval"][1] - now["interval"][0] > _VAGUE_INTERVAL and now["micro_f1"] != now["f1"]:
         text += f", and micro F1 from {_figure(before['micro_f1'])} to {_figure(now['micro_f1'])}"
@@ -46,7 +46,13 @@ def narrate(explanation: Explanation) -> str:
         return ""
     sentences = [_levels(explanation["before"], explanation["now"])]
     cause, unserved = explanation["cause"], explanation["unserved_share"]
-    if cause and unserved > MOSTLY:
+    before, now = explanation["before"]["f1"], explanation["now"]["f1"]
+    if shift := explanation.get("segment_shift"):
+        moved = f"went from {shift['share_before']:.0%} to {shift['share_now']:.0%} of labels"
+        sentences.append(f"{shift['segment']}={shift['segment_value']} {moved}: {_CAUSES[cause]}")
+    elif cause == "model" and now >= before:
+        sentences.append("The headline holds, but some classes got worse")
+    elif cause and unserved > MOSTLY:
         where = "are in classes that the baseline never got right"
         sentences.append(f"{unserved:.0%} of the extra misses {where}: {_CAUSES[cause]}")
     elif cause:

@@ -107,6 +107,11 @@ def _findings(findings: Findings) -> Iterator[RenderableType]:
         yield table
     for reason, count in findings.rejects.most_common():
         yield line(f"{count:,} {reason}, such as {findings.first_rejects[reason]}", "yellow")
+    if findings.unused:
+        absent = "label" if findings.predictions else "prediction"
+        yield line(
+            f"No event has a {absent}. Paths that `fields` could name: {', '.join(findings.unused)}"
+        )
     if findings.suggestions:
         yield line("These paths look like fields that were not found:")
         yield line("  fields:")

@@ -46,6 +46,15 @@ class Measure(IntEnum):
     """Errors only. The class is the truth, and the detail is the predicted class."""
 
 
+SCORE_MEASURES = (
+    Measure.CONFIDENCE,
+    Measure.SCORES,
+    Measure.SCORE_SUMS,
+    Measure.PROBABILITIES,
+    Measure.UNUSABLE_SCORES,
+)
+
+
 def pack(slices: Ints, measures: Ints, classes: Ints, details: Ints) -> Ints:
     return slices << SLICE_SHIFT | measures << MEASURE_SHIFT | classes << CLASS_SHIFT | details
 

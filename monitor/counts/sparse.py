@@ -148,7 +148,7 @@ class Rows:
         descents = np.count_nonzero(self.keys[1:] <= self.keys[:-1])
         if not descents:
             return Counts(self.keys.copy(), self.values.copy()).where(self.values != 0)
-        return Counts.of(self.keys, self.values, in_runs=descents < 16)
+        return Counts.of(self.keys, self.values, in_runs=bool(descents < 16))
 
     def split_by(self, groups: Ints) -> Iterator[tuple[int, "Rows"]]:
         """The rows of each distinct value of `groups`, in rising order."""

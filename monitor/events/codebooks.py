@@ -45,7 +45,7 @@ class Codebook(Generic[T]):
         return np.frombuffer(struct.pack(f"{len(codes)}q", *codes), np.int64)
 
     def _look_up(self, values: Sequence[Any], faults: Faults) -> list[int]:
-        known, codes = self._codes, []
+        known, codes = self._codes, list[int]()
         for raw in values:
             key = as_json(raw) if type(raw) in (list, dict) else raw
             if (code := known.get(key)) is None:

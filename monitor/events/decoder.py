@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -131,7 +131,7 @@ class Decoder:
 
     def decode(self, batch: Batch, arrival: float | None) -> Decoded:
         """Without `arrival`, as in a replay, events with no time keep NaN and none is future."""
-        books = self._models, self._values, self._items, self._segments
+        books: tuple[Sized, ...] = self._models, self._values, self._items, self._segments
         if self._bytes > _FORGET_AFTER_BYTES or sum(map(len, books)) > _FORGET_AFTER_NAMES:
             self._forget()
         every = range(len(batch.messages))

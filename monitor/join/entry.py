@@ -8,7 +8,7 @@ import numpy as np
 from monitor.counts.tally import Slice
 from monitor.events.columns import Column, Events, Value
 
-_LABELS_KEPT = 8
+_LABELS_KEPT, _ALL_LABELS_KEPT = 8, 400
 Segments = bytes
 """MessagePack of the version's slice or nil, and then the other slices."""
 
@@ -60,7 +60,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
         if len(same_model) >= _LABELS_KEPT and len(labels) > len(self.labels):
             # The first one dates the pair, so the second is the one to go.
             labels.remove([other for other in labels if other.model == label.model][1])
-        self.labels = labels
+        self.labels = labels[-_ALL_LABELS_KEPT:]
         return is_news
 
 

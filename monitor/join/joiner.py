@@ -98,7 +98,8 @@ class Joiner:
     def _give_up_on(self, prediction: Prediction, out: Output) -> None:
         stats, assumed = self.state.stats.of(prediction.model), self.settings.assume_label
         stats.pending -= 1
-        if assumed is None or not self._suits(prediction.model, assumed):
+        wanted = self._tasks[prediction.model].settings.assume_labels
+        if assumed is None or not wanted or not self._suits(prediction.model, assumed):
             stats.expired += 1
             return
         stats.assumed += 1

@@ -20,6 +20,7 @@ from monitor.settings import JoinSettings
 
 Suits = Callable[[str, Value | None], bool]
 """Whether a label is one that a model's task can take."""
+_PREDICTIONS_KEPT = 200
 _RETRACTION, _CONTEXT = int(Role.RETRACTION), int(Role.CONTEXT)
 
 
@@ -62,6 +63,10 @@ class Matcher:
                 entry.context = time, segments
             elif value is not None:
                 model = model or DEFAULT_MODEL
+                if len(entry.predictions) >= _PREDICTIONS_KEPT:
+                    # It counts as traffic, and can meet no label but its own.
+                    key, entry = None, Entry([], [])
+                    self._stats.evicted_pending += truth is None
                 new = Prediction(model, version and version[1], time, value, score, segments, item)
                 if predicted := not entry.predictions or not entry.has(new):
                     self._stats.waiting_labels -= entry.is_waiting if entry.labels else 0

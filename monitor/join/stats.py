@@ -1,5 +1,6 @@
 """What the join can say of itself: coverage, delay, and what is waiting or was lost."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -65,6 +66,11 @@ class JoinStats:
 
     def of(self, model: str) -> ModelStats:
         return self.models.get(model) or self.models.setdefault(model, ModelStats())
+
+    def keep_only(self, models: Collection[str]) -> None:
+        """And those that still have predictions waiting."""
+        if len(self.models) > len(models):
+            self.models = {n: own for n, own in self.models.items() if n in models or own.pending}
 
     def copy(self) -> "JoinStats":
         return replace(self, models={name: replace(own) for name, own in self.models.items()})

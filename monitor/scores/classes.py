@@ -90,4 +90,4 @@ class ClassTable:
         n = sum(truths)
         agreement = int(self.tp.sum()) * n - sum(map(int.__mul__, truths, answers))
         spread = (n * n - sum(t * t for t in truths)) * (n * n - sum(p * p for p in answers))
-        return agreement / math.sqrt(spread) if spread else math.nan
+        return agreement / math.sqrt(spread) if spread > 0 else math.nan

@@ -49,7 +49,7 @@ class Scale:
         guess = np.clip(place * BINS, 0, BINS - 1).astype(np.int64)
         guess += scores >= self.edges[1:].take(guess)
         guess -= scores < self.edges.take(guess)
-        return np.minimum(guess, BINS - 1)
+        return np.asarray(np.minimum(guess, BINS - 1))
 
 
 PROBABILITY = Scale.logit()

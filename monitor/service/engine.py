@@ -10,17 +10,18 @@ from queue import Empty, SimpleQueue
 from threading import Event
 from typing import Any, NamedTuple
 
+from monitor.events.batch import Message
 from monitor.files.body import split_body
 from monitor.service.inputs import Input
 from monitor.service.live import Live, announce, in_batches
 from monitor.service.saver import Saver
+from monitor.settings.sources import HTTP
 from monitor.storage.directory import StateDirectory
 from monitor.storage.journal import Posted
 from monitor.track.tracker import Change, NotFound, Tracker
 from monitor.web.backend import Unavailable
 
 log = logging.getLogger(__name__)
-HTTP = "http"
 FLUSH_SECONDS = 0.5
 _POLL_SECONDS = 0.05
 _STALLED_SECONDS = 120.0
@@ -30,6 +31,7 @@ _REQUESTS_AT_ONCE = 256
 
 class _Post(NamedTuple):
     posted: Posted
+    messages: list[Message]
     reply: Future[dict[str, Any]]
 
 
@@ -44,7 +46,8 @@ class Engine:
         self._saver = Saver(directory, live.pipeline) if directory else None
         self._requests: SimpleQueue[_Post | _Command] = SimpleQueue()
         self._started = time.time()
-        self._flushed = time.monotonic()
+        self._flushed = self._stalled_since = time.monotonic()
+        self._behind = 0.0
         self._recovering = True
         self._was_ready = False
         models = live.pipeline.tracker.state.models.values()
@@ -55,8 +58,12 @@ class Engine:
     def is_alive(self) -> bool:
         return time.monotonic() - self._flushed < _STALLED_SECONDS
 
-    def post(self, body: bytes, headers: Sequence[tuple[str, bytes]]) -> Future[dict[str, Any]]:
-        request = _Post(Posted(time.time(), body, headers), Future())
+    split = staticmethod(split_body)
+
+    def post(
+        self, body: bytes, messages: list[Message], headers: Sequence[tuple[str, bytes]]
+    ) -> Future[dict[str, Any]]:
+        request = _Post(Posted(time.time(), body, headers), messages, Future())
         self._requests.put(request)
         return request.reply
 
@@ -67,13 +74,11 @@ class Engine:
 
     def run(self, stop: Event) -> None:
         try:
-            for posted in self._directory.journal.uncounted() if self._directory else ():
-                self._ingest(posted)
-            self._recovering = False
+            self._recover()
             while not stop.is_set():
                 waited = self._input.poll(_POLL_SECONDS if self._requests.empty() else 0)
                 self._serve(self._take_requests(0 if waited else _POLL_SECONDS))
-                if self._live.is_full or time.monotonic() - self._flushed >= FLUSH_SECONDS:
+                if self._flush_is_due():
                     self._flush()
                     self._save_if_due()
             self._flush()
@@ -85,6 +90,19 @@ class Engine:
             if self._saver:
                 self._saver.close()
             self._input.close()
+
+    def _recover(self) -> None:
+        """Counts what was acknowledged before a crash, reading it as it was read then."""
+        if self._directory:
+            intake = self._live.pipeline.intake
+            intake.read_as(HTTP, self._directory.journal_source)
+            for posted in self._directory.journal.uncounted():
+                self._ingest(posted, split_body(posted.body))
+            intake.read_as(HTTP, None)
+            # From here on, the journal is of the settings that this checkpoint has.
+            self._flush(midway=True)
+            self._save()
+        self._recovering = False
 
     def _take_requests(self, timeout: float) -> list[_Post | _Command]:
         taken: list[_Post | _Command] = []
@@ -111,7 +129,7 @@ class Engine:
             for post in posts:
                 post.reply.set_exception(Unavailable(f"cannot store events: {error.strerror}"))
             return
-        replies = [self._ingest(post.posted) for post in posts]
+        replies = [self._ingest(post.posted, post.messages) for post in posts]
         self._flush()
         for post, reply in zip(posts, replies, strict=True):
             post.reply.set_result(reply)
@@ -128,9 +146,9 @@ class Engine:
         self._publish()
         command.reply.set_result(changes)
 
-    def _ingest(self, posted: Posted) -> dict[str, Any]:
+    def _ingest(self, posted: Posted, messages: list[Message]) -> dict[str, Any]:
         reply: dict[str, Any] = {"accepted": 0, "rejected": 0, "skipped": 0, "errors": []}
-        for batch in in_batches(HTTP, split_body(posted.body), posted.headers):
+        for batch in in_batches(HTTP, messages, posted.headers):
             decoded = self._live.feed(batch, posted.arrival)
             reply["accepted"] += len(decoded.events)
             reply["rejected"] += len(decoded.rejects)
@@ -141,15 +159,24 @@ class Engine:
                     : _ERRORS_LISTED - len(reply["errors"])
                 ]
             ]
-            if self._live.is_full:
+            if self._flush_is_due():
                 self._flush(midway=True)
         return reply
+
+    def _flush_is_due(self) -> bool:
+        return self._live.is_full or time.monotonic() - self._flushed >= FLUSH_SECONDS
 
     def _flush(self, *, midway: bool = False) -> None:
         at_end: dict[Hashable, bool] = {(HTTP, None): not midway, **self._input.at_end()}
         if self._live.flush(time.time(), at_end) and self._saver:
             self._saver.hurry()
-        self._flushed = time.monotonic()
+        self._flushed, clock = time.monotonic(), self._live.clock
+        if clock and (math.isfinite(clock.position) or all(at_end.values())):
+            self._behind = clock.now - clock.position if math.isfinite(clock.position) else 0
+            self._stalled_since = self._flushed
+        else:
+            # A source has given nothing to go by, and the detectors wait for it.
+            self._behind = self._flushed - self._stalled_since
         self._publish()
 
     def _save_if_due(self) -> None:
@@ -162,14 +189,13 @@ class Engine:
             self._saver.wait()
 
     def _publish(self) -> None:
-        health, saver, clock = self._input.health(), self._saver, self._live.clock
-        behind = clock.now - clock.position if clock else math.inf
+        health, saver = self._input.health(), self._saver
         health = replace(
             health,
             catching_up=health.catching_up or self._recovering,
             caught_up_to=self._last_opened,
             started=self._started,
-            behind_seconds=behind if math.isfinite(behind) else None,
+            behind_seconds=self._behind,
         )
         if saver and self._directory:
             problems = *health.problems, *self._directory.notes, *filter(None, [saver.problem])

@@ -16,7 +16,7 @@ from monitor.events.paths import steps
 from monitor.events.times import iso
 from monitor.files.columns import likely_field
 from monitor.pipeline import Pipeline
-from monitor.settings import Settings, Source
+from monitor.settings import Fields, Settings, Source
 from monitor.settings.sources import Path
 from monitor.track.model import Clock
 from monitor.view.model import model_views
@@ -24,6 +24,7 @@ from monitor.view.series import scrape
 from monitor.view.warnings import model_warnings
 
 EXAMPLES = 5
+_UNUSED_SHOWN = 30
 BYTES_PER_ENTRY = 110
 STREAMS_PER_THRESHOLD = 1200
 _DOCUMENTS_SEARCHED, _DEPTH, _WIDTH = 50, 6, 200
@@ -37,11 +38,14 @@ class Findings:
     messages: int = 0
     events: int = 0
     predictions: int = 0
+    labels: int = 0
     examples: list[dict[str, Any]] = field(default_factory=list)
     rejects: Counter[str] = field(default_factory=Counter)
     first_rejects: dict[str, str] = field(default_factory=dict)
     suggestions: dict[str, list[str]] = field(default_factory=dict)
     """For each field that no event had, the paths that look like it."""
+    unused: list[str] = field(default_factory=list)
+    """With no predictions or no labels: the paths that nothing reads."""
 
 
 @dataclass
@@ -59,10 +63,12 @@ class Inspection:
         findings, intake = Findings(name), self._pipeline.intake
         paths: dict[str, None] = {}
         for batch in batches:
-            decoded = intake.decode(batch, self._now if live else None, source)
+            intake.read_as(batch.source, source)
+            decoded = intake.decode(batch, self._now if live else None)
             events = decoded.events
             findings.messages += len(batch.messages)
             findings.events += len(events)
+            findings.labels += int(events.label.present.sum())
             findings.predictions += int(events.prediction.present.sum())
             for index, reason, detail in decoded.rejects:
                 findings.rejects[reason] += 1
@@ -78,6 +84,11 @@ class Inspection:
             is_used = wanted != "id" or self._pipeline.settings.join
             if wanted and is_used and not _has(paths, getattr(source.fields, wanted)):
                 findings.suggestions.setdefault(wanted, []).append(path)
+        if not findings.predictions or not findings.labels:
+            used = [
+                getattr(source.fields, name) for name in Fields.model_fields if name != "segments"
+            ]
+            findings.unused = [path for path in paths if path not in used][:_UNUSED_SHOWN]
         return findings
 
     def forecast(self) -> Forecast:

@@ -19,7 +19,9 @@ BATCH = 5000
 class Live:
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline, settings = pipeline, pipeline.settings
-        self.sources = Sources(settings.max_skew, settings.clock == "event")
+        self.sources = Sources(
+            settings.max_skew, settings.clock == "event", pipeline.tracker.state.now
+        )
         self.rejects = RejectLog()
         self.clock: Clock | None = None
 

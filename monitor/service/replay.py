@@ -12,6 +12,7 @@ from typing import IO
 
 import numpy as np
 
+from monitor.alerts.baseline import ARM_AT
 from monitor.events.batch import Reason
 from monitor.events.times import iso
 from monitor.files.log import Log, open_log
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 Progress = Callable[[str, float, float | None], None]
 """Is told a stage, how much of it is done, and how much there is if that is known."""
 _UNTIMED = math.inf
+_MINUTES_TO_PAGE = 4
 _CHANGES_IN_MEMORY = 200_000
 
 
@@ -54,6 +56,16 @@ def replay(
         return run.play(progress)
 
 
+def _too_short(snapshot: Snapshot) -> list[str]:
+    return [
+        name
+        for name, model in snapshot.models.items()
+        if (minutes := len(model.history["overall"].buckets))
+        and (minutes <= _MINUTES_TO_PAGE or not model.armed[:1].any())
+        and not (model.open_incidents or model.resolved_incidents)
+    ]
+
+
 class _Replay:
     def __init__(self, pipeline: Pipeline, scratch: IO[bytes]) -> None:
         self._pipeline, self._spool = pipeline, Spool(scratch)
@@ -62,8 +74,9 @@ class _Replay:
         self._untimed = 0
 
     def read(self, source: Log, progress: Progress) -> None:
+        self._pipeline.intake.read_as(source.name, source.source)
         for batch in source.batches():
-            decoded = self._pipeline.intake.decode(batch, None, source.source)
+            decoded = self._pipeline.intake.decode(batch, None)
             self._rejects.note(batch, decoded.rejects)
             events = decoded.events
             timed = ~np.isnan(events.time)
@@ -93,7 +106,13 @@ class _Replay:
             progress("Counting", done, self._spool.count)
         # Nothing more will come, so the last minute need not wait out its grace.
         pipeline.flush_fully(Clock(end, end // 60 * 60 + 60 + settings.grace, passed))
-        return pipeline.snapshot(Health(problems=tuple(self._notes)))
+        snapshot = pipeline.snapshot()
+        if self._untimed < self._spool.count and (short := _too_short(snapshot)):
+            self._notes.append(
+                f"Too short for an F1 incident to open: {', '.join(short)}. "
+                f"That takes {ARM_AT} labels, and then {_MINUTES_TO_PAGE} minutes that have some."
+            )
+        return replace(snapshot, health=Health(problems=tuple(self._notes)))
 
     def _find_end(self) -> float:
         settings = self._pipeline.settings

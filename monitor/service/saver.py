@@ -7,8 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from monitor.names import printable
 from monitor.pipeline import Pipeline
 from monitor.settings import Settings
+from monitor.settings.sources import HTTP
 from monitor.storage.checkpoint import Checkpoint, Offsets
 from monitor.storage.directory import StateDirectory
+from monitor.storage.rocks import StoreCorrupt
 from monitor.track.reconcile import reconcile
 
 log = logging.getLogger(__name__)
@@ -24,7 +26,9 @@ def restore(directory: StateDirectory, settings: Settings) -> tuple[Pipeline, Of
         return Pipeline(settings, store=directory.store), Offsets()
     pipeline = Pipeline(settings, saved.pipeline, directory.store)
     log.info("Resumed from the checkpoint in %s", directory.path)
-    notes = list(reconcile(pipeline.tracker, Settings.model_validate_json(saved.settings)))
+    before = Settings.model_validate_json(saved.settings)
+    directory.journal_source = before.source(HTTP)
+    notes = list(reconcile(pipeline.tracker, before))
     if saved.pipeline.join and not settings.join:
         notes.append(
             f"Dropped the join's {saved.pipeline.join.stats.entries:,} ids: it is not set."
@@ -72,7 +76,10 @@ class Saver:
             return
         try:
             writing.result()
+        except StoreCorrupt:
+            raise
         except OSError as error:
+            self._directory.recover()
             problem = (
                 f"Cannot save the state in {self._directory.path}: {error.strerror or error}. "
                 "Monitoring goes on, and a restart would resume from the last checkpoint."

@@ -71,6 +71,8 @@ class ModelSettings(Section):
     """Further segments to cross, such as `[[region, device]]`."""
     min_group_size: Annotated[int, Field(ge=1)] = 50
     """Smaller groups are shown but kept out of the fairness gaps."""
+    assume_labels: bool = True
+    """Whether `join.assume_label` applies to the model."""
     alerts: AlertSettings = AlertSettings()
     """Floors and sensitivity."""
 

@@ -21,6 +21,8 @@ class Limits(Section):
     """A larger message, line or row is rejected."""
     request_bytes: Count = 32 * MIB
     """A larger HTTP body gets a 413."""
+    request_events: Count = 200_000
+    """So does a body with more messages."""
     depth: Annotated[int, Field(ge=2, le=200)] = 100
     """A message nested deeper is rejected."""
     name_length: Count = 512

@@ -4,6 +4,9 @@ from typing import Literal
 
 from monitor.settings.types import Name, Section
 
+HTTP = "http"
+"""The name of the source that `POST /api/v1/events` is."""
+
 
 class Constant(Section):
     constant: Name

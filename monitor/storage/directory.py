@@ -21,14 +21,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from monitor.join.store import Changes
+from monitor.settings import Source
 from monitor.storage import checkpoint, codec
 from monitor.storage.checkpoint import Checkpoint, Damaged, StateError
 from monitor.storage.journal import Journal
-from monitor.storage.rocks import RocksStore
+from monitor.storage.rocks import RocksStore, StoreCorrupt
 
 log = logging.getLogger(__name__)
 _GENERATION = b"generation"
-_NOT_DAMAGE = ("No space left", "Permission denied", "Too many open files", "Read-only", "quota")
 
 
 class Draft(NamedTuple):
@@ -47,6 +47,9 @@ class StateDirectory:
         self.notes: list[str] = []
         """What had to be set aside."""
         self.store: RocksStore | None = None
+        self._store_failed = False
+        self.journal_source: Source | None = None
+        """How HTTP bodies were read when the journal was written."""
         self.restored: Checkpoint | None = None
         self._file, self._store_path = path / "checkpoint", path / "join"
         self._generation = self._store_generation = 0
@@ -60,7 +63,9 @@ class StateDirectory:
             except Damaged as damage:
                 self.set_aside(str(damage))
                 self._open(joining)
-            self.journal = Journal(path, self.restored.journal_segment if self.restored else 0)
+            self.journal = Journal(
+                path, self.restored.journal_segment if self.restored else 0, self.notes
+            )
         except (OSError, StateError, Damaged) as error:
             os.close(self._lock)
             reason = error if isinstance(error, StateError) else f"cannot open {path}: {error}"
@@ -75,9 +80,7 @@ class StateDirectory:
             try:
                 self.store = RocksStore(self._store_path)
                 self._bring_store_up(self.store, saved)
-            except OSError as error:
-                if any(cause in str(error) for cause in _NOT_DAMAGE):
-                    raise
+            except StoreCorrupt as error:
                 raise Damaged(str(error)) from error
         self.restored = saved and replace(saved, join_changes={})
 
@@ -128,8 +131,16 @@ class StateDirectory:
         """Raises OSError. The next draft must then carry this one's changes too."""
         checkpoint.write(self._file, draft.payload)
         if self.store:
+            self._store_failed = True
             self._apply(self.store, draft.join_changes, draft.generation)
+            self._store_failed = False
         self.journal.drop_before(draft.journal_segment)
+
+    def recover(self) -> None:
+        """After a failed save, from the thread that reads the store."""
+        if self.store and self._store_failed:
+            self._store_failed = False
+            self.store.recover()
 
     def close(self) -> None:
         self.journal.close()

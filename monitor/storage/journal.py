@@ -4,7 +4,8 @@ import logging
 import os
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,27 +26,25 @@ class Posted(NamedTuple):
 class Journal:
     """Numbered segments. A checkpoint names the first that it does not cover."""
 
-    def __init__(self, directory: Path, first: int) -> None:
-        self._directory = directory
+    def __init__(self, directory: Path, first: int, notes: list[str]) -> None:
+        """Damage is told in `notes`."""
+        self._directory, self._notes = directory, notes
         self._uncounted = [number for number in self._segments() if number >= first]
         self._segment = max([first - 1, *self._uncounted]) + 1
         self._descriptor: int | None = None
 
     def uncounted(self) -> Iterator[Posted]:
-        for number in self._uncounted:
-            path = self._path(number)
-            left = path.stat().st_size
-            with path.open("rb") as file:
-                while left >= _FRAME.size:
-                    size, check = _FRAME.unpack(file.read(_FRAME.size))
-                    left -= _FRAME.size + size
-                    # A frame that a crash cut short was never acknowledged.
-                    if left < 0 or not size:
-                        break
-                    if zlib.crc32(frame := file.read(size)) == check:
-                        yield msgspec.msgpack.decode(frame, type=Posted)
-                    else:
-                        log.error("A request in %s is damaged, and its events are lost", path)
+        for path in map(self._path, self._uncounted):
+            if (yield from _read(path)):
+                continue
+            # A second name, because the readable part is needed until a checkpoint has it.
+            with suppress(FileExistsError):
+                os.link(path, path.with_name(f"damaged-{path.name}"))
+            self._notes.append(
+                f"{path} was damaged, and some events that came over HTTP are lost. "
+                f"It is kept as damaged-{path.name}."
+            )
+            log.error("%s", self._notes[-1])
 
     def append(self, requests: Sequence[Posted]) -> None:
         """On disk when it returns. On OSError none of the requests is in the journal."""
@@ -56,7 +55,7 @@ class Journal:
         before = os.fstat(self._descriptor).st_size
         try:
             for frame in map(msgspec.msgpack.encode, requests):
-                left = memoryview(_FRAME.pack(len(frame), zlib.crc32(frame)) + frame)
+                left = memoryview(_header(frame) + frame)
                 while left:
                     left = left[os.write(self._descriptor, left) :]
             os.fsync(self._descriptor)
@@ -87,3 +86,26 @@ class Journal:
 
     def _path(self, number: int) -> Path:
         return self._directory / f"journal.{number}"
+
+
+def _header(frame: bytes) -> bytes:
+    head = _FRAME.pack(len(frame), zlib.crc32(frame))
+    return head + zlib.crc32(head).to_bytes(4)
+
+
+def _read(path: Path) -> Generator[Posted, None, bool]:
+    """Returns whether it was whole, but for a last frame that was never acknowledged."""
+    is_whole = True
+    with path.open("rb") as file:
+        while len(header := file.read(_FRAME.size + 4)) == _FRAME.size + 4:
+            if zlib.crc32(header[:-4]).to_bytes(4) != header[-4:]:
+                # After a power cut, the part that was not yet written may read as zeros.
+                return is_whole and not (header + file.read()).strip(b"\0")
+            size, check = _FRAME.unpack(header[:-4])
+            if len(frame := file.read(size)) < size:
+                break
+            if zlib.crc32(frame) == check:
+                yield msgspec.msgpack.decode(frame, type=Posted)
+            else:
+                is_whole = False
+    return is_whole

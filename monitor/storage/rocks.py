@@ -1,12 +1,20 @@
 """The join's store on disk: RocksDB, with its memory bounded whatever it holds."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import cast
 
-from rocksdict import BlockBasedOptions, Cache, DBCompressionType, Options, Rdict, WriteBatch
+from rocksdict import (
+    AccessType,
+    BlockBasedOptions,
+    Cache,
+    DBCompressionType,
+    Options,
+    Rdict,
+    WriteBatch,
+)
 
 from monitor.join.store import Changes
 
@@ -37,8 +45,21 @@ class RocksStore:
         options.set_compression_type(DBCompressionType.lz4())
         options.set_max_open_files(512)
         options.set_keep_log_file_num(2)
+        self._options = options
         with _as_os_error():
             self._db = Rdict(str(path), options)
+
+    def recover(self) -> None:
+        """After one failed write RocksDB refuses all others, until it is opened again."""
+        with suppress(OSError):
+            self.close()
+        try:
+            with _as_os_error():
+                self._db = Rdict(str(self.path), self._options)
+        except OSError:
+            # Opening writes too. Reading must go on meanwhile.
+            with _as_os_error():
+                self._db = Rdict(str(self.path), self._options, access_type=AccessType.read_only())
 
     def get_many(self, keys: list[bytes]) -> Sequence[bytes | None]:
         with _as_os_error():
@@ -71,5 +92,6 @@ def _as_os_error() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The library raises nothing more specific.
-        kind = StoreCorrupt if "Corruption" in str(error) else OSError
+        is_damage = any(sign in str(error) for sign in ("Corruption", "No such file"))
+        kind = StoreCorrupt if is_damage else OSError
         raise kind(f"the join's store: {error}") from error

@@ -15,7 +15,7 @@ from monitor.tasks.base import Estimate, Scores, Task
 from monitor.tasks.multiclass import Multiclass
 
 ZERO_AND_ONE = ("0", "1")
-_STRAY_SHARE = 0.005
+_STRAY_SHARE, _JUNK_SHARE = 0.005, 0.1
 
 
 class Binary(Multiclass):
@@ -50,11 +50,17 @@ class Undeclared(Multiclass):
         return digit == 2, digit > 0
 
     def resolved(self, overall: Counts, classes: Sequence[str]) -> Task:
-        measures = (Measure.PREDICTED, Measure.TP, Measure.FN)
-        seen = np.sum([overall.by_class(measure, len(classes)) for measure in measures], axis=0)
-        digits = sum(int(seen[classes.index(name)]) for name in ZERO_AND_ONE if name in classes)
-        strays = int(seen.sum()) - digits
+        predicted, right, missed = (
+            overall.by_class(measure, len(classes))
+            for measure in (Measure.PREDICTED, Measure.TP, Measure.FN)
+        )
+        seen, is_stray = predicted + right + missed, np.ones(len(classes), np.bool_)
+        is_stray[[classes.index(name) for name in ZERO_AND_ONE if name in classes]] = False
+        digits, strays = int(seen[~is_stray].sum()), int(seen[is_stray].sum())
+        # A value such as "error", which is never a right answer, is no class however common.
+        is_junk = right.any() and not right[is_stray].any()
         # One stray event holds up to two stray values.
-        if strays <= max(2, _STRAY_SHARE * digits) and 2 * strays < digits:
+        most = max(2, (_JUNK_SHARE if is_junk else _STRAY_SHARE) * digits)
+        if strays <= most and 2 * strays < digits:
             return Binary(self.settings, self.name_length)
         return self

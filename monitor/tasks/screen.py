@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.arrays import Bools
 from monitor.events.batch import Reason, Rejected
-from monitor.events.columns import Column, Role, Value
+from monitor.events.columns import Column, Events, Role, Value
 from monitor.events.decoder import Decoded
 from monitor.names import DEFAULT_MODEL
 from monitor.tasks import Tasks
@@ -35,6 +35,14 @@ def screen(decoded: Decoded, tasks: Tasks, joining: bool) -> None:
     else:
         detail = "there is no prediction; a label alone needs `join` and an id"
         decoded.reject(unpredicted, Reason.NO_PREDICTION, detail)
+
+
+def still_suited(events: Events, tasks: Tasks) -> Events:
+    """Without the pairs that the join stored under a task that has since changed."""
+    decoded = Decoded(events, np.arange(len(events)), {}, [], 0)
+    screen(decoded, tasks, joining=False)
+    decoded.finish()
+    return decoded.events
 
 
 def _by_task(decoded: Decoded, tasks: Tasks) -> Iterator[tuple[Task, Bools]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from monitor.alerts.baseline import ARM_AT
 from monitor.counts.rewrite import Rewrite
 from monitor.counts.sparse import Counts, Rows
 from monitor.counts.windows import Backlog, Window, bucket_width, first_minute
@@ -28,6 +29,12 @@ class Ledger:
     unjudged: Backlog = field(default_factory=Backlog)
     next_step: int | None = None
     """The minute after the last one that detectors took."""
+    judged: int = 0
+    """Events handed to the detectors, counted until they are enough to arm them."""
+    newest: int = -int(_FOREVER)
+    """The last minute that any row was dated."""
+    tick: int = -int(_FOREVER)
+    """The latest that minutes have been closed up to."""
 
     def set_windows(self, lengths: Collection[int], now: float) -> None:
         """A new window is filled from an old one whose buckets fit in its own."""
@@ -56,16 +63,30 @@ class Ledger:
             since = window.known_since
             window.slide(due if since is None else due.where(due.minutes >= since), now)
 
-    def oldest_minute(self, passed: float) -> int:
-        """Anything earlier is older than every bucket, as the detectors see the time."""
-        position = max(_bounded(passed), (self.next_step or -_FOREVER) * 60)
+    def oldest_minute(self, passed: float, events: Rows) -> int:
+        """Anything earlier is older than every bucket, as the detectors see the time.
+
+        `events` are those that have just come. If they are a history, and the detectors have
+        seen next to nothing, the detectors go back for it.
+        """
+        position = _bounded(passed) if self.next_step is None else self.next_step * 60
+        if self.judged < ARM_AT:
+            if events.values[events.minutes * 60 < position].sum() >= ARM_AT:
+                self.next_step, position = None, -_FOREVER
+            self.judged += int(events.values.sum())
         return min(first_minute(minutes, position) for minutes in self.windows)
 
     def close(self, rows: Rows, until: float) -> Rows:
         """Queues rows for the detectors, and returns those of minutes that ended by `until`."""
+        before = int(_bounded(until) // 60)
+        self.newest = int(rows.minutes.max(initial=self.newest))
+        has_ticked, self.tick = before > self.tick, max(before, self.tick)
         if self.next_step is not None:
             rows = rows.moved_to(np.maximum(rows.minutes, self.next_step))
-        due = self.unjudged.release(rows, before=int(_bounded(until) // 60))
+            if self.newest < self.next_step and not has_ticked:
+                # Stragglers alone make one step a minute, or a burst of them could page.
+                before = min(before, self.next_step)
+        due = self.unjudged.release(rows, before)
         if len(due):
             self.next_step = int(due.minutes.max()) + 1
         return due

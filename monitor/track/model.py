@@ -1,7 +1,7 @@
 """Everything that is kept for one model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from monitor.settings import Limits, Settings
 from monitor.tasks.base import Task
 from monitor.track import intake
 from monitor.track.ledger import Ledger
+from monitor.track.tenure import CLASS, SEGMENT, VALUE, Tenure
 from monitor.track.vocabulary import DROPPED, Admission, Usage, Vocabulary
 
 _CHARTED = Measure.LABELED, Measure.TP, Measure.FP, Measure.FN
@@ -56,6 +57,7 @@ class Model:
     labels: Ledger = field(default_factory=Ledger)
     timeline: Timeline = field(default_factory=Timeline)
     alerts: Alerts = field(default_factory=Alerts)
+    tenure: Tenure = field(default_factory=Tenure)
     folded: dict[str, int] = field(default_factory=dict)
     """How often a class, a segment value or a segment was past its cap."""
     first_minute: int | None = None
@@ -76,7 +78,7 @@ class Model:
             # Sliding first shows which names have left every window.
             self.traffic.add(traffic, now)
             self.labels.add(labeled, label_now)
-            traffic, labeled, corrections = self._admit(tally, settings.limits)
+            traffic, labeled, corrections = self._admit(tally, settings)
             self._note_times(tally)
         self.traffic.add(traffic, now)
         self.labels.add(all_labeled := Rows.concat([labeled, corrections]), label_now)
@@ -86,10 +88,11 @@ class Model:
 
         lag, until = settings.label_lag, clock.position - settings.grace
         events = traffic.of_measures(Measure.EVENTS)
-        oldest = self.traffic.oldest_minute(clock.passed)
+        oldest = self.traffic.oldest_minute(clock.passed, events)
         too_old = int(events.values[events.minutes < oldest].sum())
         traffic = self.traffic.close(watched(traffic.where(traffic.minutes >= oldest)), until)
-        oldest = self.labels.oldest_minute(clock.passed - lag)
+        whole = labeled.where(cells.slice_of(labeled.keys) == WHOLE_MODEL)
+        oldest = self.labels.oldest_minute(clock.passed - lag, whole.of_measures(Measure.LABELED))
         labeled = self.labels.close(watched(labeled.where(labeled.minutes >= oldest)), until - lag)
         changes = []
         if len(traffic) or len(labeled):
@@ -118,9 +121,8 @@ class Model:
                 first if self.first_minute is None else min(self.first_minute, first)
             )
 
-    def _admit(self, tally: ModelTally, limits: Limits) -> tuple[Rows, Rows, Rows]:
-        names = self.names
-        segments = set(names.segments())
+    def _admit(self, tally: ModelTally, settings: Settings) -> tuple[Rows, Rows, Rows]:
+        names, limits, before = self.names, settings.limits, replace(self.names)
         classes = names.admit_classes(
             tally.classes, lambda: intake.class_weights(tally), limits.classes, self._class_usage
         )
@@ -130,33 +132,46 @@ class Model:
         if classes.freed or slices.freed:
             fold = Rewrite.fold(slices.moves(len(names.slices)), classes.moves(len(names.classes)))
             self.rewrite(fold, *(np.array(list(a.freed), np.int64) for a in (slices, classes)))
-        self._count_folded(tally, slices, classes)
+        lost = self._count_folded(tally, slices, classes)
+        if settings.join:
+            self.tenure.note_newcomers(before, names)
+            self.tenure.latest = int(
+                np.r_[tally.labeled[0], tally.corrections[0], self.tenure.latest].max()
+            )
+            lost += [SEGMENT if to == DROPPED else VALUE for to in slices.freed.values()]
+            self.tenure.note_loss([*lost, CLASS] if classes.freed else lost)
         if self.first_minute is not None:
             # No earlier event had a value of a segment that is new.
-            for segment in sorted(names.segments().keys() - segments):
+            for segment in sorted(names.segments().keys() - before.segments().keys()):
                 copy = Rewrite.copy_whole_model(names.slice_code((segment, MISSING)))
                 for holder in (self.traffic, self.labels):
                     holder.rewrite(copy)
 
-        def rows(table: Ints, events: Measure | None) -> Rows:
-            return intake.with_missing(
-                intake.as_rows(table, slices.codes, classes.codes), names, events
-            )
+        traffic, labeled, corrections = (
+            intake.as_rows(table, slices.codes, classes.codes)
+            for table in (tally.traffic, tally.labeled, tally.corrections)
+        )
+        labeled = self.tenure.redirect(labeled, names, corrections=False)
+        corrections = self.tenure.redirect(corrections, names, corrections=True)
+        return (
+            intake.with_missing(traffic, names, Measure.PREDICTIONS),
+            intake.with_missing(labeled, names, Measure.LABELED),
+            intake.with_missing(corrections, names, None),
+        )
 
-        traffic = rows(tally.traffic, Measure.PREDICTIONS)
-        return traffic, rows(tally.labeled, Measure.LABELED), rows(tally.corrections, None)
-
-    def _count_folded(self, tally: ModelTally, slices: Admission, classes: Admission) -> None:
+    def _count_folded(self, tally: ModelTally, slices: Admission, classes: Admission) -> list[str]:
+        """Returns the kinds of name that were past their cap."""
         folded = {}
         if (classes.codes[1:] == 0).any():
-            folded["class"] = intake.class_weights(tally)[1:][classes.codes[1:] == 0]
+            folded[CLASS] = intake.class_weights(tally)[1:][classes.codes[1:] == 0]
         is_other = np.array([value == OTHER for _, value in self.names.slices] + [False])
-        kinds = {"segment_value": is_other[slices.codes], "segment": slices.codes == DROPPED}
+        kinds = {VALUE: is_other[slices.codes], SEGMENT: slices.codes == DROPPED}
         for kind, chosen in kinds.items():
             if chosen.any():
                 folded[kind] = intake.slice_weights(tally)[chosen]
         gains = {kind: self.folded.get(kind, 0) + int(n.sum()) for kind, n in folded.items()}
         self.folded = self.folded | gains
+        return list(gains)
 
     def _usage(self, code_of: Callable[[Ints], Ints], size: int) -> Usage:
         ledgers = self.traffic, self.labels

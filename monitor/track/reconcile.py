@@ -9,7 +9,7 @@ from monitor.alerts.drift import ConfidenceWatch
 from monitor.alerts.incidents import Kind, Signal
 from monitor.arrays import Ints, no_ints
 from monitor.counts import cells
-from monitor.counts.cells import Measure
+from monitor.counts.cells import SCORE_MEASURES
 from monitor.counts.rewrite import Rewrite
 from monitor.counts.tally import WHOLE
 from monitor.events.segments import segment_paths
@@ -18,17 +18,10 @@ from monitor.settings import Settings
 from monitor.tasks import Tasks
 from monitor.tasks.base import Task
 from monitor.tasks.multiclass import Multiclass
+from monitor.track import tenure
 from monitor.track.model import Model
 from monitor.track.tracker import Tracker
 from monitor.track.vocabulary import DROPPED
-
-_SCORE_MEASURES = (
-    Measure.CONFIDENCE,
-    Measure.SCORES,
-    Measure.SCORE_SUMS,
-    Measure.PROBABILITIES,
-    Measure.UNUSABLE_SCORES,
-)
 
 
 def reconcile(tracker: Tracker, old: Settings) -> Iterator[str]:
@@ -40,7 +33,7 @@ def reconcile(tracker: Tracker, old: Settings) -> Iterator[str]:
     for name, model in list(tracker.state.models.items()):
         before, task = old_tasks[name], tracker.tasks[name]
         if why := _counts_differently(model, before, task):
-            del tracker.state.models[name]
+            tracker.drop(name)
             yield f"Dropped all state of model {name}: {why}."
             continue
         tracker.set_windows(model)
@@ -69,10 +62,11 @@ def _scores(model: Model, before: Task, task: Task) -> Iterator[str]:
         return
 
     def without_scores(keys: Ints) -> tuple[Ints, Ints]:
-        kept = np.flatnonzero(~np.isin(cells.measure_of(keys), _SCORE_MEASURES))
+        kept = np.flatnonzero(~np.isin(cells.measure_of(keys), SCORE_MEASURES))
         return kept, keys[kept]
 
     model.rewrite(Rewrite(without_scores), no_ints(), no_ints())
+    model.tenure.note_loss([tenure.SCORES])
     model.alerts.confidence = ConfidenceWatch()
     model.alerts.incidents.apply(Signal(model.traffic.next_step or 0, Kind.DRIFT, "confidence"), 0)
     yield "dropped its score histograms, because `positive` or `score_range` changed"
@@ -103,6 +97,7 @@ def _segments(model: Model, tracker: Tracker, name: str, old: Settings) -> Itera
         fold = Rewrite.fold(moves, np.arange(len(model.names.classes)))
         model.rewrite(fold, np.array(codes), no_ints())
         model.names.drop(codes)
+        model.tenure.note_loss([tenure.SEGMENT])
         yield f"dropped segment {segment}, " + ("whose bins changed" if is_set else "no longer set")
 
 

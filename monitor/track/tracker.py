@@ -13,6 +13,7 @@ from monitor.names import printable
 from monitor.settings import Settings
 from monitor.tasks import Tasks
 from monitor.track.model import Clock, Model, label_time
+from monitor.track.tenure import MODEL
 
 log = logging.getLogger(__name__)
 OUTCOMES = ("accepted", "rejected", "too_old", "duplicate", "skipped")
@@ -33,6 +34,8 @@ class Tracked:
     rejects: dict[str, int] = field(default_factory=dict)
     now: float = -math.inf
     evicted_models: int = 0
+    dropped_until: int | None = None
+    """The last minute with a pair of a model whose state was dropped."""
 
 
 class Tracker:
@@ -40,21 +43,28 @@ class Tracker:
         self.settings, self.tasks = settings, tasks
         self.state = state or Tracked()
         self._idle: list[str] | None = None
+        self._heard: set[str] = set()
+        """Models with events on their way, which are not idle however they look."""
         self._minutes: tuple[float, ...] = ()
 
     def admits(self, name: str) -> bool:
         """Whether there is room for this model's events. If so it is tracked from now on."""
         state = self.state
         if name in state.models:
-            if self._idle and name in self._idle:
-                self._idle.remove(name)
+            self._heard.add(name)
             return True
         is_full = len(state.models) >= self.settings.limits.models
         if is_full and name not in self.settings.models and not self._evict():
             return False
         model = state.models[name] = Model()
         self.set_windows(model)
+        if state.dropped_until is not None:
+            model.tenure.lost[MODEL] = state.dropped_until
         return True
+
+    def drop(self, name: str) -> None:
+        state, latest = self.state, self.state.models.pop(name).tenure.latest
+        state.dropped_until = max(latest, state.dropped_until or latest)
 
     def set_windows(self, model: Model) -> None:
         lengths, now = self.settings.window_minutes.values(), self.state.now
@@ -68,11 +78,13 @@ class Tracker:
             self._idle = sorted(
                 idle, key=lambda n: -models[n].traffic.overall.total(Measure.EVENTS)
             )
+        while self._idle and self._idle[-1] in self._heard:
+            self._idle.pop()
         if not self._idle:
             return False
         name = self._idle.pop()
         log.warning("Dropped the idle model %s to stay under limits.models", printable(name))
-        del models[name]
+        self.drop(name)
         self.state.evicted_models += 1
         return True
 
@@ -83,7 +95,7 @@ class Tracker:
         clock = clock._replace(now=state.now)
         _add(state.outcomes, tally.outcomes)
         _add(state.rejects, tally.rejects)
-        self._idle = self._idle and [name for name in self._idle if name not in tally.models]
+        self._heard.update(tally.models)
         for name, own in tally.models.items():
             if not self.admits(name):
                 events = int(own.traffic[5, own.traffic[2] == Measure.EVENTS].sum())
@@ -101,8 +113,10 @@ class Tracker:
                 progress = model.update(tally.models.get(name), clock, self.tasks[name], settings)
                 _add(state.outcomes, {"accepted": progress.accepted, "too_old": progress.too_old})
                 changes += [(name, incident) for incident in progress.incidents]
-        if ticked:
-            self._idle = None
+        self._idle = (
+            None if ticked or not self._idle else [n for n in self._idle if n not in self._heard]
+        )
+        self._heard.clear()
         return changes
 
     def resolve(self, name: str, kind: Kind | None, part: Slice | None) -> list[Change]:

@@ -1,5 +1,6 @@
 """Sentences for whatever makes a figure approximate, incomplete or not what was meant."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +12,7 @@ from monitor.tasks.base import class_table
 from monitor.view.model import ModelView
 from monitor.view.snapshot import Snapshot
 
+_FRACTION = re.compile(r"0?\.\d+")
 _TRUTH_WORDS = {"yes", "no", "y", "n", "t", "f", "positive", "negative", "pos", "neg", "0", "1"}
 
 
@@ -20,7 +22,7 @@ def warnings(snapshot: Snapshot, views: list[ModelView]) -> list[str]:
 
 
 def model_warnings(view: ModelView) -> list[str]:
-    own = *_spelling(view), *_classes(view), *_folding(view), *_settings(view)
+    own = *_spelling(view), *_classes(view), *_folding(view), *_settings(view), *_labels(view)
     return [f"Model {view.name}: {warning}" for warning in own]
 
 
@@ -48,7 +50,10 @@ def _process(snapshot: Snapshot) -> Iterator[str]:
         reasons = ", ".join(f"{reason} {n:,}" for reason, n in snapshot.rejects.items())
         yield f"Rejected messages: {rejected:,} ({reasons})."
     if too_old := snapshot.outcomes["too_old"]:
-        yield f"Events older than every window: {too_old:,}. They count in `overall` only."
+        yield (
+            f"Events older than every window: {too_old:,}. They count in `overall`, "
+            "and in no window, baseline or incident."
+        )
     if twins := _twins(snapshot.models, _loosely):
         yield f"The models {_listed(twins)} look alike, and count apart."
     if snapshot.evicted_models:
@@ -74,7 +79,10 @@ def _join(snapshot: Snapshot) -> Iterator[str]:
             "repeats and corrections go unrecognized. Raise join.max_entries."
         )
     if join.orphans:
-        yield f"Labels that met no prediction within join.horizon: {join.orphans:,}."
+        yield (
+            f"Labels that met no prediction: {join.orphans:,}. Theirs never came, or had passed "
+            "join.horizon by the time that they arrived."
+        )
 
 
 def _spelling(view: ModelView) -> Iterator[str]:
@@ -95,6 +103,11 @@ def _spelling(view: ModelView) -> Iterator[str]:
         )
     elif twins := _twins(true | predicted, _loosely):
         yield f"classes {_listed(twins)} look alike, and count apart. `aliases` can make them one."
+    elif sum(bool(_FRACTION.fullmatch(name)) for name in predicted - true) > 5:
+        yield (
+            "its predictions look like probabilities. Point `fields.score` at them, and set "
+            "`threshold` to derive the class."
+        )
     elif true and predicted and not true & predicted:
         words = {name.lower() for name in true | predicted}
         two_ways = words <= _TRUTH_WORDS and not words <= {"0", "1"} and words & {"0", "1"}
@@ -128,6 +141,29 @@ def _classes(view: ModelView) -> Iterator[str]:
         yield (
             f"scores outside {low:g} to {high:g} were ignored: {unusable:,}. "
             "Set `score_range` if scores are ranks or logits."
+        )
+
+
+def _labels(view: ModelView) -> Iterator[str]:
+    overall, snapshot = view.state.overall, view.snapshot
+    if not snapshot.join and not overall.labels.total(Measure.LABELED):
+        yield "no event has a label, so it has no F1. See `fields.label`, or `join`."
+    assumed = snapshot.settings.join and snapshot.settings.join.assume_label
+    stats = snapshot.join.models.get(view.name) if snapshot.join else None
+    if not (assumed and stats and view.task.settings.assume_labels):
+        return
+    if stats.pending and overall.labels.total(Measure.LABELED):
+        yield (
+            f"`overall` is biased toward reported labels while {stats.pending:,} predictions wait "
+            "for join.assume_label. The windows are not."
+        )
+    predicted = overall.traffic.by_class(Measure.PREDICTED, len(view.classes))
+    if stats.assumed and not dict(zip(view.classes, predicted, strict=True)).get(
+        view.task.spell(assumed)
+    ):
+        yield (
+            f'join.assume_label gave it the label "{assumed}", which it never predicts. '
+            "Set its `assume_labels: false` if that is not meant."
         )
 
 

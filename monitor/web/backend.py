@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, Protocol
 
+from monitor.events.batch import Message
 from monitor.track.tracker import Change, Tracker
 from monitor.view.snapshot import Snapshot
 
@@ -20,7 +21,12 @@ class Observed(Protocol):
 
 
 class Backend(Observed, Protocol):
-    def post(self, body: bytes, headers: Sequence[tuple[str, bytes]]) -> Future[dict[str, Any]]:
+    def split(self, body: bytes) -> list[Message]:
+        """The messages in a body. Any thread may call it."""
+
+    def post(
+        self, body: bytes, messages: list[Message], headers: Sequence[tuple[str, bytes]]
+    ) -> Future[dict[str, Any]]:
         """Done once the events are on disk and counted."""
 
     def command(self, action: Callable[[Tracker], list[Change]]) -> Future[list[Change]]: ...

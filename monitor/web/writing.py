@@ -9,7 +9,9 @@ from aiohttp import web
 
 from monitor.alerts.incidents import Kind
 from monitor.counts.tally import WHOLE
+from monitor.events.batch import Message
 from monitor.settings import Settings
+from monitor.settings.sources import HTTP
 from monitor.track.tracker import Change, NotFound, Tracker
 from monitor.view.incidents import describe
 from monitor.web.access import Refusal, authorize
@@ -19,6 +21,7 @@ Handler = Callable[[web.Request], Awaitable[web.Response]]
 _RETRY = {"Retry-After": "1"}
 _REQUESTS_IN_FLIGHT = 512
 _BODIES_IN_FLIGHT = 4
+_MARKS_PER_EVENT = 40
 _READ_SECONDS = 60
 _COMMAND_BYTES = 65_536
 # Only these go into the journal, so that no cookie or token does.
@@ -77,14 +80,29 @@ class Writing:
             body = await _read(request, limit, "limits.request_bytes", hold)
             if not body.strip():
                 raise Refusal(400, "the body is empty; send a JSON object, an array or JSON Lines")
-            reply = await asyncio.wrap_future(self._backend.post(body, self._headers(request)))
+            messages = await asyncio.to_thread(self._split, body)
+            reply = await asyncio.wrap_future(
+                self._backend.post(body, messages, self._headers(request))
+            )
         finally:
             self._requests, self._bytes = self._requests - 1, self._bytes - held
         return _json(reply, 400 if reply["rejected"] and not reply["accepted"] else 200)
 
+    def _split(self, body: bytes) -> list[Message]:
+        most = self._settings.limits.request_events
+        # Counting first refuses a flood of tiny messages before each becomes an object.
+        if (
+            max(body.count(b"\n"), body.count(b",")) > _MARKS_PER_EVENT * most
+            or len(messages := self._backend.split(body)) > most
+        ):
+            raise Refusal(
+                413, f"the body has over limits.request_events ({most}); send it in parts"
+            )
+        return messages
+
     def _headers(self, request: web.Request) -> list[tuple[str, bytes]]:
         """Those that an envelope or a field may read."""
-        source = self._settings.source("http")
+        source = self._settings.source(HTTP)
         paths = source.fields.model_dump_json().lower()
         headers = ((name.decode(errors="replace").lower(), v) for name, v in request.raw_headers)
         return [

@@ -199,3 +199,27 @@ def test_a_model_that_stops_loses_its_scores():
     for name in ("headline_f1", "f1", "precision", "recall", "class_f1", "accuracy", "mean_score"):
         assert rig.series(f"f1mon_{name}") == []
     assert rig.series("f1mon_last_prediction_timestamp_seconds") == [NOON]
+
+
+def test_a_value_that_is_never_right_leaves_a_model_binary_however_often_it_comes():
+    rig = fed(pairs(*["1>1", "0>0"] * 100, *["0>error"] * 10))
+    assert (rig.model()["task"], rig.overall()["headline_f1"]) == ("binary", 1)
+    assert any('"error"' in warning for warning in rig.report()["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("events", "settings", "mend"),
+    [
+        ([{"label": 1, "prediction": p / 20} for p in range(1, 20)], {}, "`threshold`"),
+        ([{"truth": 1, "prediction": 1}], {}, "`fields.label`"),
+        (
+            [{"id": 1, "prediction": 1, "label": 1}, {"id": 2, "prediction": 1}],
+            {"join": {"assume_label": 0}},
+            "biased",
+        ),
+        (pairs("a>a"), {"models": {"typo": {}}}, '"typo"'),
+        (pairs("a>a", "b>b"), {"defaults": {"positive": "c"}}, "`positive`"),
+    ],
+)
+def test_a_likely_mistake_gets_a_warning(events, settings, mend):
+    assert any(mend in warning for warning in fed(events, **settings).report()["warnings"])

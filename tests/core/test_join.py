@@ -209,3 +209,35 @@ def test_a_real_log_split_delayed_and_repeated_scores_as_it_did_whole(shared_dat
         == theirs["segments"]["length"]["long"]["classes"]
     )
     assert joined["events"]["duplicate"] == 1000
+
+
+def test_a_correction_finds_a_pair_that_was_folded_before_its_names_had_slots():
+    rig = Rig(join={}, windows=["5m"], limits={"segment_values": 1, "classes": 2})
+    for name, value in (("a", "x"), ("b", "x"), ("c", "y")):
+        rig.send(prediction(name, name, segments={"s": value}), label(name, name))
+        rig.report()
+    rig.time += 600
+    rig.report()
+    rig.time += 60
+    rig.send(prediction("later", "c", rig.time, segments={"s": "y"}), label("later", "c", rig.time))
+    rig.send({"id": "c", "retracted": True})
+    model = rig.model()
+    assert {value: s["n"] for value, s in model["segments"]["s"].items()} == {"y": 1, "(other)": 2}
+    assert model["overall"]["classes"]["c"]["tp"] == 1
+    assert rig._live.pipeline.tracker.state.models["default"].labels.overall.values.min() > 0
+
+
+def test_one_id_holds_a_bounded_number_of_predictions():
+    rig = Rig(join={})
+    rig.send(*(prediction("e", version=version) for version in range(250)), label("e"))
+    assert (rig.overall()["predictions"], rig.overall()["n"]) == (250, 200)
+    assert rig.report()["join"]["evicted_pending"] == 50
+
+
+def test_a_model_can_opt_out_of_assumed_labels():
+    rig = Rig(join={"horizon": "1h", "assume_label": 0}, models={"own": {"assume_labels": False}})
+    rig.send(prediction("e", model="own"), prediction("e", model="other"))
+    rig.report()
+    rig.time += 2 * HOUR
+    assert (rig.overall("own")["n"], rig.overall("other")["n"]) == (0, 1)
+    assert any("assume_labels: false" in warning for warning in rig.report()["warnings"])

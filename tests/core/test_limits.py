@@ -126,3 +126,12 @@ def test_slices_past_the_stream_limit_say_that_they_are_off():
     rig = fed([GOOD | {"segments": {"s": v}} for v in "xyz"], limits={"streams": 4})
     states = [own["state"] for own in rig.model()["detector"]["segments"]["s"].values()]
     assert sorted(states) == ["learning", "off", "off"]
+
+
+def test_a_model_with_events_on_their_way_is_not_idle():
+    rig = fed([GOOD], limits={"models": 1})
+    rig.report()
+    rig.time += 25 * 3600
+    rig.report()
+    assert rig.send(GOOD) + rig.send(GOOD | {"model": "another"}) == ["too_many_models"]
+    assert rig.overall()["n"] == 2

@@ -149,3 +149,31 @@ def test_a_terminal_gets_a_progress_bar_and_the_result_stays_clean(log):
     assert b"Counting" in os.read(ours, 1 << 16)
     os.close(ours)
     assert json.loads(done.stdout)["events"]["accepted"] == 3
+
+
+def batch(time, wrong, size=500, **more):
+    return pairs(*["a>a", "b>b"] * (size // 2 - wrong), *["a>b", "b>a"] * wrong, ts=time, **more)
+
+
+@pytest.mark.parametrize(("pace", "pages"), [(DAY, 1), (60, 0)])
+def test_one_bad_daily_batch_pages_and_one_bad_minute_does_not(tmp_path, pace, pages):
+    wrong = [10, 14, 12, 9, 15, 11, 200]
+    events = [e for step, n in enumerate(wrong) for e in batch(NOON - 30 * DAY + pace * step, n)]
+    report = replayed(tmp_path, write_lines(tmp_path / "log.jsonl", events))
+    assert [incident["kind"] for incident in report["incidents"]] == ["f1_drop"] * pages
+
+
+def test_a_log_too_short_to_judge_says_so(tmp_path):
+    events = [*batch(NOON, 5), *batch(NOON + 60, 200)]
+    report = replayed(tmp_path, write_lines(tmp_path / "log.jsonl", events))
+    assert [warning[:9] for warning in report["warnings"]] == ["Too short"]
+
+
+def test_a_hard_segment_that_grows_is_a_change_of_traffic(tmp_path):
+    events = []
+    for minute in range(70):
+        hard, easy = (20, 180) if minute < 60 else (160, 40)
+        for value, size, wrong in (("hard", hard, hard // 5), ("easy", easy, easy // 100)):
+            events += batch(NOON + 60 * minute, wrong, size, segments={"kind": value})
+    [incident] = replayed(tmp_path, write_lines(tmp_path / "log.jsonl", events))["incidents"]
+    assert "kind=hard went from 10% to 80% of labels: the traffic changed" in incident["summary"]

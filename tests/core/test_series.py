@@ -83,7 +83,7 @@ def test_the_python_api_takes_data_frames_and_numpy_values():
         }
     )
     monitor = Monitor({"clock": "event"}, now=lambda: NOON + 90)
-    assert monitor.feed(row.to_dict() for _, row in frame.iterrows()) == []
+    assert monitor.feed(frame) == []
     assert (
         monitor.feed(
             {

@@ -14,6 +14,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from monitor import Settings
+from monitor.files.body import split_body
 from monitor.web.backend import Unavailable
 from monitor.web.writing import Writing
 from tests.core.command import f1mon
@@ -45,7 +46,7 @@ def test_an_object_an_array_and_lines_are_taken_and_the_reply_says_what_was_not(
 
 
 def test_a_body_past_the_limit_is_refused_before_it_is_read(start):
-    service = start(limits={"request_bytes": 1000}).ready()
+    service = start(limits={"request_bytes": 1000, "request_events": 3}).ready()
     with socket.create_connection(("127.0.0.1", service._port)) as connection:
         connection.sendall(
             b"POST /api/v1/events HTTP/1.1\r\nHost: x\r\nContent-Length: 9999999999\r\n\r\n"
@@ -54,6 +55,7 @@ def test_a_body_past_the_limit_is_refused_before_it_is_read(start):
     assert (
         service.post(gzip.compress(b" " * 500_000), headers={"Content-Encoding": "gzip"})[0] == 413
     )
+    assert service.post([GOOD] * 4)[0] == service.post(b"1\n" * 400)[0] == 413
     assert service.post(b"not gzip", headers={"Content-Encoding": "gzip"})[0] == 400
     assert service.post(GOOD)[0] == 200
 
@@ -78,7 +80,9 @@ class Backend:
     def __init__(self, outcome=None):
         self.outcome, self.posted = outcome, []
 
-    def post(self, body, headers):
+    split = staticmethod(split_body)
+
+    def post(self, body, messages, headers):
         self.posted.append(Future())
         if isinstance(self.outcome, Exception):
             self.posted[-1].set_exception(self.outcome)

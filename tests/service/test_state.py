@@ -8,12 +8,14 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from monitor.storage import checkpoint
 from monitor.storage.checkpoint import Offsets, StateError
+from monitor.storage.directory import StateDirectory
 from monitor.storage.journal import Journal, Posted
 from monitor.storage.rocks import RocksStore
 from tests.core.fleet import fleet_events, fleet_settings
@@ -136,14 +138,14 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path, monkeypatch):
 
 
 def test_the_journal_drops_only_a_request_that_was_cut_short(tmp_path):
-    journal = Journal(tmp_path, 0)
+    journal = Journal(tmp_path, 0, [])
     journal.append([Posted(1, b"first"), Posted(2, b"second")])
     journal.close()
     os.truncate(tmp_path / "journal.0", (tmp_path / "journal.0").stat().st_size - 1)
-    journal = Journal(tmp_path, 0)
+    journal = Journal(tmp_path, 0, [])
     journal.append([Posted(3, b"third")])
     journal.close()
-    assert [posted.body for posted in Journal(tmp_path, 0).uncounted()] == [b"first", b"third"]
+    assert [posted.body for posted in Journal(tmp_path, 0, []).uncounted()] == [b"first", b"third"]
 
 
 def test_changed_settings_keep_what_still_applies(tmp_path, caplog):
@@ -213,3 +215,80 @@ def test_state_of_format_1_opens_whole(tmp_path):
         ]
         rig.send({"id": "waiting", "label": 1})
         assert rig.overall("fraud")["n"] == expected["models"]["fraud"][0] + 1
+
+
+@pytest.mark.parametrize(("flipped", "left"), [(3, []), (20, [b"second"])])
+def test_a_damaged_journal_is_reported_and_kept(tmp_path, flipped, left):
+    journal, notes = Journal(tmp_path, 0, []), []
+    journal.append([Posted(1, b"first"), Posted(2, b"second")])
+    journal.close()
+    data = bytearray((tmp_path / "journal.0").read_bytes())
+    data[flipped] ^= 1
+    (tmp_path / "journal.0").write_bytes(data)
+    journal = Journal(tmp_path, 0, notes)
+    assert [posted.body for posted in journal.uncounted()] == left
+    journal.drop_before(journal.rotate())
+    assert (len(notes), [path.read_bytes() for path in tmp_path.iterdir()]) == (1, [data])
+
+
+def test_the_joins_store_recovers_from_a_full_disk(start):
+    service = start(join={}, checkpoint_interval="1s").ready()
+    for batch in range(12):
+        service.post([{"id": f"{batch}:{i}", "prediction": "a"} for i in range(100)])
+        saved = service.metric("f1mon_checkpoint_timestamp_seconds")
+        if batch == 10:
+            service.until(
+                "a checkpoint",
+                lambda s=saved: service.metric("f1mon_checkpoint_timestamp_seconds") > s + 2,
+            )
+            # Room for a checkpoint, and none for the store's log to grow.
+            limit = max(
+                path.stat().st_size for path in (service.folder / "state/join").glob("*.log")
+            )
+            resource.prlimit(
+                service.child.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY)
+            )
+    service.until("the failure", lambda: "the join's store" in service.log)
+    assert service.post({"id": "0:0", "label": "a"})[0] == 200
+    resource.prlimit(service.child.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    service.until("recovery", lambda: "works again" in service.log)
+    service.kill()
+    service.start().ready().post({"id": "11:0", "label": "a"})
+    assert (service.n(), service.metric("f1mon_join_entries")) == (2, 1200)
+
+
+def test_a_store_that_cannot_be_opened_just_now_is_not_damage(tmp_path):
+    with stored(tmp_path, join={}) as rig:
+        rig.send(*pairs("a>a", id=1))
+        rig.save()
+    with closing(RocksStore(tmp_path / "join")), pytest.raises(StateError, match="cannot open"):
+        StateDirectory(tmp_path, joining=True)
+    with stored(tmp_path, join={}) as rig:
+        assert rig.overall()["n"] == 1
+
+
+@pytest.mark.parametrize(
+    "model", [{"task": "multilabel"}, {"positive": 0}, {"aliases": {1: "one"}}]
+)
+def test_labels_for_ids_stored_under_other_settings_do_no_harm(tmp_path, model):
+    with stored(tmp_path, join={}) as rig:
+        rig.send(*pairs("1>1", id="counted", score=0.9), {"id": "waiting", "prediction": 1})
+        rig.save()
+    with stored(tmp_path, NOON + 600, join={}, defaults=model) as rig:
+        truth = [0] if "task" in model else 0
+        rig.send({"id": "new", "label": truth, "prediction": truth, "score": 0.5})
+        rig.send({"id": "counted", "label": truth}, {"id": "waiting", "label": truth})
+        rig.report()
+        counts = rig._live.pipeline.tracker.state.models["default"].labels.overall
+        assert counts.values.min() > 0
+        assert rig.overall()["mean_score"] == 0.5
+
+
+def test_acknowledged_events_are_read_as_they_were_whatever_the_new_fields(start):
+    service = start().ready()
+    service.post(pairs("a>a", "a>a"))
+    service.kill()
+    service.settings["fields"] = {"prediction": "answer"}
+    service.start().ready().post({"label": "a", "answer": "a"})
+    service.kill()
+    assert service.start().ready().n() == 3

@@ -8,6 +8,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 
 from monitor.kafka.causes import client_trouble
 from monitor.kafka.confluent.config import build, why
+from monitor.kafka.deadline import in_time
 from monitor.kafka.seam import (
     BATCH_BYTES,
     DISCOVERY_MS,
@@ -89,19 +90,26 @@ class ConfluentGroup:
     def commit(
         self, topic: str, messages: Sequence[tuple[bytes, bytes]], offsets: Mapping[Partition, int]
     ) -> None:
-        producer, patience = self._producer, TRANSACTION_MS / 1000
+        producer, metadata, patience = self._producer, self._metadata, TRANSACTION_MS / 1000
         places = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
+
+        def transact() -> None:
+            try:
+                producer.begin_transaction()
+                for key, value in messages:
+                    producer.produce(topic, value, key)
+                producer.send_offsets_to_transaction(places, metadata, patience)
+                producer.commit_transaction(patience)
+            except (KafkaException, BufferError):
+                with suppress(KafkaException):  # The next producer, or the broker's timeout, will.
+                    producer.abort_transaction(1)
+                raise
+
         self._refusals.clear()
         try:
-            producer.begin_transaction()
-            for key, value in messages:
-                producer.produce(topic, value, key)
-            producer.send_offsets_to_transaction(places, self._metadata, patience)
-            producer.commit_transaction(patience)
-        except (KafkaException, BufferError) as error:
+            in_time(transact)
+        except (KafkaException, BufferError, TimeoutError) as error:
             self._producer = None
-            with suppress(KafkaException):  # The next producer, or the broker's timeout, will.
-                producer.abort_transaction(1)
             if _TOO_LARGE.intersection(self._refusals):
                 raise TooLarge(f"Topic {topic} refuses a tally as too large.") from None
             raise self._trouble(f"Writing to topic {topic} failed", error) from None

@@ -1,8 +1,6 @@
 """Group membership and transactions, with kafka-python."""
 
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +15,7 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 
 from monitor.kafka.causes import client_trouble
+from monitor.kafka.deadline import in_time
 from monitor.kafka.pure.config import build
 from monitor.kafka.seam import (
     BATCH_BYTES,
@@ -93,7 +92,7 @@ class PureGroup:
             if self._producer is None:
                 own = {**_WRITER, "transactional_id": self._member}
                 self._producer, _ = build(KafkaProducer, self._settings, own)
-                self._within_time(self._producer.init_transactions)
+                self._or_drop_producer(self._producer.init_transactions)
             # The public committed() would take one request for each partition.
             coordinator = self._consumer._coordinator
             found = coordinator.fetch_committed_offsets(asked, REQUEST_SECONDS * 1000)
@@ -116,7 +115,7 @@ class PureGroup:
             producer.commit_transaction()
 
         try:
-            self._within_time(transact)
+            self._or_drop_producer(transact)
         except (MessageSizeTooLargeError, RecordListTooLargeError):
             raise TooLarge(f"Topic {topic} refuses a tally as too large.") from None
         except (KafkaError, TimeoutError) as error:
@@ -128,19 +127,9 @@ class PureGroup:
         with suppress(KafkaError):
             self._consumer.close(autocommit=False, timeout_ms=1000)
 
-    def _within_time(self, action: Callable[[], None]) -> None:
-        """The client's transactional calls have no timeout. The next producer ends what is left."""
-        outcome: Future[None] = Future()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(action())
-            except Exception as error:  # noqa: BLE001 (raised again on the caller's thread)
-                outcome.set_exception(error)
-
-        threading.Thread(target=attempt, name="kafka-transaction", daemon=True).start()
+    def _or_drop_producer(self, action: Callable[[], None]) -> None:
         try:
-            outcome.result(TRANSACTION_MS / 1000)
+            in_time(action)
         except (KafkaError, TimeoutError):
             self._drop_producer()
             raise
