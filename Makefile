@@ -30,7 +30,7 @@ lint: .venv/.dev
 .PHONY: chaos bench-scaling
 
 chaos: .venv/.dev
-	F1MON_CHAOS=long $(BIN)/pytest tests/chaos --capture no --timeout 1800 --durations 5
+	CHAOS=long $(BIN)/pytest tests/chaos --capture no --timeout 1800 --durations 5
 
 bench-scaling: .venv/.dev
 	$(BIN)/python -m benchmarks.scaling

@@ -16,4 +16,4 @@ def fleet(tmp_path: Path) -> Iterator[Fleet]:
 @pytest.fixture
 def is_long() -> bool:
     """`make chaos` asks for the long form."""
-    return os.environ.get("F1MON_CHAOS") == "long"
+    return os.environ.get("CHAOS") == "long"

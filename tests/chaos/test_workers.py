@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from collections import Counter
+from itertools import cycle
 from pathlib import Path
 from random import Random, randrange
 
@@ -40,7 +41,7 @@ def test_workers_count_as_one_process_would(
     print(f"\nseed {seed}")
     random, topic, partitions = Random(seed), broker.create_topic(6), 6
     load = Load(broker, topic)
-    client = os.environ.get("F1MON_CHAOS_CLIENT", "auto")
+    client = os.environ.get("CHAOS_CLIENT", "auto")
     kafka = kafka_settings(broker.address, topic, tally_topic="tallies", client=client)
     settings = {"kafka": kafka, "clock": "event", "checkpoint_interval": 0.5}
     workers = [fleet.start("count", settings) for _ in range(3)]
@@ -51,6 +52,8 @@ def test_workers_count_as_one_process_would(
 
     steps = [*STEPS * 3, *["kill", "run"] * 5, "grow"] if is_long else STEPS.copy()
     random.shuffle(steps)
+    # A clean stop first: it is the one that leaves librdkafka waiting for a coordinator.
+    endings = cycle([broker.stop, broker.kill])
     with load.flowing():
         for step in steps:
             random.shuffle(workers)
@@ -66,7 +69,7 @@ def test_workers_count_as_one_process_would(
                 until_counting(workers[-1])
                 workers.pop(0).stop()
             elif step == "broker":
-                random.choice([broker.kill, broker.stop])()
+                next(endings)()
                 broker.start()
             elif step == "run":
                 run.check()
