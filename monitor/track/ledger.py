@@ -1,7 +1,8 @@
 """One kind of a model's counts, traffic or labels: in all, in windows, and awaiting detectors."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,25 @@ from monitor.counts.windows import Backlog, Window, bucket_width, first_minute
 # Further from the epoch than any time that an event can have.
 _FOREVER = 1e15
 _FEW_MINUTES = 10
+_LARGE, _MOST_FLUSHES = 20_000, 20
 
 
 def _bounded(time: float) -> float:
     return min(max(time, -_FOREVER), _FOREVER)
+
+
+class Total(NamedTuple):
+    """Counts that whoever reads them finishes adding up."""
+
+    settled: Counts
+    fresh: Sequence[Rows] = ()
+    first: float = -_FOREVER
+    last: float = _FOREVER
+
+    def counts(self) -> Counts:
+        rows = Rows.concat(self.fresh)
+        inside = (rows.minutes >= self.first) & (rows.minutes <= self.last)
+        return self.settled + rows.where(inside).counts()
 
 
 @dataclass
@@ -26,6 +42,9 @@ class Ledger:
     """By length in minutes."""
     ahead: Backlog = field(default_factory=Backlog)
     """Dated after the windows' end."""
+    fresh: list[Rows] = field(default_factory=list)
+    """In none of the above yet. The list is replaced, never changed."""
+    now: float = -_FOREVER
     unjudged: Backlog = field(default_factory=Backlog)
     next_step: int | None = None
     """The minute after the last one that detectors took."""
@@ -38,6 +57,7 @@ class Ledger:
 
     def set_windows(self, lengths: Collection[int], now: float) -> None:
         """A new window is filled from an old one whose buckets fit in its own."""
+        self.settle()
         old, now = self.windows, _bounded(now)
         self.windows = {minutes: old[minutes] for minutes in lengths if minutes in old}
         for minutes in set(lengths) - set(old):
@@ -53,15 +73,36 @@ class Ledger:
             window.slide(source.rows() if source else Rows(), now)
 
     def add(self, rows: Rows, now: float) -> None:
-        now = _bounded(now)
+        """Merging costs as much as the counts are large, so large ones take rows in a heap."""
+        self.now = _bounded(now)
+        self.fresh = [*self.fresh, rows] if len(rows) else self.fresh
+        size, waiting = len(self.overall), sum(map(len, self.fresh))
+        if size < _LARGE or waiting > 2 * size or len(self.fresh) > _MOST_FLUSHES:
+            self.settle()
+        else:
+            self._slide(Rows())
+
+    def settle(self) -> None:
+        rows, self.fresh = Rows.concat(self.fresh), []
         if len(rows) and np.ptp(rows.minutes) < _FEW_MINUTES:
             # Sorted once here, the rows are cheap for every window to take.
             rows = rows.compacted()
         self.overall += rows.counts()
-        due = self.ahead.release(rows, before=int(now // 60) + 1)
+        self._slide(rows)
+
+    def _slide(self, rows: Rows) -> None:
+        due = self.ahead.release(rows, before=int(self.now // 60) + 1)
         for window in self.windows.values():
             since = window.known_since
-            window.slide(due if since is None else due.where(due.minutes >= since), now)
+            window.slide(due if since is None else due.where(due.minutes >= since), self.now)
+
+    def total(self, minutes: int | None = None) -> Total:
+        """A window's, or everything's."""
+        if minutes is None:
+            return Total(self.overall, self.fresh)
+        window, first = self.windows[minutes], first_minute(minutes, self.now)
+        first = max(first, window.known_since or first)
+        return Total(window.total, self.fresh, first, int(self.now // 60))
 
     def oldest_minute(self, passed: float, events: Rows) -> int:
         """Anything earlier is older than every bucket, as the detectors see the time.
@@ -94,9 +135,10 @@ class Ledger:
     def live(self) -> Iterator[Counts | Rows]:
         """Everything that has not left every window yet."""
         yield from (window.total for window in self.windows.values())
-        yield from (self.ahead.rows(), self.unjudged.rows())
+        yield from (*self.fresh, self.ahead.rows(), self.unjudged.rows())
 
     def rewrite(self, rewrite: Rewrite) -> None:
+        self.settle()
         self.overall = rewrite.counts(self.overall)
         self.ahead.rewrite(rewrite)
         self.unjudged.rewrite(rewrite)

@@ -82,6 +82,9 @@ class Model:
             self._note_times(tally)
         self.traffic.add(traffic, now)
         self.labels.add(all_labeled := Rows.concat([labeled, corrections]), label_now)
+        if tally is None:
+            self.traffic.settle()
+            self.labels.settle()
         charted = all_labeled.where(cells.slice_of(all_labeled.keys) == WHOLE_MODEL)
         if len(charted):
             self.timeline.add(charted.of_measures(*_CHARTED))

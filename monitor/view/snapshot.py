@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from monitor.alerts.drift import low_bins
@@ -14,6 +15,7 @@ from monitor.counts.windows import Buckets
 from monitor.join.stats import JoinStats
 from monitor.settings import Settings
 from monitor.tasks.base import Task
+from monitor.track.ledger import Total
 from monitor.track.model import Model
 from monitor.track.tracker import OUTCOMES, Tracker
 
@@ -52,8 +54,16 @@ class Health:
 class Span:
     """A window, or everything read."""
 
-    traffic: Counts
-    labels: Counts
+    traffic_total: Total
+    label_total: Total
+
+    @cached_property
+    def traffic(self) -> Counts:
+        return self.traffic_total.counts()
+
+    @cached_property
+    def labels(self) -> Counts:
+        return self.label_total.counts()
 
     def of_slice(self, code: int) -> Counts:
         return self.traffic.of_slice(code) + self.labels.of_slice(code)
@@ -135,9 +145,9 @@ def _freeze(name: str, model: Model, first_minute: int, tracker: Tracker) -> Mod
         declared_task=tracker.tasks[name],
         classes=model.names.classes,
         slices=model.names.slices,
-        overall=Span(model.traffic.overall, model.labels.overall),
+        overall=Span(model.traffic.total(), model.labels.total()),
         windows={
-            window: Span(model.traffic.windows[minutes].total, labels[window].total)
+            window: Span(model.traffic.total(minutes), model.labels.total(minutes))
             for window, minutes in lengths.items()
         },
         history={

@@ -7,6 +7,7 @@ import pytest
 
 from monitor.events.batch import Batch
 from monitor.service.live import Live
+from monitor.track import ledger
 from tests.core.oracle import assert_matches_sklearn
 from tests.core.support import NOON, Rig, fed, pairs
 
@@ -33,7 +34,9 @@ def random_event(random, now):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_windows_equal_a_recount(seed):
+def test_windows_equal_a_recount(seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(ledger, "_LARGE", 0)
     random, rig, sent = Random(seed), Rig(windows=list(WINDOWS), defaults={"beta": 2}), []
     latest = rig.time
     for step in range(30):
