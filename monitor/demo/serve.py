@@ -10,6 +10,7 @@ from threading import Event
 from monitor.demo.traffic import Traffic
 from monitor.kafka.clients import open_producer
 from monitor.kafka.seam import DELIVERY_SECONDS, Trouble
+from monitor.kafka.topics import ensure_topic, is_empty
 from monitor.pipeline import Pipeline
 from monitor.service.engine import Engine
 from monitor.service.inputs import NoInput
@@ -66,9 +67,6 @@ def produce_demo(kafka: KafkaSettings) -> None:
 
 
 def _produce(kafka: KafkaSettings, topic: str, stop: Event) -> None:
-    # Imported here, so that no other command pays for loading kafka-python.
-    from monitor.kafka.topics import ensure_topic, is_empty
-
     ensure_topic(kafka, topic, partitions=3)
     traffic = Traffic(time.time(), history=is_empty(kafka, topic))
     log.info("Sending simulated traffic to %s", topic)

@@ -34,6 +34,14 @@ class Codebook(Generic[T]):
         return len(self._codes)
 
     def codes(self, values: Sequence[Any], faults: Faults) -> Ints:
+        if (
+            len(values) > 2
+            and values[0] is values[1] is values[-1]
+            and values.count(values[0]) == len(values)
+        ):
+            own: Faults = {}
+            if (code := self._look_up(values[:1], own)[0]) or not own:
+                return np.full(len(values), code)
         codes: Sequence[int]
         try:
             codes = itemgetter(*values)(self._codes) if len(values) > 1 else ()

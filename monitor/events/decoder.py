@@ -30,7 +30,7 @@ CONTEXT = "$context"
 _FORGET_AFTER_BYTES = 32 << 20
 _FORGET_AFTER_NAMES = 20_000
 # The objects of this many messages fit in a core's cache.
-_PART = 1700
+_PART = 2500
 
 
 @dataclass
@@ -88,7 +88,8 @@ class Decoder:
         self._thresholds = any(
             model.threshold is not None for model in (settings.defaults, *settings.models.values())
         )
-        keys = sorted(set().union(*map(top_keys, self._paths())))
+        # msgspec finds keys fastest in the order that they usually come in.
+        keys = list(dict.fromkeys(key for p in self._paths() for key in sorted(top_keys(p))))
         envelope = ENVELOPES[source.envelope] if source.envelope else None
         self._documents = DocumentReader(self._schema(keys or [CONTEXT]), envelope, settings.limits)
         self._forget()
@@ -96,9 +97,10 @@ class Decoder:
     def _paths(self) -> list[Path]:
         fields = self._fields
         paths = [fields.time, fields.model, fields.version, fields.prediction, fields.label]
-        paths += [fields.score, fields.item]
+        paths += [fields.score]
         named = segment_paths(fields)
         paths += [str(fields.segments)] if named is None else named.values()
+        paths += [fields.item]
         paths += [self._probabilities] if self._probabilities else []
         paths += [CONTEXT] if self._enveloped else []
         return paths + ([fields.id, fields.retracted] if self._settings.join else [])

@@ -8,6 +8,7 @@ third of all the work per event. A message that does not fit is simply read the 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import reduce
+from itertools import chain
 from operator import iadd, itemgetter
 from typing import Any, Literal
 
@@ -96,11 +97,11 @@ class Schema:
         if self._segments is None:
             return
         objects = [value for value in values[self._segments] if isinstance(value, dict)]
-        keys = set(self._segment_values).union(*objects)
+        keys = dict.fromkeys(chain(self._segment_values, *objects))
         if len(keys) > _MOST_SEGMENTS or not _can_name(keys):
             self._segments, self._segment_values = None, {}
             return
-        for key in sorted(keys):
+        for key in keys:
             known = self._segment_values.get(key, set())
             self._segment_values[key] = _gather(known, [own.get(key) for own in objects])
 

@@ -11,7 +11,8 @@ from collections.abc import Callable, Collection, Mapping, Set
 from monitor.events.batch import Batch
 from monitor.kafka.seam import Chunk, Consumer, Fetched, Partition
 
-MAX_MESSAGES = 5000
+# More than this, and the objects of a poll no longer fit in a core's cache.
+MAX_MESSAGES = 2500
 POLL_BYTES = 8 << 20
 HELD_BYTES = 16 << 20
 # What a client keeps per message, beside its value.

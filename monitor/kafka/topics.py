@@ -3,11 +3,7 @@
 from collections.abc import Mapping
 from contextlib import closing
 
-from kafka import KafkaAdminClient
-from kafka.errors import KafkaError, TopicAlreadyExistsError
-
 from monitor.kafka.clients import client_name, open_cluster
-from monitor.kafka.pure.config import build
 from monitor.kafka.seam import EARLIEST, LATEST, Topic, Trouble
 from monitor.settings import KafkaSettings
 
@@ -19,6 +15,12 @@ def ensure_topic(
     with closing(open_cluster(settings)) as cluster:
         if isinstance(cluster.describe([topic])[topic], Topic):
             return
+    # Imported here, so that a process that creates nothing does not carry kafka-python.
+    from kafka import KafkaAdminClient
+    from kafka.errors import KafkaError, TopicAlreadyExistsError
+
+    from monitor.kafka.pure.config import build
+
     if client_name(settings) != "kafka-python":
         # The options passed through are spelled for the other library.
         settings = settings.model_copy(update={"options": {}})

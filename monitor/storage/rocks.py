@@ -6,16 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import cast
 
-from rocksdict import (
-    AccessType,
-    BlockBasedOptions,
-    Cache,
-    DBCompressionType,
-    Options,
-    Rdict,
-    WriteBatch,
-)
-
 from monitor.join.store import Changes
 
 _MIB = 1 << 20
@@ -31,23 +21,26 @@ class RocksStore:
     """Raises OSError for whatever goes wrong underneath."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        table = BlockBasedOptions()
-        table.set_block_cache(Cache(64 * _MIB))
+        # Imported here, so that a monitor with no join does not carry the library.
+        import rocksdict
+
+        self.path, self._library = path, rocksdict
+        table = rocksdict.BlockBasedOptions()
+        table.set_block_cache(rocksdict.Cache(64 * _MIB))
         # Nearly every prediction's id is new, and the filter says so without reading a block.
         table.set_bloom_filter(10, False)
-        options = Options(raw_mode=True)
+        options = rocksdict.Options(raw_mode=True)
         options.create_if_missing(True)
         options.set_block_based_table_factory(table)
         options.set_write_buffer_size(32 * _MIB)
         options.set_memtable_prefix_bloom_ratio(0.1)
         options.set_memtable_whole_key_filtering(True)
-        options.set_compression_type(DBCompressionType.lz4())
+        options.set_compression_type(rocksdict.DBCompressionType.lz4())
         options.set_max_open_files(512)
         options.set_keep_log_file_num(2)
         self._options = options
         with _as_os_error():
-            self._db = Rdict(str(path), options)
+            self._db = rocksdict.Rdict(str(path), options)
 
     def recover(self) -> None:
         """After one failed write RocksDB refuses all others, until it is opened again."""
@@ -55,11 +48,13 @@ class RocksStore:
             self.close()
         try:
             with _as_os_error():
-                self._db = Rdict(str(self.path), self._options)
+                self._db = self._library.Rdict(str(self.path), self._options)
         except OSError:
             # Opening writes too. Reading must go on meanwhile.
             with _as_os_error():
-                self._db = Rdict(str(self.path), self._options, access_type=AccessType.read_only())
+                self._db = self._library.Rdict(
+                    str(self.path), self._options, access_type=self._library.AccessType.read_only()
+                )
 
     def get_many(self, keys: list[bytes]) -> Sequence[bytes | None]:
         with _as_os_error():
@@ -70,7 +65,7 @@ class RocksStore:
         keys = iter(sorted(changes))
         with _as_os_error():
             while some := list(islice(keys, _CHANGES_PER_WRITE)):
-                batch = WriteBatch(raw_mode=True)
+                batch = self._library.WriteBatch(raw_mode=True)
                 for key in some:
                     if (value := changes[key]) is None:
                         batch.delete(key)
