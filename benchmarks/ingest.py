@@ -45,7 +45,7 @@ def speed() -> Iterator[Result]:
                 "replay": (EVENTS, lambda: expect(replay([str(log)], Settings()), EVENTS)),
             }
         )
-    river = rates({"": (RIVER_SAMPLE, lambda: peers.river_rolling(long[:RIVER_SAMPLE]))}, 1)[""]
+    river = rates({"": (RIVER_SAMPLE, lambda: peers.river_rolling(standard[:RIVER_SAMPLE]))}, 1)[""]
     loop, ours = measured["plain"], measured["standard"]
     yield rate("the plain loop", loop)
     yield against("msgspec decoding alone", measured["decode"], loop)

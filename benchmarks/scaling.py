@@ -19,7 +19,6 @@ from benchmarks.workload import END, standard
 from monitor.kafka import tally_counts
 from monitor.pipeline import Intake, Pipeline
 from monitor.service.live import in_batches
-from monitor.service.ranges import SummingIntake
 from monitor.settings import Settings
 from monitor.tasks import Tasks
 from monitor.track.model import Clock
@@ -136,7 +135,7 @@ def summing() -> Iterator[Result]:
 
 def _sum(counts: bytes) -> None:
     pipeline, clock = Pipeline(Settings()), Clock(END + 30, END + 30, END + 30)
-    intake = pipeline.intake = SummingIntake(pipeline)
+    intake = pipeline.intake
     for _ in range(_SUMMED):
         intake.add_tally(tally_counts.decode(counts)[0])
         if intake.room <= 0:

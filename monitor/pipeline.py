@@ -7,6 +7,8 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from monitor.counts.merge import cell_count, merge
+from monitor.counts.sheet import selected
 from monitor.counts.tally import Tally
 from monitor.events.batch import Batch, Reason
 from monitor.events.columns import Events
@@ -27,6 +29,7 @@ from monitor.view.snapshot import Health, RecentReject, Snapshot, take_snapshot
 RECENT_REJECTS = 50
 _FLUSH_EVENTS = 60_000
 _FLUSH_JOINED_EVENTS = 15_000
+_FLUSH_CELLS = 1_000_000
 
 
 class Intake:
@@ -44,15 +47,16 @@ class Intake:
         self._joiner, self._repeats = joiner, repeats
         self._decoders: dict[str, Decoder] = {}
         self._events: list[Events] = []
+        self._tallies: list[Tally] = []
         self._rejects: Counter[str] = Counter()
-        self._skipped = 0
+        self._skipped = self._cells = 0
         self.recent_rejects: deque[RecentReject] = deque(maxlen=RECENT_REJECTS)
 
     @property
     def room(self) -> int:
         """How many more events to take before a flush; at 0 or less one is due."""
         most = _FLUSH_JOINED_EVENTS if self._joiner else _FLUSH_EVENTS
-        return most - sum(map(len, self._events))
+        return min(most - sum(map(len, self._events)), _FLUSH_CELLS - self._cells)
 
     def read_as(self, name: str, source: Source | None) -> None:
         """Sets how a source's batches are read from now on; None is as the settings say."""
@@ -87,7 +91,7 @@ class Intake:
     def _turn_away_models(self, decoded: Decoded, admits: Callable[[str], bool]) -> None:
         events = decoded.events
         predicted = events.prediction.present
-        models = events.model[predicted.nonzero()[0]]
+        models = events.model[selected(predicted)]
         unnamed = int(not models.present.all() and not admits(DEFAULT_MODEL))
         predicted[predicted] = models.mapped(lambda name: not admits(name), absent=unnamed)
         limit = self._settings.limits.models
@@ -98,6 +102,11 @@ class Intake:
         if len(events):
             self._events.append(events)
 
+    def add_tally(self, tally: Tally) -> None:
+        """For what a worker has counted."""
+        self._tallies.append(tally)
+        self._cells += cell_count(tally)
+
     def flush(self, position: float) -> tuple[Tally, float]:
         """The tally since the last flush, and the position up to which it is complete."""
         tally = Tally(outcomes=Counter(skipped=self._skipped), rejects=self._rejects)
@@ -106,7 +115,8 @@ class Intake:
         if self._joiner is None:
             if events is not None:
                 tally.models = tally_events(events, self._tasks, self._repeats)
-            return tally, position
+            others, self._tallies, self._cells = self._tallies, [], 0
+            return merge([tally, *others]) if others else tally, position
         out = Output()
         if events is not None:
             self._joiner.add(events, out)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from monitor.arrays import Bools, Floats, Ints
-from monitor.counts.cells import SUM_SPLIT, SUM_UNIT, Measure
+from monitor.counts.cells import SUM_SPLIT, SUM_UNIT, WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import no_cells
 
@@ -39,6 +39,7 @@ class Sheet:
         self._groups[1:] += slices.T
         self._groups += self._steps * self._width
         self._blocks: list[Ints] = []
+        self._every: Ints | None = None
 
     def count(
         self,
@@ -49,7 +50,18 @@ class Sheet:
         weights: Ints | None = None,
     ) -> None:
         """Counts the chosen events. The other arrays have one entry per chosen event."""
-        self._blocks.append(self._cells(measure, events, classes, details, weights))
+        if events is EVERY and classes is details is weights is None:
+            self._blocks.append(self._plain_cells(measure))
+        else:
+            self._blocks.append(self._cells(measure, events, classes, details, weights))
+
+    def _plain_cells(self, measure: Measure) -> Ints:
+        """Several measures simply count every event, which need be done only once."""
+        if self._every is None:
+            self._every = self._cells(Measure.PREDICTIONS, EVERY, None, None, None)
+        cells = self._every[:, (self._every[1] == WHOLE_MODEL) | (measure < Measure.EVENTS)]
+        cells[2] = measure
+        return cells
 
     def add(self, measure: Measure, index: int, events: Selection, amounts: Floats) -> None:
         """Adds real amounts to the measure's sum number `index`."""

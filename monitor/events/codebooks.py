@@ -49,7 +49,7 @@ class Codebook(Generic[T]):
             codes = ()
         codes = codes or self._look_up(values, faults)
         if len(self.names) <= 256:
-            return np.frombuffer(bytes(codes), np.uint8).astype(np.int64)
+            return np.frombuffer(bytearray(codes), np.uint8).astype(np.int64)
         return np.frombuffer(struct.pack(f"{len(codes)}q", *codes), np.int64)
 
     def _look_up(self, values: Sequence[Any], faults: Faults) -> list[int]:

@@ -37,12 +37,14 @@ class Column(Generic[T]):
 
     @staticmethod
     def empty(length: int) -> "Column[Any]":
-        return Column(np.zeros(length, np.int64), _NO_NAMES)
+        return Column(np.broadcast_to(_ZERO, length), _NO_NAMES)
 
     @staticmethod
     def concat(columns: Sequence["Column[U]"]) -> "Column[U]":
         parts = [column.codes for column in columns]
         names = columns[0].names
+        if all(column.names is _NO_NAMES for column in columns):
+            return Column.empty(sum(map(len, parts)))
         if any(column.names is not names for column in columns):
             names, offsets = [None], {}
             for index, column in enumerate(columns):
@@ -59,6 +61,8 @@ class Column(Generic[T]):
         return self.codes > 0
 
     def __getitem__(self, index: Ints | slice) -> "Column[T]":
+        if self.names is _NO_NAMES and not isinstance(index, slice):
+            return Column.empty(len(index))
         codes = self.codes[index] if isinstance(index, slice) else self.codes.take(index, axis=0)
         return Column(codes, self.names)
 
@@ -99,6 +103,7 @@ class Column(Generic[T]):
 
 
 _NO_NAMES: list[Any] = [None]
+_ZERO = np.zeros(1, np.int64)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Documents:
     skipped: int = 0
     """Tombstones, and envelopes with no event in them."""
     size: int = 0
-    """Bytes of JSON read."""
+    """About how many bytes of JSON were read."""
 
 
 class DocumentReader:
@@ -92,16 +92,15 @@ class DocumentReader:
 
     def _within_limits(self, documents: Documents, messages: Sequence[Any]) -> Sequence[Message]:
         """The messages, with those too large or too deep replaced by their rejection."""
-        try:
-            sizes = list(map(len, messages))
-        except TypeError:
-            sizes = [len(m) if isinstance(m, bytes) else 0 for m in messages]
-        documents.size = sum(sizes)
         size, depth = self._limits.message_bytes, self._limits.depth
         # Each level of nesting takes two bytes.
         harmless = min(size, 2 * depth)
-        if max(sizes, default=0) <= harmless:
-            return messages
+        with suppress(TypeError):
+            if (longest := max(map(len, messages), default=0)) <= harmless:
+                documents.size = longest * len(messages)
+                return messages
+        sizes = [len(m) if isinstance(m, bytes) else 0 for m in messages]
+        documents.size = sum(sizes)
         checked = list(messages)
         for index, message in enumerate(messages):
             if sizes[index] <= harmless or not isinstance(message, bytes):

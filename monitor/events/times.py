@@ -76,7 +76,7 @@ def _parse_together(values: list[Any]) -> Floats | None:
     except (TypeError, UnicodeEncodeError):
         return None
     width = len(values[0]) + 1
-    if len(text) == width * len(values) and (text[width - 1 :: width] == ord("\n")).all():
+    if len(text) == width * len(values):
         times = _parse_rows(text.reshape(-1, width))
         # A line break inside a value fails the layout, so these rows are the values.
         if times is not None:
@@ -127,7 +127,8 @@ def _parse_rows(rows: Any) -> Floats | None:
     hour, minute, second = number(11, 12), number(14, 15), number(17, 18)
     if hour.max() > 23 or minute.max() > 59 or second.max() > 59:
         return None
-    dates, which = np.unique(number(0, 1, 2, 3, 5, 6, 8, 9), return_inverse=True)
+    day = np.atleast_1d(number(0, 1, 2, 3, 5, 6, 8, 9))
+    dates, which = np.unique(day, return_inverse=True) if len(day) > 1 else (day, 0)
     try:
         days = [date(d // 10000, d // 100 % 100, d % 100).toordinal() for d in dates.tolist()]
         midnight = parse_time(datetime.fromisoformat(f"1970-01-01T00:00{layout[2].decode()}"))

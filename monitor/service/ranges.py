@@ -9,17 +9,12 @@ import time
 from collections import defaultdict, deque
 from typing import NamedTuple
 
-from monitor.counts.merge import cell_count, merge
-from monitor.counts.tally import Tally
 from monitor.kafka import tally_counts
 from monitor.kafka.batches import before
 from monitor.kafka.reader import Partition, Reader
 from monitor.kafka.tally_message import Header, Unusable
-from monitor.pipeline import Intake, Pipeline
 from monitor.service.crew import Crew
 from monitor.service.live import Live
-
-_FLUSH_CELLS = 1_000_000
 
 
 class Arrived(NamedTuple):
@@ -31,28 +26,6 @@ class Arrived(NamedTuple):
     read_at: float
 
 
-class SummingIntake(Intake):
-    """Takes tallies as well as messages."""
-
-    def __init__(self, pipeline: Pipeline) -> None:
-        super().__init__(pipeline.settings, pipeline.tracker.tasks, pipeline.tracker.admits)
-        self._tallies: list[Tally] = []
-        self._cells = 0
-
-    @property
-    def room(self) -> int:
-        return min(super().room, _FLUSH_CELLS - self._cells)
-
-    def add_tally(self, tally: Tally) -> None:
-        self._tallies.append(tally)
-        self._cells += cell_count(tally)
-
-    def flush(self, position: float) -> tuple[Tally, float]:
-        own, position = super().flush(position)
-        tallies, self._tallies, self._cells = self._tallies, [], 0
-        return merge([own, *tallies]), position
-
-
 class Ranges:
     def __init__(self, live: Live, events: Reader, crew: Crew) -> None:
         self.waiting: dict[Partition, deque[Arrived]] = defaultdict(deque)
@@ -60,7 +33,7 @@ class Ranges:
         self.holes: dict[Partition, int] = {}
         """Partitions whose events are being read, and up to which offset."""
         self._live, self._events, self._crew = live, events, crew
-        self._intake = live.pipeline.intake = SummingIntake(live.pipeline)
+        self._intake = live.pipeline.intake
         events.restrict(())
 
     def add(self, arrived: Arrived) -> None:
