@@ -1,6 +1,7 @@
 """Bytes to counts, against the plain loop and river."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +14,7 @@ from monitor.service.replay import replay
 from monitor.settings import Settings
 
 EVENTS = 1_000_000
-RIVER_SAMPLE = 20_000
+RIVER_STEP = 50
 TASK_EVENTS = 200_000
 Run = tuple[int, Callable[[], object]]
 
@@ -45,7 +46,11 @@ def speed() -> Iterator[Result]:
                 "replay": (EVENTS, lambda: expect(replay([str(log)], Settings()), EVENTS)),
             }
         )
-    river = rates({"": (RIVER_SAMPLE, lambda: peers.river_rolling(standard[:RIVER_SAMPLE]))}, 1)[""]
+    # Every 50th event, so that a sample spans its workload and windows expire as they would.
+    samples = {"standard": standard[::RIVER_STEP], "long": long[::RIVER_STEP]}
+    river = rates(
+        {name: (len(own), partial(peers.river_rolling, own)) for name, own in samples.items()}
+    )
     loop, ours = measured["plain"], measured["standard"]
     yield rate("the plain loop", loop)
     yield against("msgspec decoding alone", measured["decode"], loop)
@@ -53,8 +58,8 @@ def speed() -> Iterator[Result]:
     yield against("long workload, against the plain loop", measured["long"], loop, 1)
     yield against("1,000 classes, against 10", measured["classes"], ours, 0.5)
     yield against("replay of a file, against the plain loop", measured["replay"], loop)
-    yield rate("river TimeRolling, still filling", river)
-    yield against("standard workload, against river", ours, river, 100)
+    yield from (rate(f"river TimeRolling, {name} workload", own) for name, own in river.items())
+    yield against("standard workload, against river", ours, river["standard"], 100)
 
 
 def tasks() -> Iterator[Result]:
