@@ -132,6 +132,9 @@ def capacity() -> Iterator[Result]:
         given = settings(broker, topic, join={})
         with running(given, state) as process:
             process.wait(lambda: process.get("/readyz"), pause=0.5)
+            # Events after the last checkpoint would be read again, which is catching up.
+            ready = time.time()
+            process.wait(lambda: process.series("f1mon_checkpoint_timestamp_seconds") > ready + 5)
             peak = process.megabytes()
             process.process.send_signal(signal.SIGKILL)
         size = sum(path.stat().st_size for path in state.rglob("*") if path.is_file())

@@ -1,9 +1,17 @@
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from tests.broker import Broker, LocalBroker, any_broker
+
+
+@pytest.fixture(autouse=True)
+def _no_handlers_left() -> Iterator[None]:
+    """A command run in this process sets up logging, which the next test must not inherit."""
+    yield
+    logging.getLogger("monitor").handlers.clear()
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ from monitor.events.columns import Column, Value
 from monitor.names import MISSING, class_name, plain_name
 
 T = TypeVar("T", bound=Hashable)
+_ENTRY_BYTES = 200
 Faults = dict[int, Rejected]
 """The first thing found wrong with each row."""
 
@@ -29,9 +30,8 @@ class Codebook(Generic[T]):
         self._normalise = normalise
         self._codes: dict[Any, int] = {None: 0}
         self.names: list[T | None] = [None] if names is None else names
-
-    def __len__(self) -> int:
-        return len(self._codes)
+        self.size = _ENTRY_BYTES
+        """About how many bytes it holds."""
 
     def codes(self, values: Sequence[Any], faults: Faults) -> Ints:
         if (
@@ -65,6 +65,7 @@ class Codebook(Generic[T]):
                 else:
                     code = 0 if name is None else len(self.names)
                     self.names += [name] * bool(code)
+                    self.size += _ENTRY_BYTES + (len(key) if isinstance(key, str | bytes) else 0)
                     if key == key:  # Each NaN would be a key of its own.
                         known[key] = code
             codes.append(code)

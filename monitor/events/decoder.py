@@ -3,7 +3,7 @@
 import math
 import struct
 from collections import Counter
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,9 +26,8 @@ from monitor.settings import Settings, Source
 from monitor.settings.sources import Path
 
 CONTEXT = "$context"
-# Codebooks start afresh after this much input, so that junk cannot grow them without bound.
-_FORGET_AFTER_BYTES = 32 << 20
-_FORGET_AFTER_NAMES = 20_000
+# Codebooks start afresh once they hold this much, so that junk cannot grow them without bound.
+_FORGET_AFTER_BYTES = 4 << 20
 # The objects of this many messages fit in a core's cache.
 _PART = 2500
 
@@ -129,12 +128,11 @@ class Decoder:
         self._values = Codebook(value_of)
         self._items = Codebook(checked_name("the item", limit))
         self._segments = SegmentReader(self._fields, self._settings)
-        self._bytes = 0
 
     def decode(self, batch: Batch, arrival: float | None) -> Decoded:
         """Without `arrival`, as in a replay, events with no time keep NaN and none is future."""
-        books: tuple[Sized, ...] = self._models, self._values, self._items, self._segments
-        if self._bytes > _FORGET_AFTER_BYTES or sum(map(len, books)) > _FORGET_AFTER_NAMES:
+        size = self._models.size + self._values.size + self._items.size + self._segments.size
+        if size > _FORGET_AFTER_BYTES:
             self._forget()
         every = range(len(batch.messages))
         starts = every[::_PART] or [0]
@@ -150,7 +148,6 @@ class Decoder:
 
     def _decode(self, batch: Batch, part: range, arrival: float | None) -> Decoded:
         documents = self._documents.read(batch, part)
-        self._bytes += documents.size
         fields, faults = self._fields, Faults()
         events = Events(
             time=self._times(documents, arrival),

@@ -35,8 +35,6 @@ class Documents:
     rejects: list[Reject] = field(default_factory=list)
     skipped: int = 0
     """Tombstones, and envelopes with no event in them."""
-    size: int = 0
-    """About how many bytes of JSON were read."""
 
 
 class DocumentReader:
@@ -46,7 +44,7 @@ class DocumentReader:
     def read(self, batch: Batch, part: range) -> Documents:
         """Reads the messages `part` of the batch."""
         schema, documents = self._schema, Documents(batch)
-        messages = self._within_limits(documents, batch.messages[part.start : part.stop])
+        messages = self._within_limits(batch.messages[part.start : part.stop])
         decode = None if self._envelope else schema.narrow or schema.general
         keys, flat, remaining = schema.keys, list[Any](), iter(messages)
         origins: list[range] = []
@@ -90,23 +88,20 @@ class DocumentReader:
         into.skipped += not found
         return found
 
-    def _within_limits(self, documents: Documents, messages: Sequence[Any]) -> Sequence[Message]:
+    def _within_limits(self, messages: Sequence[Any]) -> Sequence[Message]:
         """The messages, with those too large or too deep replaced by their rejection."""
         size, depth = self._limits.message_bytes, self._limits.depth
         # Each level of nesting takes two bytes.
         harmless = min(size, 2 * depth)
         with suppress(TypeError):
-            if (longest := max(map(len, messages), default=0)) <= harmless:
-                documents.size = longest * len(messages)
+            if max(map(len, messages), default=0) <= harmless:
                 return messages
-        sizes = [len(m) if isinstance(m, bytes) else 0 for m in messages]
-        documents.size = sum(sizes)
         checked = list(messages)
         for index, message in enumerate(messages):
-            if sizes[index] <= harmless or not isinstance(message, bytes):
+            if not isinstance(message, bytes) or len(message) <= harmless:
                 continue
-            if sizes[index] > size:
-                detail = f"{sizes[index]} bytes is over limits.message_bytes ({size})"
+            if len(message) > size:
+                detail = f"{len(message)} bytes is over limits.message_bytes ({size})"
                 checked[index] = Rejected(Reason.TOO_LARGE, detail)
             elif message.count(b"{") + message.count(b"[") > depth and _depth(message) > depth:
                 checked[index] = Rejected(Reason.TOO_DEEP, f"nested past limits.depth ({depth})")

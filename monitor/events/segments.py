@@ -40,8 +40,9 @@ class SegmentReader:
         self._books: dict[str, Codebook[tuple[str, str]]] = {}
         self._segment_name = checked_name("a segment's name", settings.limits.name_length)
 
-    def __len__(self) -> int:
-        return len(self._names) + len(self._books)
+    @property
+    def size(self) -> int:
+        return sum(book.size for book in self._books.values())
 
     def read(self, documents: Documents, faults: Faults) -> Column[tuple[str, str]]:
         columns = {
