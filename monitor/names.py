@@ -49,7 +49,7 @@ def class_name(value: Scalar) -> str | None:
     text = plain_name(value)
     if text is None:
         return None
-    if whole := _WHOLE_NUMBER.fullmatch(text):
+    if text[-1] == "0" and (whole := _WHOLE_NUMBER.fullmatch(text)):
         return whole[1]
     return _WORDS.get(text.lower(), text)
 

@@ -68,7 +68,8 @@ class Task(ABC):
     def __init__(self, settings: ModelSettings, name_length: int) -> None:
         self.settings, self.name_length = settings, name_length
         self.scale = Scale.linear(*settings.score_range) if settings.score_range else PROBABILITY
-        self._aliases = {self._fold(old): self._fold(new) for old, new in settings.aliases.items()}
+        self._folds_case, self._aliases = settings.fold_case, dict[str, str]()
+        self._aliases = {self.spell(old): self.spell(new) for old, new in settings.aliases.items()}
         self.positive = self.spell(settings.positive or "1")
 
     @abstractmethod
@@ -105,7 +106,7 @@ class Task(ABC):
         return None
 
     def spell(self, name: str) -> str:
-        name = self._fold(name)
+        name = name.casefold() if self._folds_case else name
         return self._aliases.get(name, name)
 
     def class_of(self, raw: Any) -> str:
@@ -119,9 +120,6 @@ class Task(ABC):
             detail = f"has a class of {len(name)} characters, over limits.name_length"
             raise Rejected(Reason.NAME_TOO_LONG, f"{detail} ({self.name_length})")
         return name
-
-    def _fold(self, name: str) -> str:
-        return name.casefold() if self.settings.fold_case else name
 
     def headline(self, table: ClassTable, classes: Sequence[str], known: int = 0) -> Estimate:
         if self.average == "macro":
