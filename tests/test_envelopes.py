@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from monitor import Monitor
 from monitor.cli.app import app
 from monitor.events.batch import Reason, Record, Rejected
 from monitor.events.envelopes import ENVELOPES
@@ -151,6 +152,20 @@ def test_a_written_row_is_a_label_at_its_commit(op, with_schema):
 def test_a_delete_retracts(before, key):
     rows = unwrap("debezium", {"op": "d", "before": before, "after": None}, key=key)
     assert only(rows, "id", "retracted") == [{"id": 7, "retracted": True}]
+
+
+def test_an_update_to_null_retracts_unless_the_row_is_a_prediction():
+    monitor = Monitor({"join": {}, "sources": {"python": {"envelope": "debezium"}}})
+
+    def pairs_after(op, **row):
+        assert not monitor.feed({"op": op, "after": {"id": 7, **row}})
+        return monitor.report()["models"]["default"]["overall"]["n"]
+
+    assert pairs_after("c", prediction=1) == 0
+    assert pairs_after("c", label=1) == 1
+    assert pairs_after("u", prediction=1) == 1
+    assert pairs_after("u", label=None) == 0
+    assert pairs_after("u", label=0) == 1
 
 
 @pytest.mark.parametrize(

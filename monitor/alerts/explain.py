@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from monitor.alerts.comparison import POOL, Comparison, table_streams
-from monitor.alerts.narrate import MOSTLY, Explanation, narrate
+from monitor.alerts.narrate import MOSTLY, Explanation
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.names import MISSING, OTHER, VERSION
 from monitor.scores.classes import ClassTable, defined, ratio
 
-__all__ = ["Explanation", "explain", "narrate"]
 _LISTED = 5
 _USUAL_EVENTS = 100
 

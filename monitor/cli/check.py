@@ -42,8 +42,7 @@ def check(
     if files:
         found = list(_from_files(files, settings, count, inspection, out))
     elif kafka := settings.kafka:
-        formats = {topic: settings.source(topic).format for topic in kafka.topics}
-        taken = sample(kafka, kafka.topics, formats, count, _TIMEOUT)
+        taken = sample(kafka, kafka.topics, settings.topic_formats, count, _TIMEOUT)
         problem, found, rate = taken.problem, [], 0.0
         if taken.batches:
             out.print(

@@ -10,7 +10,7 @@ import numpy as np
 from monitor.arrays import Ints
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
-from monitor.counts.tally import ModelTally, Slice, Tally
+from monitor.counts.tally import ModelTally, Slice, Tally, latest
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -52,8 +52,8 @@ def _merge_model(parts: Sequence[ModelTally]) -> ModelTally:
         joined([part.traffic for part in parts]),
         joined([part.labeled for part in parts]),
         joined([part.corrections for part in parts]),
-        _latest(part.last_prediction for part in parts),
-        _latest(part.last_label for part in parts),
+        latest(*(part.last_prediction for part in parts)),
+        latest(*(part.last_label for part in parts)),
     )
 
 
@@ -81,7 +81,3 @@ def _summed(table: Ints) -> Ints:
         keys += table[row] - low[row]
     summed = Counts.of(keys, table[5])
     return np.vstack([np.unravel_index(summed.keys, sizes) + low[:, None], summed.values])
-
-
-def _latest(times: Iterable[float | None]) -> float | None:
-    return max((time for time in times if time is not None), default=None)

@@ -21,6 +21,10 @@ def no_cells() -> Ints:
     return np.zeros((6, 0), np.int64)
 
 
+def latest(*times: float | None) -> float | None:
+    return max((time for time in times if time is not None), default=None)
+
+
 @dataclass
 class ModelTally:
     classes: list[str] = field(default_factory=lambda: [OTHER])

@@ -17,6 +17,7 @@ from monitor.events.codebooks import Codebook, Faults, checked_name, value_of
 from monitor.events.columns import Column, Events, Role
 from monitor.events.documents import DocumentReader, Documents
 from monitor.events.envelopes import ENVELOPES
+from monitor.events.envelopes.parts import CONTEXT, UPDATE
 from monitor.events.paths import top_keys, values_at
 from monitor.events.schema import Schema
 from monitor.events.segments import SegmentReader, segment_paths
@@ -25,7 +26,6 @@ from monitor.names import DEFAULT_MODEL, are_plain, class_name, plain_name
 from monitor.settings import Settings, Source
 from monitor.settings.sources import Path
 
-CONTEXT = "$context"
 # Codebooks start afresh once they hold this much, so that junk cannot grow them without bound.
 _FORGET_AFTER_BYTES = 4 << 20
 # The objects of this many messages fit in a core's cache.
@@ -101,7 +101,7 @@ class Decoder:
         paths += [str(fields.segments)] if named is None else named.values()
         paths += [fields.item]
         paths += [self._probabilities] if self._probabilities else []
-        paths += [CONTEXT] if self._enveloped else []
+        paths += [CONTEXT, UPDATE] if self._enveloped else []
         return paths + ([fields.id, fields.retracted] if self._settings.join else [])
 
     def _schema(self, keys: list[str]) -> Schema:
@@ -162,6 +162,9 @@ class Decoder:
         )
         if self._probabilities or self._thresholds:
             events = self._derive(events, documents, faults)
+        if self._enveloped and self._settings.join:
+            is_empty = ~(events.prediction.present | events.label.present)
+            events.role[is_empty & _flags(documents, UPDATE)] = Role.RETRACTION
         own = documents.origins
         origins = (
             np.arange(own.start, own.stop) if isinstance(own, range) else np.array(own, np.int64)
@@ -176,13 +179,12 @@ class Decoder:
             times[rows] = [arrival if record.time is None else record.time for record in records]
         return times
 
-    def _roles(self, documents: Documents) -> Any:
+    def _roles(self, documents: Documents) -> Ints:
         roles = np.zeros(len(documents.origins), np.int64)
-        flags = [(self._fields.retracted, Role.RETRACTION)] if self._settings.join else []
-        for path, role in [*flags, (CONTEXT, Role.CONTEXT)] if self._enveloped else flags:
-            if not _all_none(values := values_at(documents, path)):
-                is_set = [isinstance(v, str | int) and class_name(v) == "1" for v in values]
-                roles[np.array(is_set)] = role
+        if self._settings.join:
+            roles[_flags(documents, self._fields.retracted)] = Role.RETRACTION
+        if self._enveloped:
+            roles[_flags(documents, CONTEXT)] = Role.CONTEXT
         return roles
 
     def _ids(self, documents: Documents, faults: Faults) -> Column[str]:
@@ -221,6 +223,12 @@ class Decoder:
 
 def _all_none(values: list[Any]) -> bool:
     return not values or (values[0] is None and values.count(None) == len(values))
+
+
+def _flags(documents: Documents, path: Path) -> Bools:
+    if _all_none(values := values_at(documents, path)):
+        return np.zeros(len(values), np.bool_)
+    return np.array([isinstance(v, str | int) and class_name(v) == "1" for v in values])
 
 
 def _is_blank(score: str) -> bool:

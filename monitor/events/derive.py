@@ -6,7 +6,7 @@ from typing import Any
 from monitor.events.batch import Reason, Rejected
 from monitor.events.codebooks import as_json
 from monitor.events.columns import Value
-from monitor.events.documents import parse_json
+from monitor.events.parsing import parse_json
 from monitor.names import class_name
 from monitor.settings import ModelSettings
 

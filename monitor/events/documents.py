@@ -1,7 +1,5 @@
 """Messages to documents: JSON is parsed, envelopes are opened, and only wanted keys are kept."""
 
-import json
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,15 +9,13 @@ from operator import iadd
 from typing import Any
 
 import msgspec
-import numpy as np
 from msgspec.structs import astuple
 
-from monitor.events.batch import Batch, Message, Reason, Reject, Rejected
+from monitor.events.batch import Batch, Message, Reject, Rejected
 from monitor.events.envelopes import Envelope
+from monitor.events.parsing import parse_object, within_limits
 from monitor.events.schema import Schema
 from monitor.settings import Limits
-
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 @dataclass
@@ -44,7 +40,7 @@ class DocumentReader:
     def read(self, batch: Batch, part: range) -> Documents:
         """Reads the messages `part` of the batch."""
         schema, documents = self._schema, Documents(batch)
-        messages = self._within_limits(batch.messages[part.start : part.stop])
+        messages = within_limits(batch.messages[part.start : part.stop], self._limits)
         decode = None if self._envelope else schema.narrow or schema.general
         keys, flat, remaining = schema.keys, list[Any](), iter(messages)
         origins: list[range] = []
@@ -87,55 +83,3 @@ class DocumentReader:
             return []
         into.skipped += not found
         return found
-
-    def _within_limits(self, messages: Sequence[Any]) -> Sequence[Message]:
-        """The messages, with those too large or too deep replaced by their rejection."""
-        size, depth = self._limits.message_bytes, self._limits.depth
-        # Each level of nesting takes two bytes.
-        harmless = min(size, 2 * depth)
-        with suppress(TypeError):
-            if max(map(len, messages), default=0) <= harmless:
-                return messages
-        checked = list(messages)
-        for index, message in enumerate(messages):
-            if not isinstance(message, bytes) or len(message) <= harmless:
-                continue
-            if len(message) > size:
-                detail = f"{len(message)} bytes is over limits.message_bytes ({size})"
-                checked[index] = Rejected(Reason.TOO_LARGE, detail)
-            elif message.count(b"{") + message.count(b"[") > depth and _depth(message) > depth:
-                checked[index] = Rejected(Reason.TOO_DEEP, f"nested past limits.depth ({depth})")
-        return checked
-
-
-def _depth(text: bytes) -> int:
-    # Setting this bit turns square brackets into braces.
-    marks = np.frombuffer(_STRING.sub(b"", text), np.uint8) | 0x20
-    steps = (marks == ord("{")).astype(np.int8) - (marks == ord("}"))
-    return int(steps.cumsum(dtype=np.int32).max(initial=0))
-
-
-def parse_json(text: bytes) -> Any:
-    """Also takes what Python writes and strict parsers refuse: NaN, lone surrogates, a BOM."""
-    try:
-        return msgspec.json.decode(text)
-    except (msgspec.DecodeError, ValueError, RecursionError):
-        pass
-    try:
-        return json.loads(text.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise Rejected(Reason.INVALID_UTF8, f"byte {error.start} is not UTF-8") from None
-    except json.JSONDecodeError as error:
-        detail = f"not JSON: {error.msg.removesuffix(' at').lower()} at character {error.pos}"
-        raise Rejected(Reason.INVALID_JSON, detail) from None
-    except ValueError:
-        raise Rejected(Reason.INVALID_JSON, "a number has too many digits") from None
-    except RecursionError:
-        raise Rejected(Reason.TOO_DEEP, "nested too deeply to parse") from None
-
-
-def parse_object(text: bytes) -> dict[str, Any]:
-    document = parse_json(text)
-    if not isinstance(document, dict):
-        raise Rejected(Reason.NOT_AN_OBJECT, "an event must be a JSON object")
-    return document

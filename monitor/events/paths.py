@@ -5,7 +5,8 @@ from functools import cache
 from typing import Any
 
 from monitor.events.batch import Record, Rejected
-from monitor.events.documents import Documents, parse_json
+from monitor.events.documents import Documents
+from monitor.events.parsing import parse_json
 from monitor.settings import Constant
 from monitor.settings.sources import Path
 

@@ -1,14 +1,12 @@
 """Logs in JSON: one event a line, an array of events, or pretty-printed ones."""
 
-import json
 import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-import msgspec
-
 from monitor.events.batch import Message, Reason, Rejected
+from monitor.events.parsing import parse_object, within_limits
 from monitor.files.columns import ESSENTIAL, Columns, recognized
 from monitor.files.convert import Conversions, Document, Job
 from monitor.files.lines import Block
@@ -17,17 +15,15 @@ from monitor.files.scanner import Scanner
 
 _SAMPLE = 1000
 _IDLE = re.compile(rb"\s*(#|//|```|$)")
-_DECODER = msgspec.json.Decoder()
 
 
 def read_lines(blocks: Iterator[Block], job: Job) -> Reading:
-    """Lines stay bytes, for the decoder to parse, unless a sample shows values to convert."""
     return _resolved(_nonblank(blocks), job)
 
 
 def read_documents(chunks: Iterator[bytes], job: Job) -> Reading:
     found = Scanner(chunks, job.limit, job.voice)
-    sized = ((line, _parsed(m), len(m) if isinstance(m, bytes) else 0) for line, m in found)
+    sized = ((line, m, len(m) if isinstance(m, bytes) else 0) for line, m in found)
     return _resolved(batched(sized), job)
 
 
@@ -49,6 +45,7 @@ def _nonblank(blocks: Iterator[Block]) -> Iterator[Rows]:
 
 
 def _resolved(batches: Iterator[Rows], job: Job) -> Reading:
+    """Events stay bytes, for the decoder to parse, unless a sample shows values to convert."""
     if job.enveloped:
         return Reading(job.fields, batches)
     head: list[Rows] = []
@@ -76,7 +73,11 @@ def _resolved(batches: Iterator[Rows], job: Job) -> Reading:
     batches = _watched(chain(head, batches), columns, job)
     conversions = Conversions(fields, sample, job)
     if conversions.needed():
-        parsed = (Rows(rows.lines, list(map(_parsed, rows.messages))) for rows in batches)
+        limits = job.settings.limits
+        parsed = (
+            Rows(lines, list(map(_parsed, within_limits(messages, limits))))
+            for lines, messages in batches
+        )
         batches = conversions.apply(parsed)
     return Reading(fields, batches)
 
@@ -115,20 +116,10 @@ def _watched(batches: Iterator[Rows], columns: Columns, job: Job) -> Iterator[Ro
 
 
 def _parsed(message: Message) -> Message:
-    if not isinstance(message, bytes):
-        return message
     try:
-        try:
-            return _as_event(_DECODER.decode(message))
-        except msgspec.DecodeError:
-            # Python writes a bare NaN, which msgspec refuses.
-            return _as_event(json.loads(message.decode()))
-    except UnicodeDecodeError:
-        return Rejected(Reason.INVALID_UTF8, "not valid UTF-8")
-    except ValueError:
-        return Rejected(Reason.INVALID_JSON, "not valid JSON")
-    except RecursionError:
-        return Rejected(Reason.TOO_DEEP, "nested too deeply")
+        return parse_object(message) if isinstance(message, bytes) else message
+    except Rejected as rejected:
+        return rejected.with_traceback(None)
 
 
 def _as_event(value: Any) -> Message:

@@ -1,13 +1,11 @@
 """Logs in CSV and its kin."""
 
-import ast
-import json
-import warnings
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
 from monitor.events.batch import Reason, Rejected
+from monitor.events.parsing import parse_cell
 from monitor.files import cells
 from monitor.files.classes import Classes
 from monitor.files.columns import Columns, folded
@@ -106,24 +104,5 @@ def _keys_inside(texts: list[str]) -> set[str]:
 
 
 def _object(text: str) -> dict[str, Any] | None:
-    """An object in JSON or, as pandas writes one, in Python."""
-    if not text.startswith("{"):
-        return None
-    try:
-        value = json.loads(text)
-    except RecursionError:
-        return None
-    except ValueError:
-        value = _python_object(text)
+    value = parse_cell(text) if text.startswith("{") else None
     return value if isinstance(value, dict) else None
-
-
-def _python_object(text: str) -> Any:
-    if len(text) > 100_000:
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            # Through JSON, so that only what JSON can hold reaches the decoder.
-            return json.loads(json.dumps(ast.literal_eval(text)))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return None

@@ -33,8 +33,7 @@ class DeadLetters:
     """Does nothing unless `dead_letter_topic` is set."""
 
     def __init__(self, settings: KafkaSettings) -> None:
-        self.failed = 0
-        """Messages that were not copied: the queue was full, or Kafka did not take them."""
+        self._failed = 0
         self._settings = settings
         self._topic = settings.dead_letter_topic or ""
         self._queue: list[Letter] = []
@@ -48,13 +47,18 @@ class DeadLetters:
         if self._topic:
             self._thread.start()
 
+    @property
+    def failed(self) -> int | None:
+        """Messages that were not copied: the queue was full, or Kafka did not take them."""
+        return self._failed if self._topic else None
+
     def send(self, batch: Batch, rejects: Sequence[Reject]) -> None:
         if not (self._topic and rejects):
             return
         with self._changed:
             for reject in rejects:
                 if self._closing or self._queued_bytes > QUEUE_BYTES:
-                    self.failed += 1
+                    self._failed += 1
                     continue
                 letter = _letter(batch, reject)
                 self._queue.append(letter)
@@ -70,7 +74,7 @@ class DeadLetters:
         if self._topic:
             self._thread.join(CLOSE_SECONDS)
         with self._changed:
-            self.failed += self._unsettled
+            self._failed += self._unsettled
             self._unsettled = 0
             self._queue.clear()
 
@@ -86,7 +90,7 @@ class DeadLetters:
             with self._changed:
                 if self._unsettled:  # Otherwise close() has given up on them.
                     self._unsettled -= len(letters)
-                    self.failed += lost
+                    self._failed += lost
         self._disconnect()
 
     def _next(self) -> list[Letter]:

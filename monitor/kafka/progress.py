@@ -1,6 +1,7 @@
 """Where reading stands in each partition, and what to do when the log has moved from under it."""
 
 import logging
+import time
 from collections.abc import Mapping
 
 from monitor.kafka.seam import Fault, Partition, Topic
@@ -8,14 +9,16 @@ from monitor.kafka.survey import Span, Survey
 
 log = logging.getLogger(__name__)
 
-MAX_GAPS = 1000
+_GAPS_KEPT = 5
 
 
 class Progress:
     def __init__(self, offsets: Mapping[Partition, int], topic_ids: Mapping[str, str]) -> None:
         self.offsets = dict(offsets)
         self.topic_ids = dict(topic_ids)
-        self.gaps: list[str] = []
+        self.gaps: dict[str, float] = {}
+        """A sentence for each of the latest gaps, and when it was found."""
+        self.gap_count = 0
         self.jumps: dict[Partition, int] = {}
         self.ends: dict[Partition, int | None] = {}
         """Every partition there is, and its last known end."""
@@ -112,5 +115,7 @@ class Progress:
 
     def gap(self, sentence: str) -> None:
         log.warning("%s", sentence)
-        self.gaps.append(sentence)
-        del self.gaps[:-MAX_GAPS]
+        self.gap_count += 1
+        self.gaps[sentence] = time.time()
+        if len(self.gaps) > _GAPS_KEPT:
+            del self.gaps[min(self.gaps, key=self.gaps.__getitem__)]

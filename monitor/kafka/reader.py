@@ -56,7 +56,9 @@ class Reader:
         """Every partition found at the start has been read to the end it had then."""
         self.connected = False
         self.problem: str | None = None
-        self._unframer = Unframer(settings.schema_registry, formats)
+        self._unframer = Unframer(
+            settings.schema_registry, {t: formats[t] for t in topics if t in formats}
+        )
         self._surveyor = Surveyor(settings, topics, since)
         self._survey = self._surveyor.latest
         self._feed: Feed | None = None
@@ -84,6 +86,10 @@ class Reader:
             self._report()
             if batches or time.monotonic() >= deadline:
                 return batches
+
+    @property
+    def gap_count(self) -> int:
+        return self._progress.gap_count
 
     def lag(self) -> dict[Partition, int]:
         return self._progress.lag()

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from monitor.events.batch import Batch
+from monitor.kafka.batches import before
 from monitor.kafka.causes import topic_problem
 from monitor.kafka.feed import Feed
 from monitor.kafka.framing import Unframer
@@ -98,10 +99,8 @@ def _read(
             if not reached:
                 denied.update(feed.fetch(STEP, done, denied).denied)
             for batch in taken:
-                end = survey.spans[batch.source, batch.partition or 0].end
-                size = sum(batch.record(i).position < end for i in range(len(batch.messages)))
-                if size:
-                    batches.append(replace(batch, messages=batch.messages[:size]))
+                part = before(batch, survey.spans[batch.source, batch.partition or 0].end)
+                batches += [part] if part.messages else []
             done |= {p for p, offset in reached.items() if offset >= survey.spans[p].end}
     finally:
         feed.close().join(1.0)

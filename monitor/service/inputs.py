@@ -5,18 +5,17 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Protocol
 
-from monitor.alerts.baseline import FREEZE_AFTER
 from monitor.kafka.dead_letters import DeadLetters
-from monitor.kafka.reader import Partition, Reader
+from monitor.kafka.reader import Partition
 from monitor.service.live import Live
-from monitor.settings import KafkaSettings, Settings
+from monitor.service.readers import open_reader, reader_health, reader_offsets
+from monitor.settings import KafkaSettings
 from monitor.storage.checkpoint import Offsets
 from monitor.view.snapshot import Health
 
 _BACKLOG = 5000
 _STUCK_SECONDS = 10.0
 _REVIEW_SECONDS = 0.1
-_GAPS_SHOWN = 5
 
 
 class Input(Protocol):
@@ -54,47 +53,11 @@ class NoInput:
         pass
 
 
-def rebuild_from(settings: Settings, now: float) -> float:
-    """How far back to read with no checkpoint: the longest window, and a baseline before it."""
-    if settings.clock == "event":
-        return 0.0
-    minutes = max(settings.window_minutes.values()) + FREEZE_AFTER
-    horizon = settings.join.horizon if settings.join else 0
-    periods = [model.alerts.reference for model in (settings.defaults, *settings.models.values())]
-    starts = [period.start.timestamp() for period in periods if period]
-    return max(0.0, min([now - 60 * minutes, *starts]) - horizon)
-
-
-def by_partition(offsets: Offsets) -> dict[Partition, int]:
-    return {(t, p): offset for t, own in offsets.next.items() for p, offset in own.items()}
-
-
-def reader_offsets(reader: Reader) -> Offsets:
-    offsets = Offsets(topic_ids=dict(reader.topic_ids))
-    for (topic, partition), offset in reader.offsets.items():
-        offsets.next.setdefault(topic, {})[partition] = offset
-    return offsets
-
-
-def reader_health(reader: Reader) -> Health:
-    return Health(
-        catching_up=not reader.caught_up,
-        problems=(*filter(None, [reader.problem]), *reader.gaps[-_GAPS_SHOWN:]),
-        kafka_connected=reader.connected,
-        lag=reader.lag(),
-        gaps=len(reader.gaps),
-    )
-
-
 class KafkaInput:
     def __init__(self, live: Live, kafka: KafkaSettings, offsets: Offsets) -> None:
-        settings, self._live = live.pipeline.settings, live
-        formats = {topic: settings.source(topic).format for topic in kafka.topics}
-        since = rebuild_from(settings, time.time())
-        self._reader = Reader(
-            kafka, kafka.topics, by_partition(offsets), since, offsets.topic_ids, formats
-        )
-        self._dead_letters = DeadLetters(kafka) if kafka.dead_letter_topic else None
+        self._live, self._settings = live, live.pipeline.settings
+        self._reader = open_reader(self._settings, kafka, kafka.topics, offsets)
+        self._dead_letters = DeadLetters(kafka)
         self._waiting_since: dict[Partition, float] = {}
         self._reviewed = 0.0
 
@@ -103,8 +66,7 @@ class KafkaInput:
         for batch in batches:
             rejects = self._live.feed(batch, now).rejects
             self._waiting_since.pop((batch.source, batch.partition or 0), None)
-            if self._dead_letters:
-                self._dead_letters.send(batch, rejects)
+            self._dead_letters.send(batch, rejects)
         if abs(now - self._reviewed) > _REVIEW_SECONDS:
             self._reviewed = now
             self._pause_those_ahead(now)
@@ -125,8 +87,8 @@ class KafkaInput:
         return {"kafka": reader.connected, **{p: p in ended for p in reader.lag()}}
 
     def health(self) -> Health:
-        failed = self._dead_letters.failed if self._dead_letters else None
-        return replace(reader_health(self._reader), dead_letters_failed=failed)
+        health = reader_health(self._reader, self._settings)
+        return replace(health, dead_letters_failed=self._dead_letters.failed)
 
     def offsets(self) -> Offsets:
         self._reader.commit()
@@ -134,5 +96,4 @@ class KafkaInput:
 
     def close(self) -> None:
         self._reader.close()
-        if self._dead_letters:
-            self._dead_letters.close()
+        self._dead_letters.close()

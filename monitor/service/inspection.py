@@ -10,8 +10,8 @@ import numpy as np
 
 from monitor.events.batch import Batch, Rejected
 from monitor.events.columns import Events
-from monitor.events.documents import parse_object
 from monitor.events.envelopes import ENVELOPES
+from monitor.events.parsing import parse_object
 from monitor.events.paths import steps
 from monitor.events.times import iso
 from monitor.files.columns import likely_field

@@ -5,13 +5,12 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from monitor.events.batch import Batch
-from monitor.kafka.reader import Reader
 from monitor.kafka.tally_message import Unusable, unpack
 from monitor.service.agreement import digest
 from monitor.service.crew import Crew
-from monitor.service.inputs import by_partition, reader_health, reader_offsets, rebuild_from
 from monitor.service.live import Live
 from monitor.service.ranges import Arrived, Ranges
+from monitor.service.readers import open_reader, reader_health, reader_offsets
 from monitor.settings import KafkaSettings
 from monitor.storage.checkpoint import Offsets
 from monitor.view.snapshot import Health
@@ -21,13 +20,11 @@ _WAITING_BYTES = 64 << 20
 
 class TallyInput:
     def __init__(self, live: Live, kafka: KafkaSettings, topic: str, offsets: Offsets) -> None:
-        settings, self._topic = live.pipeline.settings, topic
-        since, stored = rebuild_from(settings, time.time()), by_partition(offsets)
-        formats = {name: settings.source(name).format for name in kafka.topics}
-        self._digests = {name: digest(settings, name) for name in kafka.topics}
-        self._tallies = Reader(kafka, [topic], stored, since, offsets.topic_ids)
+        self._settings, self._topic = live.pipeline.settings, topic
+        self._digests = {name: digest(self._settings, name) for name in kafka.topics}
+        self._tallies = open_reader(self._settings, kafka, [topic], offsets)
         # It watches the input's ends, which no worker that is down could tell of.
-        self._events = Reader(kafka, kafka.topics, stored, since, offsets.topic_ids, formats)
+        self._events = open_reader(self._settings, kafka, kafka.topics, offsets)
         self._crew = Crew()
         self._ranges = Ranges(live, self._events, self._crew)
 
@@ -67,7 +64,7 @@ class TallyInput:
         }
 
     def health(self) -> Health:
-        health, tallies = reader_health(self._events), self._tallies
+        health, tallies = reader_health(self._events, self._settings), self._tallies
         self._crew.follow(self._events.spans(), self._events.offsets)
         shortfalls = list(self._crew.shortfalls(health.lag))
         problems = *health.problems, tallies.problem, *shortfalls, *self._crew.refusals()

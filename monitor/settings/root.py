@@ -135,6 +135,11 @@ class Settings(Section):
         """How many seconds label-based figures trail behind traffic."""
         return (self.join and self.join.matures_after) or 0.0
 
+    @property
+    def topic_formats(self) -> dict[str, str]:
+        topics = self.kafka.topics if self.kafka else []
+        return {topic: self.source(topic).format for topic in topics}
+
     def model(self, name: str) -> ModelSettings:
         own = self.models.get(name)
         return self.defaults if own is None else _overlay(self.defaults, own)

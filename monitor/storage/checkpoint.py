@@ -30,6 +30,8 @@ class Offsets:
     next: dict[str, dict[int, int]] = field(default_factory=dict)
     """By topic and partition: the first offset that has not been counted."""
     topic_ids: dict[str, str] = field(default_factory=dict)
+    gaps: dict[str, float] = field(default_factory=dict)
+    """A sentence for each of the latest stretches that could not be read, and when it was found."""
 
 
 @dataclass

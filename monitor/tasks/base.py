@@ -1,8 +1,6 @@
 """What every kind of task has: classes with tp, fp and fn, and the scores that follow from them."""
 
-import ast
 import math
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -15,7 +13,6 @@ from monitor.counts.sheet import Selection, Sheet
 from monitor.counts.sparse import Counts
 from monitor.events.batch import Reason, Rejected
 from monitor.events.columns import Column, Events, Value
-from monitor.events.documents import parse_json
 from monitor.names import class_name
 from monitor.scores.classes import ClassTable, Confusions, defined
 from monitor.scores.intervals import f1_interval, macro_interval, wilson
@@ -24,7 +21,6 @@ from monitor.settings import ModelSettings
 
 Scores = dict[str, Any]
 _CLASS_MEASURES = Measure.TP, Measure.FP, Measure.FN
-_LONGEST_PYTHON_LIST = 100_000
 
 
 class Malformed(Rejected):
@@ -184,28 +180,3 @@ def single_label_scores(table: ClassTable) -> Scores:
         "balanced_accuracy": defined(table.balanced_accuracy()),
         "mcc": defined(table.mcc()),
     }
-
-
-def as_list(value: Value) -> list[Any] | None:
-    """The list that a value is or, as in a CSV cell, spells in JSON or Python."""
-    if isinstance(value, bytes):
-        found = parse_json(value)
-    elif value[0] != "[" or value[-1] != "]":
-        return None
-    else:
-        try:
-            found = parse_json(value.encode())
-        except Rejected:
-            found = _python_list(value)
-    return found if isinstance(found, list) else None
-
-
-def _python_list(text: str) -> Any:
-    # NumPy prints ['a' 'b'], which Python would read as the one class "ab".
-    if len(text) > _LONGEST_PYTHON_LIST or "' '" in text or "'\n '" in text:
-        return None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(text)
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        return None

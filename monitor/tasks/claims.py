@@ -16,8 +16,8 @@ from monitor.counts.sparse import Counts
 from monitor.events.columns import Column, Events, Value
 from monitor.scores.classes import ClassTable
 from monitor.scores.intervals import wilson
-from monitor.tasks.base import Estimate, Malformed, Scores, as_list, share
-from monitor.tasks.structured import Cell, Comparison, Structured
+from monitor.tasks.base import Estimate, Malformed, Scores, share
+from monitor.tasks.structured import Cell, Comparison, Structured, as_list
 
 ENTAILED, NEUTRAL, CONTRADICTED = range(3)
 CRITICAL, CITABLE, CITED, CITATIONS, SUPPORTING, ANSWERS = range(3, 9)

@@ -12,8 +12,8 @@ from monitor.counts.sparse import Counts
 from monitor.events.columns import Column, Value
 from monitor.names import MISSING, class_name
 from monitor.scores.classes import ClassTable, defined
-from monitor.tasks.base import Malformed, Scores, as_list, share, single_label_scores
-from monitor.tasks.structured import Cell, Comparison, Structured
+from monitor.tasks.base import Malformed, Scores, share, single_label_scores
+from monitor.tasks.structured import Cell, Comparison, Structured, as_list
 
 MAX_LEVELS = 32
 # Each level has one detail for each of these.

@@ -6,8 +6,15 @@ from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
 from monitor.events.columns import Value
 from monitor.scores.classes import ClassTable
-from monitor.tasks.base import Malformed, Scores, as_list, share
-from monitor.tasks.structured import Comparison, Item, Structured, compare_items, item_scores
+from monitor.tasks.base import Malformed, Scores, share
+from monitor.tasks.structured import (
+    Comparison,
+    Item,
+    Structured,
+    as_list,
+    compare_items,
+    item_scores,
+)
 
 
 class Multilabel(Structured[tuple[Item, ...]]):

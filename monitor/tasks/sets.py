@@ -8,11 +8,12 @@ from monitor.counts.sparse import Counts
 from monitor.events.columns import Value
 from monitor.names import class_name
 from monitor.scores.classes import ClassTable
-from monitor.tasks.base import Malformed, Scores, as_list
+from monitor.tasks.base import Malformed, Scores
 from monitor.tasks.structured import (
     FIRST_FREE_DETAIL,
     Comparison,
     Structured,
+    as_list,
     compare_items,
     item_scores,
 )

@@ -12,6 +12,7 @@ from monitor.counts.cells import Measure
 from monitor.counts.sheet import EVERY, Selection, Sheet, among
 from monitor.counts.sparse import Counts
 from monitor.events.columns import Column, Value
+from monitor.events.parsing import parse_cell, parse_json
 from monitor.tasks.base import Scores, Task, share
 
 Parsed = TypeVar("Parsed", bound=Hashable)
@@ -56,6 +57,15 @@ class Structured(Task, Generic[Parsed]):
         for index, amounts in enumerate(np.array(sums, np.float64).T):
             sheet.add(Measure.TASK_SUMS, index, rows, amounts[which])
         return np.array(right, np.bool_)[which]
+
+
+def as_list(value: Value) -> list[Any] | None:
+    """The list that a value is or, as in a table's cell, spells."""
+    if isinstance(value, bytes):
+        found = parse_json(value)
+    else:
+        found = parse_cell(value) if value[0] == "[" and value[-1] == "]" else None
+    return found if isinstance(found, list) else None
 
 
 def _spread(sheet: Sheet, rows: Selection, which: Ints, cells: Sequence[list[Cell]]) -> None:

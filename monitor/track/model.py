@@ -14,7 +14,7 @@ from monitor.counts import cells
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.rewrite import Rewrite
 from monitor.counts.sparse import Counts, Rows
-from monitor.counts.tally import ModelTally
+from monitor.counts.tally import ModelTally, latest
 from monitor.counts.windows import Timeline
 from monitor.names import MISSING, OTHER
 from monitor.settings import Limits, Settings
@@ -113,9 +113,6 @@ class Model:
         self.alerts.forget(slices, classes, rewrite)
 
     def _note_times(self, tally: ModelTally) -> None:
-        def latest(*times: float | None) -> float | None:
-            return max((time for time in times if time is not None), default=None)
-
         self.last_prediction = latest(self.last_prediction, tally.last_prediction)
         self.last_label = latest(self.last_label, tally.last_label)
         if len(minutes := np.r_[tally.traffic[0], tally.labeled[0]]):

@@ -10,7 +10,7 @@ from prometheus_client import ProcessCollector
 
 from monitor.kafka.dead_letters import DeadLetters
 from monitor.kafka.reader import Partition, Reader
-from monitor.service.inputs import reader_health
+from monitor.service.readers import reader_health
 from monitor.settings import Settings
 from monitor.view.series import Scrape
 from monitor.view.series.catalog import SERIES
@@ -48,8 +48,7 @@ class Status:
         if time.monotonic() - self._published < _PUBLISH_SECONDS:
             return
         self._published = time.monotonic()
-        health, own = reader_health(self._reader), partitions or ()
-        sends_letters = self._settings.kafka and self._settings.kafka.dead_letter_topic
+        health, own = reader_health(self._reader, self._settings), partitions or ()
         health = replace(
             health,
             # Not the backlog: a rolling update must not wait for one.
@@ -57,7 +56,7 @@ class Status:
             started=self._started,
             problems=(*filter(None, [self.problem]), *health.problems),
             lag={partition: lag for partition, lag in health.lag.items() if partition in own},
-            dead_letters_failed=self._dead_letters.failed if sends_letters else None,
+            dead_letters_failed=self._dead_letters.failed,
         )
         outcomes = {**self._outcomes, "rejected": self._rejects.total()}
         self._own = {

@@ -14,13 +14,13 @@ from threading import Event
 
 from monitor.kafka.clients import open_group
 from monitor.kafka.dead_letters import DeadLetters
-from monitor.kafka.reader import Reader
 from monitor.kafka.seam import BATCH_BYTES, Group, TooLarge, Trouble
 from monitor.kafka.topics import ensure_topic
 from monitor.service.engine import FLUSH_SECONDS
-from monitor.service.inputs import rebuild_from
+from monitor.service.readers import open_reader, rebuild_from
 from monitor.service.rejects import RejectLog
 from monitor.settings import KafkaSettings, Settings
+from monitor.storage.checkpoint import Offsets
 from monitor.workers.share import Share
 from monitor.workers.status import Status
 
@@ -36,10 +36,7 @@ _DAY = 86_400
 class Worker:
     def __init__(self, settings: Settings, kafka: KafkaSettings, topic: str) -> None:
         self._settings, self._kafka, self._topic = settings, kafka, topic
-        formats = {name: settings.source(name).format for name in kafka.topics}
-        self._reader = Reader(
-            kafka, kafka.topics, {}, rebuild_from(settings, time.time()), formats=formats
-        )
+        self._reader = open_reader(settings, kafka, kafka.topics, Offsets())
         self._reader.restrict(())
         self._dead_letters = DeadLetters(kafka)
         self._rejects = RejectLog()

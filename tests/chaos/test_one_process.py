@@ -34,6 +34,12 @@ def lose_to_retention(run: Process, broker: LocalBroker, topic: str) -> list[byt
     sentence = rf"Offsets (\d+) to {stored[-1].offset} of topic {topic} partition 0 were deleted"
     gap = re.search(sentence, " ".join(run.report()["warnings"]))
     assert gap
+    found = time.time()
+    run.until("a checkpoint", lambda: run.metric("f1mon_checkpoint_timestamp_seconds") > found + 1)
+    run.kill()
+    run.start()
+    run.until("it to listen", lambda: run.get("/healthz"))
+    assert gap[0] in " ".join(run.report()["warnings"])
     return [message.value or b"" for message in stored if message.offset >= int(gap[1])]
 
 

@@ -130,3 +130,12 @@ def test_a_body_that_is_cut_short_says_so():
     good, cut = split_body(f"[{EACH[0]},".encode())
     assert good == EACH[0].encode()
     assert isinstance(cut, Rejected)
+
+
+@pytest.mark.parametrize("day", ["2026-01-13", "13/01/2026"])
+@pytest.mark.parametrize("layout", ["{}\n{}\n", "[{},\n{}]"])
+def test_the_depth_limit_holds_in_every_layout(read, layout, day):
+    good = {"ts": day, "prediction": "a"}
+    text = layout.format(json.dumps(good), json.dumps(good | {"x": [[[[[1]]]]]}))
+    found = read(text, limits={"depth": 5})
+    assert (found.pairs, found.rejects) == ([("a", None)], [(2, "too_deep")])

@@ -73,7 +73,7 @@ def test_without_a_topic_nothing_is_sent_or_counted():
         letters = DeadLetters(KafkaSettings(bootstrap_servers=[address]))
         letters.send(Batch("events", [b"{"]), rejects(1))
         letters.close()
-    assert letters.failed == 0
+    assert letters.failed is None
 
 
 def test_a_producer_sends_keys_headers_and_times(broker, settings):

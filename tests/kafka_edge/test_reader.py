@@ -26,7 +26,7 @@ def test_reads_every_partition_of_every_topic_once_and_in_order(broker, settings
     reader = reading.reader
     assert reader.lag() == dict.fromkeys(reader.offsets, 0)
     reading.until(lambda: reader.at_end() == set(reader.offsets))
-    assert (reader.connected, reader.problem, reader.gaps) == (True, None, [])
+    assert (reader.connected, reader.problem, reader.gaps) == (True, None, {})
 
 
 def test_records_tombstones_codecs_and_large_messages(broker, settings, read):
@@ -117,7 +117,7 @@ def test_compaction_does_not_hide_the_end(broker, settings, read):
 
     assert reading.until_caught_up() == [*numbered(49, 50), b"last"]
     reading.until(reading.reader.at_end)
-    assert (reading.reader.offsets, reading.reader.gaps) == ({(topic, 0): 51}, [])
+    assert (reading.reader.offsets, reading.reader.gaps) == ({(topic, 0): 51}, {})
 
 
 def test_a_paused_partition_waits_and_is_not_at_its_end(broker, settings, read):
@@ -167,7 +167,7 @@ def test_offsets_gone_from_retention_are_one_gap(broker, settings, read, caplog)
 
     assert reading.until_caught_up() == numbered(6, 10)
     gap = f"Offsets 2 to 5 of topic {topic} partition 0 were deleted unread."
-    assert reading.reader.gaps == warnings(caplog) == [gap]
+    assert list(reading.reader.gaps) == warnings(caplog) == [gap]
 
 
 def test_retention_can_overtake_a_running_reader(broker, settings, read):
@@ -195,7 +195,7 @@ def test_a_topic_recreated_while_running(broker, settings, read):
     broker.produce(topic, numbered(10, 15))
 
     assert reading.until_count(9)[4:] == numbered(10, 15)
-    assert reading.reader.gaps == [f"Topic {topic} was recreated; reading it from the start."]
+    assert list(reading.reader.gaps) == [f"Topic {topic} was recreated; reading it from the start."]
     assert reading.reader.offsets == {(topic, 0): 5}
 
 
@@ -215,12 +215,12 @@ def test_an_offset_past_the_end(broker, settings, read):
     broker.produce(topic, numbered(0, 5))
     unknown = read(settings, topic, offsets={(topic, 0): 9})
     assert unknown.until_caught_up() == numbered(0, 5)
-    assert "probably recreated" in unknown.reader.gaps[0]
+    assert "probably recreated" in next(iter(unknown.reader.gaps))
 
     same = read(settings, topic, offsets={(topic, 0): 9}, topic_ids=unknown.reader.topic_ids)
     same.until(same.reader.at_end)
     assert (same.messages, same.reader.offsets) == ([], {(topic, 0): 5})
-    assert "cut back" in same.reader.gaps[0]
+    assert "cut back" in next(iter(same.reader.gaps))
 
 
 def test_the_other_client_resumes_from_a_checkpoint(broker, settings, read, client):
@@ -233,7 +233,7 @@ def test_the_other_client_resumes_from_a_checkpoint(broker, settings, read, clie
     second = read(settings.model_copy(update={"client": other}), topic, **checkpoint)
 
     assert first.messages + second.until_caught_up() == numbered(0, 200)
-    assert second.reader.gaps == []
+    assert list(second.reader.gaps) == []
 
 
 def test_commits_are_for_lag_tools_and_are_never_read_back(broker, settings, read):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from monitor.events.batch import Record, Rejected
-from monitor.events.envelopes.parts import Document, from_json, invalid, known, section
+from monitor.events.envelopes.parts import UPDATE, Document, from_json, invalid, known, section
 
 _WRITES = ("c", "u", "r")
 # Truncations and logical decoding messages name no row.
@@ -27,7 +27,7 @@ def unwrap(message: Document, record: Record) -> list[Document]:
         raise invalid("the change has no row")
     # The commit's time orders corrections; a column of the row may not change with them.
     committed = section(change, "source").get("ts_ms") or change.get("ts_ms")
-    document = {**row, **known(ts=committed), "row": row, "debezium": change}
+    document = {**row, **known(ts=committed), "row": row, "debezium": change, UPDATE: op == "u"}
     return [{**document, "retracted": True} if op == "d" else document]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from monitor.events.batch import Record
 from monitor.events.envelopes import cloudevents
 from monitor.events.envelopes.outputs import answers, features
-from monitor.events.envelopes.parts import Document, invalid, known, numbered
+from monitor.events.envelopes.parts import CONTEXT, Document, invalid, known, numbered
 
 REQUEST = "org.kubeflow.serving.inference.request"
 RESPONSE = "org.kubeflow.serving.inference.response"
@@ -48,7 +48,7 @@ def _request(body: Document) -> list[Document]:
         rows = _by_row(rows)
     if not isinstance(rows, list):
         raise invalid("the request has no list of instances or inputs")
-    return [{**features(row), "$context": True} for row in rows]
+    return [{**features(row), CONTEXT: True} for row in rows]
 
 
 def _response(body: Document) -> list[Document]:

@@ -7,6 +7,10 @@ from typing import Any
 from monitor.events.batch import Reason, Rejected
 
 Document = dict[str, Any]
+CONTEXT = "$context"
+"""Marks a document that only lends its segments to the prediction with the same id."""
+UPDATE = "$update"
+"""Marks a row that replaces an earlier one, so that having no label takes that one's back."""
 
 
 def invalid(detail: str) -> Rejected:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from monitor.alerts.explain import Explanation
 from monitor.alerts.incidents import Incident, Kind
-from monitor.alerts.narrate import narrate
+from monitor.alerts.narrate import Explanation, narrate
 from monitor.counts.tally import WHOLE
 from monitor.view.incidents import incident_key, incidents
 from monitor.view.model import ModelView

@@ -1,0 +1,51 @@
+"""A Kafka reader as the service sees it: where it starts, what is saved of it, and its health."""
+
+import time
+from collections.abc import Sequence
+
+from monitor.alerts.baseline import FREEZE_AFTER
+from monitor.kafka.reader import Reader
+from monitor.settings import KafkaSettings, Settings
+from monitor.storage.checkpoint import Offsets
+from monitor.view.snapshot import Health
+
+
+def rebuild_from(settings: Settings, now: float) -> float:
+    """How far back to read with no checkpoint: the longest window, and a baseline before it."""
+    if settings.clock == "event":
+        return 0.0
+    minutes = max(settings.window_minutes.values()) + FREEZE_AFTER
+    horizon = settings.join.horizon if settings.join else 0
+    periods = [model.alerts.reference for model in (settings.defaults, *settings.models.values())]
+    starts = [period.start.timestamp() for period in periods if period]
+    return max(0.0, min([now - 60 * minutes, *starts]) - horizon)
+
+
+def open_reader(
+    settings: Settings, kafka: KafkaSettings, topics: Sequence[str], saved: Offsets
+) -> Reader:
+    offsets = {(t, p): offset for t, own in saved.next.items() for p, offset in own.items()}
+    since = rebuild_from(settings, time.time())
+    reader = Reader(kafka, topics, offsets, since, saved.topic_ids, settings.topic_formats)
+    reader.gaps.update(saved.gaps)
+    return reader
+
+
+def reader_offsets(reader: Reader) -> Offsets:
+    offsets = Offsets(topic_ids=dict(reader.topic_ids), gaps=dict(reader.gaps))
+    for (topic, partition), offset in reader.offsets.items():
+        offsets.next.setdefault(topic, {})[partition] = offset
+    return offsets
+
+
+def reader_health(reader: Reader, settings: Settings) -> Health:
+    """A gap is a problem for as long as a window may lack its events."""
+    oldest = time.time() - 60 * max(settings.window_minutes.values()) - settings.label_lag
+    gaps = (sentence for sentence, found in reader.gaps.items() if found > oldest)
+    return Health(
+        catching_up=not reader.caught_up,
+        problems=(*filter(None, [reader.problem]), *gaps),
+        kafka_connected=reader.connected,
+        lag=reader.lag(),
+        gaps=reader.gap_count,
+    )
