@@ -8,13 +8,12 @@ from typing import Any
 
 from benchmarks import peers, workload
 from benchmarks.driver import batched, expect, ingest
-from benchmarks.measure import Result, against, rate, rates
+from benchmarks.measure import Result, against, cpu_seconds, rate, rates
 from monitor.demo import models
 from monitor.service.replay import replay
 from monitor.settings import Settings
 
 EVENTS = 1_000_000
-RIVER_STEP = 50
 TASK_EVENTS = 200_000
 Run = tuple[int, Callable[[], object]]
 
@@ -46,11 +45,9 @@ def speed() -> Iterator[Result]:
                 "replay": (EVENTS, lambda: expect(replay([str(log)], Settings()), EVENTS)),
             }
         )
-    # Every 50th event, so that a sample spans its workload and windows expire as they would.
-    samples = {"standard": standard[::RIVER_STEP], "long": long[::RIVER_STEP]}
-    river = rates(
-        {name: (len(own), partial(peers.river_rolling, own)) for name, own in samples.items()}
-    )
+    # river's cost grows with what its windows hold, so the sample is all of one model's events.
+    sample = [message for message in standard if b'"model0"' in message]
+    river = len(sample) / cpu_seconds(partial(peers.river_rolling, sample))
     loop, ours = measured["plain"], measured["standard"]
     yield rate("the plain loop", loop)
     yield against("msgspec decoding alone", measured["decode"], loop)
@@ -58,8 +55,8 @@ def speed() -> Iterator[Result]:
     yield against("long workload, against the plain loop", measured["long"], loop, 1)
     yield against("1,000 classes, against 10", measured["classes"], ours, 0.5)
     yield against("replay of a file, against the plain loop", measured["replay"], loop)
-    yield from (rate(f"river TimeRolling, {name} workload", own) for name, own in river.items())
-    yield against("standard workload, against river", ours, river["standard"], 100)
+    yield rate("river TimeRolling", river)
+    yield against("standard workload, against river", ours, river, 100)
 
 
 def tasks() -> Iterator[Result]:

@@ -16,11 +16,13 @@ from tests.broker import Broker, any_broker
 
 SECONDS = 60 * float(os.environ.get("SOAK_MINUTES", "20"))
 _TICK = 0.05
-_PROBE = 'f1mon_last_prediction_timestamp_seconds{model="probe"}'
+_PROBE = 'f1mon_last_prediction_timestamp_seconds{model="probe%d"}'
+# All are full within the first quarter, so later growth is a leak, and old values give up slots.
+_WINDOWS = ["1m", "3m", "4m"]
 
 
 def _load(broker: Broker, topic: str, per_second: float, stop: threading.Event) -> None:
-    """Each tick also sends junk, a segment value never seen before, and a probe with its time."""
+    """Each tick also sends junk, a segment value never seen before, and timed probes."""
     producer = broker.producer({"compression.type": "lz4", "queue.buffering.max.messages": 1 << 20})
     pool, sent = workload.untimed(EVENTS), 0
     began = time.monotonic()
@@ -30,19 +32,22 @@ def _load(broker: Broker, topic: str, per_second: float, stop: threading.Event) 
         first = sent % len(pool)
         due = pool[first : first + min(int(elapsed * per_second) - sent, int(per_second))]
         churn = b'{"model":"churn","prediction":1,"label":1,"segments":{"user":"u%d"}}' % tick
-        probe = b'{"model":"probe","prediction":1,"ts":%f}' % time.time()
-        for message in (*due, b"junk %d" % tick, churn, probe):
+        for message in (*due, b"junk %d" % tick, churn):
             producer.produce(topic, message)
+        for number in range(PARTITIONS):
+            probe = b'{"model":"probe%d","prediction":1,"ts":%f}' % (number, time.time())
+            producer.produce(topic, probe, partition=number)
         sent += len(due)
         producer.poll(0)
     producer.flush(30)
 
 
 def _watch(process: Running) -> tuple[list[float], list[float]]:
-    """How old the newest event in each scrape was once the scrape had arrived, and the memory."""
+    """How stale each scrape's slowest partition was once it had arrived, and the memory."""
     ages, sizes, began = [], [], time.monotonic()
     while time.monotonic() - began < SECONDS - 5:
-        newest = series_value(process.get("/metrics"), _PROBE)
+        scrape = process.get("/metrics")
+        newest = min(series_value(scrape, _PROBE % number) for number in range(PARTITIONS))
         ages += [time.time() - newest] if newest else []
         sizes.append(process.megabytes("VmRSS"))
         time.sleep(2)
@@ -59,7 +64,7 @@ def soak() -> Iterator[Result]:
         topic = broker.create_topic(
             PARTITIONS, {"retention.bytes": str(1 << 28), "segment.bytes": str(1 << 27)}
         )
-        given = settings(broker, topic, limits={"segment_values": 100})
+        given = settings(broker, topic, windows=_WINDOWS, limits={"segment_values": 100})
         with running(given) as process:
             process.wait_until_ready()
             stop = threading.Event()

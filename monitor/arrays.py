@@ -1,5 +1,7 @@
 """The array types that the core passes around."""
 
+from typing import Literal
+
 import numpy as np
 import numpy.typing as npt
 
@@ -7,6 +9,9 @@ Ints = npt.NDArray[np.int64]
 Floats = npt.NDArray[np.float64]
 Bools = npt.NDArray[np.bool_]
 Numbers = Ints | Floats
+Narrow = tuple[int, Literal[1, 2, 4, 8], bytes]
+"""Integers for storage: the lowest, and each one's excess over it in so many bytes."""
+_WIDTHS: tuple[Literal[1, 2, 4, 8], ...] = (1, 2, 4, 8)
 
 
 def no_ints() -> Ints:
@@ -19,3 +24,16 @@ def padded(counts: Ints, length: int) -> Ints:
     if missing <= 0:
         return counts
     return np.concatenate([counts, np.zeros((*counts.shape[:-1], missing), np.int64)], axis=-1)
+
+
+def narrowed(values: Ints) -> Narrow:
+    low, high = (int(values.min()), int(values.max())) if values.size else (0, 0)
+    width = next(width for width in _WIDTHS if high - low < 1 << 8 * width)
+    return low, width, (values - low).astype(f"<u{width}", copy=False).tobytes()
+
+
+def widened(narrow: Narrow) -> Ints:
+    low, width, data = narrow
+    values = np.frombuffer(data, f"<u{width}").astype(np.int64)
+    values += low
+    return values

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.arrays import Floats, Ints
 from monitor.counts import cells
 from monitor.counts.cells import Measure
-from monitor.counts.sparse import Rows, run_starts
+from monitor.counts.sparse import Rows, run_starts, stable_order
 from monitor.counts.tally import Slice
 from monitor.settings import AlertSettings
 from monitor.tasks.base import Task
@@ -37,7 +37,7 @@ class Subject:
 
 class Steps:
     def __init__(self, rows: Rows, *, in_order: bool = False) -> None:
-        self.rows = rows if in_order else rows.take(np.argsort(rows.minutes, kind="stable"))
+        self.rows = rows if in_order else rows.take(stable_order(rows.minutes))
         starts = run_starts(self.rows.minutes)
         self.minutes: Ints = self.rows.minutes[starts]
         self._bounds = np.append(starts, len(rows))

@@ -17,6 +17,13 @@ def run_starts(ordered: Ints) -> Ints:
     return is_start.nonzero()[0]
 
 
+def stable_order(values: Ints) -> Ints:
+    """NumPy sorts 16-bit keys by radix, in linear time."""
+    if len(values) and int(values.max()) - (low := int(values.min())) < 1 << 16:
+        return np.argsort((values - low).astype(np.uint16), kind="stable")
+    return np.argsort(values, kind="stable")
+
+
 @dataclass(frozen=True, eq=False)
 class Counts:
     """Keys are sorted and distinct, and no value is zero."""
@@ -157,7 +164,7 @@ class Rows:
         if groups.min() == groups.max():
             yield int(groups[0]), self
             return
-        order = np.argsort(groups, kind="stable")
+        order = stable_order(groups)
         rows, groups = self.take(order), groups[order]
         starts = run_starts(groups).tolist()
         for start, end in zip(starts, [*starts[1:], len(rows)], strict=True):

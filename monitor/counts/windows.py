@@ -52,11 +52,17 @@ class Window(Buckets):
     known_since: int | None = None
     """For a window added to a running monitor: the first minute that it has counts for."""
 
-    def slide(self, rows: Rows, now: float) -> None:
-        """Moves the window's end to `now`, and takes the rows that are inside it."""
+    def slide(self, rows: Rows, now: float, summed: Counts | None = None) -> None:
+        """Moves the window's end to `now`, and takes the rows that are inside it.
+
+        `summed` is all the rows' counts, if the caller has them anyway.
+        """
         first = first_minute(self.minutes, now)
         expired = [-self.buckets.pop(start) for start in list(self.buckets) if start < first]
-        gains = self.put(rows.where(rows.minutes >= first))
+        inside = rows.where(rows.minutes >= first)
+        gains = self.put(inside)
+        if summed is not None and inside is rows:
+            gains = [summed]
         self.total = Counts.sum([self.total, *expired, *gains])
         if self.known_since is not None and self.known_since <= first:
             self.known_since = None

@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import chain
-from operator import iadd
 from typing import Any
 
 import msgspec
-from msgspec.structs import astuple
 
 from monitor.events.batch import Batch, Message, Reject, Rejected
 from monitor.events.envelopes import Envelope
 from monitor.events.parsing import parse_object, within_limits
-from monitor.events.schema import Schema
+from monitor.events.schema import Schema, columns
 from monitor.settings import Limits
 
 
@@ -42,28 +39,27 @@ class DocumentReader:
         schema, documents = self._schema, Documents(batch)
         messages = within_limits(batch.messages[part.start : part.stop], self._limits)
         decode = None if self._envelope else schema.narrow or schema.general
-        keys, flat, remaining = schema.keys, list[Any](), iter(messages)
+        rows, remaining = list[Any](), iter(messages)
         origins: list[range] = []
         done = misfits = 0
         while done < len(messages):
             if decode and isinstance(messages[done], bytes):
-                structs: list[Any] = []
+                before = len(rows)
                 # What was decoded before a failure is kept, and the culprit gets a closer look.
                 with suppress(msgspec.DecodeError, TypeError, ValueError, RecursionError):
-                    structs.extend(map(decode, remaining))
-                reduce(iadd, map(astuple, structs), flat)
-                origins.append(part[done : done + len(structs)])
-                if (done := done + len(structs)) == len(messages):
+                    rows.extend(map(decode, remaining))
+                origins.append(part[done : done + len(rows) - before])
+                if (done := done + len(rows) - before) == len(messages):
                     break
             else:
                 next(remaining)
             for document in self._read_slowly(documents, part[done], messages[done]):
-                flat += map(document.get, keys)
+                rows.append(schema.row(document))
                 origins.append(part[done : done + 1])
                 misfits += 1
             done += 1
         documents.origins = origins[0] if len(origins) == 1 else list(chain(*origins))
-        documents.values = {key: flat[index :: len(keys)] for index, key in enumerate(keys)}
+        documents.values = columns(rows, schema.keys)
         documents.segments = schema.open_segments(documents.values)
         if decode:
             schema.adapt(documents.values, len(documents.origins) - misfits, misfits)

@@ -7,9 +7,8 @@ third of all the work per event. A message that does not fit is simply read the 
 
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import reduce
+from functools import cache
 from itertools import chain
-from operator import iadd, itemgetter
 from typing import Any, Literal
 
 import msgspec
@@ -34,6 +33,18 @@ def _struct(types: Mapping[str, Any], *, closed: bool = False) -> type[msgspec.S
     return msgspec.defstruct(
         "Document", members, rename=names, gc=False, forbid_unknown_fields=closed
     )
+
+
+@cache
+def _column(index: int) -> Callable[[list[Any]], list[Any]]:
+    # Python reads a slot fastest when the attribute's name is spelled in the code.
+    take: Callable[[list[Any]], list[Any]] = eval(f"lambda rows: [r.field{index:d} for r in rows]")
+    return take
+
+
+def columns(rows: list[Any], keys: Iterable[str]) -> dict[str, list[Any]]:
+    """The values of each key, from Structs that have those keys in that order."""
+    return {key: _column(index)(rows) for index, key in enumerate(keys)}
 
 
 def _narrowed(values: set[Any] | None) -> Any:
@@ -65,12 +76,17 @@ class Schema:
         self._values: dict[str, set[Any] | None] = {key: set() for key in categories}
         self._segment_values: dict[str, set[Any] | None] = {}
         self._segment_type: type[msgspec.Struct] | None = None
+        self._row = _struct(dict.fromkeys(map(str, range(len(keys))), Any))
         self.general: Callable[[Any], Any] | None = None
         if _can_name(keys):
             self.general = msgspec.json.Decoder(_struct(dict.fromkeys(keys, Any))).decode
         self.narrow: Callable[[Any], Any] | None = None
         self._wait = self._next_wait = _SAMPLE
         self._fits = self._misfits = 0
+
+    def row(self, document: Mapping[str, Any]) -> Any:
+        """A document that was parsed some other way, as the decoders would have given it."""
+        return self._row(*map(document.get, self.keys))
 
     def adapt(self, values: Mapping[str, list[Any]], fits: int, misfits: int) -> None:
         """Narrows after a sample, and waits longer each time that soon turns out wrong."""
@@ -123,23 +139,20 @@ class Schema:
             return None
         objects, names = values[self._segments], self._segment_values.keys()
         try:
-            flat: list[Any] = reduce(iadd, map(astuple, objects), [])
-        except TypeError:
-            flat = []
+            found = columns(objects, names)
+        except AttributeError:
+            rows = []
             for own in objects:
-                if type(own) is struct:
-                    flat += astuple(own)
-                elif own is None or (type(own) is dict and own.keys() <= names):
-                    flat += map((own or {}).get, names)
+                if own is None or (type(own) is dict and own.keys() <= names):
+                    rows.append(struct(*map((own or {}).get, names)))
+                elif type(own) is struct:
+                    rows.append(own)
                 else:
-                    values[self._segments] = [
-                        dict(zip(names, astuple(each), strict=True))
-                        if type(each) is struct
-                        else each
-                        for each in objects
-                    ]
+                    values[self._segments] = [_as_object(each, struct, names) for each in objects]
                     return None
-        return {
-            name: flat[index :: len(names)]
-            for index, name in sorted(enumerate(names), key=itemgetter(1))
-        }
+            found = columns(rows, names)
+        return dict(sorted(found.items()))
+
+
+def _as_object(value: Any, struct: type[msgspec.Struct], names: Iterable[str]) -> Any:
+    return dict(zip(names, astuple(value), strict=True)) if type(value) is struct else value

@@ -2,12 +2,12 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Literal
+from typing import cast
 
 import msgspec
 import numpy as np
 
-from monitor.arrays import Ints
+from monitor.arrays import Ints, Narrow, narrowed, widened
 from monitor.counts.cells import CLASS_SHIFT, Measure
 from monitor.counts.tally import WHOLE, ModelTally, Slice, Tally
 from monitor.kafka.tally_message import Natural, Unusable, is_time
@@ -17,10 +17,7 @@ from monitor.view.snapshot import RecentReject
 
 MOST_BYTES = 64 << 20
 """Of counts before compression."""
-_Row = tuple[int, Literal[1, 2, 4, 8], bytes]
-"""The lowest value, and each value's excess over it in so many bytes."""
-_Table = tuple[_Row, _Row, _Row, _Row, _Row, _Row]
-_WIDTHS: tuple[Literal[1, 2, 4, 8], ...] = (1, 2, 4, 8)
+_Table = tuple[Narrow, Narrow, Narrow, Narrow, Narrow, Narrow]
 # By measure: how many details it has. A number that is no measure has none.
 _DETAILS = np.zeros(max(Measure) + 1, np.int64)
 _DETAILS[list(Measure)] = 1
@@ -81,12 +78,7 @@ def decode(data: bytes) -> tuple[Tally, list[RecentReject]]:
 
 
 def _narrowed(table: Ints) -> _Table:
-    def row(values: Ints) -> _Row:
-        low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
-        width = next(width for width in _WIDTHS if high - low < 1 << 8 * width)
-        return low, width, (values - low).astype(f"<u{width}").tobytes()
-
-    return row(table[0]), row(table[1]), row(table[2]), row(table[3]), row(table[4]), row(table[5])
+    return cast("_Table", tuple(map(narrowed, table)))
 
 
 def _checked(model: _Model) -> ModelTally:
@@ -104,9 +96,7 @@ def _checked(model: _Model) -> ModelTally:
 
 
 def _widened(rows: _Table, model: _Model) -> Ints:
-    parts = [np.frombuffer(data, f"<u{width}") for _, width, data in rows]
-    table = np.stack(parts, dtype=np.int64, casting="unsafe")
-    table += np.array([[low] for low, _, _ in rows], np.int64)
+    table = np.stack(list(map(widened, rows)))
     if table.size:
         low, high = table.min(axis=1).tolist(), table.max(axis=1).tolist()
         _require(is_time(low[0] * 60) and is_time(high[0] * 60) and min(low[1:]) >= 0)

@@ -5,8 +5,10 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from monitor.arrays import narrowed, widened
+
 T = TypeVar("T")
-_ARRAY = 1
+_ARRAY, _INTEGERS = 1, 2
 _DTYPES = {"|b1", "<i8", "<f8"}
 
 
@@ -15,11 +17,15 @@ def _to_extension(value: Any) -> Any:
         return value.item()
     if not isinstance(value, np.ndarray) or value.dtype.str not in _DTYPES:
         raise TypeError(f"cannot store {type(value).__name__}")
-    parts = value.dtype.str, value.shape, value.tobytes()
-    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode(parts))
+    if value.dtype == np.int64:
+        return msgspec.msgpack.Ext(_INTEGERS, encode((value.shape, narrowed(value))))
+    return msgspec.msgpack.Ext(_ARRAY, encode((value.dtype.str, value.shape, value.tobytes())))
 
 
 def _from_extension(code: int, data: memoryview) -> Any:
+    if code == _INTEGERS:
+        shape, narrow = msgspec.msgpack.decode(data)
+        return widened(narrow).reshape(shape)
     dtype, shape, raw = msgspec.msgpack.decode(data)
     if code != _ARRAY or dtype not in _DTYPES:
         raise ValueError("unknown kind of array")

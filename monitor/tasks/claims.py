@@ -17,7 +17,7 @@ from monitor.events.columns import Column, Events, Value
 from monitor.scores.classes import ClassTable
 from monitor.scores.intervals import wilson
 from monitor.tasks.base import Estimate, Malformed, Scores, share
-from monitor.tasks.structured import Cell, Comparison, Structured, as_list
+from monitor.tasks.structured import Cell, Comparison, Structured, as_list, remembered
 
 ENTAILED, NEUTRAL, CONTRADICTED = range(3)
 CRITICAL, CITABLE, CITED, CITATIONS, SUPPORTING, ANSWERS = range(3, 9)
@@ -56,6 +56,7 @@ class Claims(Structured[tuple[Claim, ...] | Value]):
         """The answer itself can be anything."""
         return value
 
+    @remembered
     def parse_label(self, value: Value) -> tuple[Claim, ...]:
         if (claims := as_list(value)) is None:
             raise Malformed("must be a list of claims")

@@ -13,7 +13,7 @@ from monitor.events.columns import Column, Value
 from monitor.names import MISSING, class_name
 from monitor.scores.classes import ClassTable, defined
 from monitor.tasks.base import Malformed, Scores, share, single_label_scores
-from monitor.tasks.structured import Cell, Comparison, Structured, as_list
+from monitor.tasks.structured import Cell, Comparison, Structured, as_list, remembered
 
 MAX_LEVELS = 32
 # Each level has one detail for each of these.
@@ -29,6 +29,7 @@ class Hierarchy(Structured[Path]):
     def _separator(self) -> str:
         return self.settings.separator or "/"
 
+    @remembered
     def parse(self, value: Value) -> Path:
         levels = as_list(value)
         if levels is None and isinstance(value, str):

@@ -14,12 +14,14 @@ from monitor.tasks.structured import (
     as_list,
     compare_items,
     item_scores,
+    remembered,
 )
 
 
 class Multilabel(Structured[tuple[Item, ...]]):
     name = "multilabel"
 
+    @remembered
     def parse(self, value: Value) -> tuple[Item, ...]:
         names = as_list(value)
         if names is None and self.settings.separator and isinstance(value, str):

@@ -16,6 +16,7 @@ from monitor.tasks.structured import (
     as_list,
     compare_items,
     item_scores,
+    remembered,
 )
 
 UNTYPED = "(untyped)"
@@ -29,6 +30,7 @@ class Sets(Structured[Facts]):
     name = "set"
     average = "micro"
 
+    @remembered
     def parse(self, value: Value) -> Facts:
         if (items := as_list(value)) is None:
             raise Malformed("must be a list of items")

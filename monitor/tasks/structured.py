@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -13,16 +13,41 @@ from monitor.counts.sheet import EVERY, Selection, Sheet, among
 from monitor.counts.sparse import Counts
 from monitor.events.columns import Column, Value
 from monitor.events.parsing import parse_cell, parse_json
+from monitor.settings import ModelSettings
 from monitor.tasks.base import Scores, Task, share
 
 Parsed = TypeVar("Parsed", bound=Hashable)
+StructuredT = TypeVar("StructuredT", bound="Structured[Any]")
+_REMEMBERED_BYTES, _ENTRY_BYTES = 4 << 20, 40
 Cell = tuple[Measure, str | None, int, int]
 """A measure, a class if it has one, a detail and a count."""
 Comparison = tuple[bool, list[Cell], Sequence[float]]
 """Whether the event was wholly right, its cells, and its part in each of the task's sums."""
 
 
+def remembered(
+    parse: Callable[[StructuredT, Value], Parsed],
+) -> Callable[[StructuredT, Value], Parsed]:
+    """For a task's one costly parser, which screening and counting both call on each value."""
+
+    def recall(task: StructuredT, value: Value) -> Parsed:
+        found: Parsed | None = task.parsed.get(value)
+        if found is None:
+            if task.parsed_bytes > _REMEMBERED_BYTES:
+                task.parsed, task.parsed_bytes = {}, 0
+            found = task.parsed[value] = parse(task, value)
+            task.parsed_bytes += len(value) + _ENTRY_BYTES
+        return found
+
+    return recall
+
+
 class Structured(Task, Generic[Parsed]):
+    def __init__(self, settings: ModelSettings, name_length: int) -> None:
+        super().__init__(settings, name_length)
+        self.parsed: dict[Value, Any] = {}
+        self.parsed_bytes = 0
+
     @abstractmethod
     def parse(self, value: Value) -> Parsed: ...
 

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.arrays import Ints
 from monitor.counts.cells import Measure
 from monitor.counts.sheet import EVERY, NO_SLICE, Selection, Sheet, selected
-from monitor.counts.sparse import run_starts
+from monitor.counts.sparse import run_starts, stable_order
 from monitor.counts.tally import WHOLE, ModelTally, Slice
 from monitor.events.columns import Events, Joined
 from monitor.names import DEFAULT_MODEL, MISSING, OTHER
@@ -66,8 +66,7 @@ def _by_model(events: Events) -> Iterator[tuple[str, Events]]:
     order = {DEFAULT_MODEL: 0}
     which = events.model.mapped(lambda name: order.setdefault(name, len(order)), absent=0)
     names = list(order)
-    # NumPy sorts 16-bit keys by radix, in linear time.
-    rows = np.argsort(which.astype(np.uint16) if len(names) < 1 << 16 else which, kind="stable")
+    rows = stable_order(which)
     for part in np.split(rows, run_starts(which[rows])[1:]):
         yield names[which[part[0]]], events if len(part) == len(events) else events[part]
 

@@ -87,14 +87,16 @@ class Ledger:
         if len(rows) and np.ptp(rows.minutes) < _FEW_MINUTES:
             # Sorted once here, the rows are cheap for every window to take.
             rows = rows.compacted()
-        self.overall += rows.counts()
-        self._slide(rows)
+        summed = rows.counts()
+        self.overall += summed
+        self._slide(rows, summed)
 
-    def _slide(self, rows: Rows) -> None:
+    def _slide(self, rows: Rows, summed: Counts | None = None) -> None:
         due = self.ahead.release(rows, before=int(self.now // 60) + 1)
         for window in self.windows.values():
             since = window.known_since
-            window.slide(due if since is None else due.where(due.minutes >= since), self.now)
+            known = due if since is None else due.where(due.minutes >= since)
+            window.slide(known, self.now, summed if known is rows else None)
 
     def total(self, minutes: int | None = None) -> Total:
         """A window's, or everything's."""
