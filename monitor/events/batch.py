@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from monitor.arrays import Floats
+
 
 class Reason(StrEnum):
     """Why a message was rejected. These are label values, so they are few and never change."""
@@ -44,7 +46,6 @@ class Record(NamedTuple):
 
     position: int
     """The Kafka offset, or the line in a file or request."""
-    time: float | None = None
     key: bytes | None = None
     headers: Sequence[tuple[str, bytes | None]] = ()
     value: bytes | None = None
@@ -65,6 +66,8 @@ class Batch:
     record: Callable[[int], Record] = lambda index: Record(index + 1)
     """Looks up message `index`. A call, because most messages never need it."""
     partition: int | None = None
+    times: Callable[[], Floats] | None = None
+    """Looks up every Kafka record's own time, which is NaN where there is none."""
 
     def place(self, index: int) -> str:
         position = self.record(index).position

@@ -136,21 +136,24 @@ class Decoder:
             self._forget()
         every = range(len(batch.messages))
         starts = every[::_PART] or [0]
-        parts = [self._decode(batch, every[start : start + _PART], arrival) for start in starts]
+        parts = [self._decode(batch, every[start : start + _PART]) for start in starts]
         decoded = parts[0] if len(parts) == 1 else Decoded.concat(parts)
         events = decoded.events
         decoded.reject(events.time == BAD, Reason.BAD_TIME, "the time is not ISO 8601 or an epoch")
         if arrival is not None:
+            if (untimed := np.isnan(events.time)).any():
+                own = batch.times()[decoded.origins[untimed]] if batch.times else np.nan
+                events.time[untimed] = np.where(np.isnan(own), arrival, own)
             skew = self._settings.max_skew
             detail = f"the time is more than max_skew ({skew:g}s) ahead of the clock"
             decoded.reject(events.time > arrival + skew, Reason.FUTURE, detail)
         return decoded
 
-    def _decode(self, batch: Batch, part: range, arrival: float | None) -> Decoded:
+    def _decode(self, batch: Batch, part: range) -> Decoded:
         documents = self._documents.read(batch, part)
         fields, faults = self._fields, Faults()
         events = Events(
-            time=self._times(documents, arrival),
+            time=self._times(documents),
             score=_scores(values_at(documents, fields.score), faults),
             role=self._roles(documents),
             model=self._models.column(values_at(documents, fields.model), faults),
@@ -171,13 +174,9 @@ class Decoder:
         )
         return Decoded(events, origins, faults, documents.rejects, documents.skipped)
 
-    def _times(self, documents: Documents, arrival: float | None) -> Floats:
+    def _times(self, documents: Documents) -> Floats:
         values = values_at(documents, self._fields.time)
-        times = np.full(len(values), np.nan) if _all_none(values) else parse_times(values)
-        if arrival is not None and len(rows := np.isnan(times).nonzero()[0]):
-            records = (documents.batch.record(documents.origins[row]) for row in rows.tolist())
-            times[rows] = [arrival if record.time is None else record.time for record in records]
-        return times
+        return np.full(len(values), np.nan) if _all_none(values) else parse_times(values)
 
     def _roles(self, documents: Documents) -> Ints:
         roles = np.zeros(len(documents.origins), np.int64)

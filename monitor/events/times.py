@@ -64,7 +64,12 @@ def _parse_text(text: str) -> float:
 def parse_times(values: list[Any]) -> Floats:
     if len(values) > 32 and (times := _parse_together(values)) is not None:
         return times
-    return np.fromiter(map(parse_time, values), np.float64, len(values))
+    if None not in values:
+        return np.fromiter(map(parse_time, values), np.float64, len(values))
+    rows = [row for row, value in enumerate(values) if value is not None]
+    times = np.full(len(values), np.nan)
+    times[rows] = parse_times([values[row] for row in rows])
+    return times
 
 
 def _parse_together(values: list[Any]) -> Floats | None:

@@ -7,8 +7,12 @@ from monitor.events.batch import Batch
 
 
 def part_of(batch: Batch, start: int, stop: int) -> Batch:
+    times = batch.times
     return replace(
-        batch, messages=batch.messages[start:stop], record=lambda index: batch.record(start + index)
+        batch,
+        messages=batch.messages[start:stop],
+        record=lambda index: batch.record(start + index),
+        times=times and (lambda: times()[start:stop]),
     )
 
 

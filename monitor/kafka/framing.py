@@ -36,7 +36,9 @@ class Unframer:
         """None while a schema that the chunk needs is not known."""
         topic, number = chunk.partition
         messages = self._from_avro(chunk) if topic in self._avro else _json(chunk.values)
-        return None if messages is None else Batch(topic, messages, chunk.record, number)
+        return (
+            None if messages is None else Batch(topic, messages, chunk.record, number, chunk.times)
+        )
 
     def _from_avro(self, chunk: Chunk) -> Sequence[Message] | None:
         if self._schemas is None or self._schemas.awaited(chunk.partition):

@@ -1,5 +1,6 @@
 """A look at the latest messages of some topics. It commits nothing and creates nothing."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -112,6 +113,6 @@ def _rate(span: Span, batches: Sequence[Batch], now: float) -> float:
     if span.start < span.first < span.end:
         return (span.end - span.first) / RATE_SECONDS
     # The partition is younger than that period, or has been quiet throughout it.
-    oldest = batches[0].record(0).time if batches else None
+    oldest = float(batches[0].times()[0]) if batches and batches[0].times else math.nan
     count = sum(len(batch.messages) for batch in batches)
-    return count / max(now - oldest, 1.0) if oldest else 0.0
+    return 0.0 if math.isnan(oldest) else count / max(now - oldest, 1.0)

@@ -1,9 +1,12 @@
 """What f1mon asks of a client library. `confluent` and `pure` each provide it."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from monitor.arrays import Floats
 from monitor.events.batch import Record
 
 Partition = tuple[str, int]
@@ -54,6 +57,7 @@ class Chunk(NamedTuple):
     values: Sequence[bytes | None]
     record: Callable[[int], Record]
     next_offset: int
+    times: Callable[[], Floats] | None = None
 
 
 class Fetched(NamedTuple):
@@ -142,5 +146,6 @@ class Group(Protocol):
     def close(self) -> None: ...
 
 
-def record_time(millis: int) -> float | None:
-    return millis / 1000 if millis > 0 else None
+def record_times(millis: Iterable[int]) -> Floats:
+    found = np.fromiter(millis, np.int64)
+    return np.where(found > 0, found / 1000, np.nan)

@@ -5,12 +5,14 @@ import math
 from datetime import UTC, datetime, timedelta, timezone
 from random import Random
 
+import numpy as np
 import pytest
 from pytest import approx
 
 from monitor.events import schema
 from monitor.events.batch import Batch, Record
 from monitor.events.times import BAD, parse_time, parse_times
+from monitor.kafka.batches import part_of
 from tests.core.support import NOON, Rig, fed, pairs
 
 GOOD = {"label": "a", "prediction": "a"}
@@ -87,9 +89,17 @@ def test_times_parsed_together_equal_the_standard_library(seed):
 def test_an_event_counts_at_its_own_time_else_its_records_else_its_arrival():
     rig = Rig()
     messages = [json.dumps(GOOD | extra).encode() for extra in ({"ts": NOON - 7200}, {}, {})]
-    times = [NOON, NOON - 600, None]
-    rig._live.feed(Batch("t", messages, lambda index: Record(index, times[index])), NOON)
+    times = np.array([NOON, NOON - 600, np.nan])
+    rig._live.feed(Batch("t", messages, times=lambda: times), NOON)
     assert [window["n"] for window in rig.model()["windows"].values()] == [1, 2, 3]
+
+
+def test_a_part_of_a_batch_keeps_its_own_records_times_beside_rejects():
+    rig, good = Rig(), json.dumps(GOOD).encode()
+    times = np.array([NOON, NOON, NOON - 7200, NOON - 600, NOON])
+    batch = Batch("t", [good, b"{", good, good, good], times=lambda: times)
+    rig._live.feed(part_of(batch, 1, 4), NOON)
+    assert [window["n"] for window in rig.model()["windows"].values()] == [0, 1, 2]
 
 
 def test_paths_reach_objects_lists_keys_headers_and_constants():

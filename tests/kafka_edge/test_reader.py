@@ -42,7 +42,8 @@ def test_records_tombstones_codecs_and_large_messages(broker, settings, read):
 
     squeezed = [codec.encode() * 500 for codec in codecs]
     assert reading.until_caught_up() == [b"{}", None, b"", *squeezed, large]
-    assert reading.batches[0].record(0) == Record(0, 1.5, b"key", headers, b"{}")
+    assert reading.batches[0].record(0) == Record(0, b"key", headers, b"{}")
+    assert reading.batches[0].times()[0] == 1.5
 
 
 def test_starts_at_the_stored_offset_or_else_at_since(broker, settings, read):

@@ -47,7 +47,7 @@ _DATA = ("data", "data_base64")
 
 
 def _is_http(record: Record) -> bool:
-    return record.time is None and any(name == "ce-id" for name, _ in record.headers)
+    return record.value is None and any(name == "ce-id" for name, _ in record.headers)
 
 
 def _from_headers(record: Record) -> Document:

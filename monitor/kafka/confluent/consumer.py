@@ -3,14 +3,16 @@
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from itertools import filterfalse, groupby
+from operator import itemgetter
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from monitor.arrays import Floats
 from monitor.events.batch import Record
 from monitor.kafka.causes import client_trouble
 from monitor.kafka.confluent.config import build, why
-from monitor.kafka.seam import FETCH_BYTES, FETCH_WAIT_MS, Chunk, Fetched, Partition, record_time
+from monitor.kafka.seam import FETCH_BYTES, FETCH_WAIT_MS, Chunk, Fetched, Partition, record_times
 from monitor.settings import KafkaSettings
 
 _CONFIG = {
@@ -78,6 +80,7 @@ class ConfluentConsumer:
                 list(map(_Message.value, run)),
                 partial(_record, run),
                 max(ends.get(partition, 0), run[-1].offset() + 1 if run else 0),
+                partial(_times, run),
             )
             for partition, run in runs.items()
         ]
@@ -102,11 +105,14 @@ class ConfluentConsumer:
                 yield (topic, number), run
 
 
+def _times(messages: list[Any]) -> Floats:
+    return record_times(map(itemgetter(1), map(_Message.timestamp, messages)))
+
+
 def _record(messages: list[Any], index: int) -> Record:
     message = messages[index]
     try:
         headers = message.headers() or ()
     except (UnicodeError, SystemError):  # A header's name is not UTF-8.
         headers = ()
-    when = record_time(message.timestamp()[1])
-    return Record(message.offset(), when, message.key(), headers, message.value())
+    return Record(message.offset(), message.key(), headers, message.value())

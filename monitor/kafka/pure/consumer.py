@@ -13,10 +13,11 @@ from kafka.errors import (
     TopicAuthorizationFailedError,
 )
 
+from monitor.arrays import Floats
 from monitor.events.batch import Record
 from monitor.kafka.causes import client_trouble
 from monitor.kafka.pure.config import build
-from monitor.kafka.seam import FETCH_BYTES, FETCH_WAIT_MS, Chunk, Fetched, Partition, record_time
+from monitor.kafka.seam import FETCH_BYTES, FETCH_WAIT_MS, Chunk, Fetched, Partition, record_times
 from monitor.settings import KafkaSettings
 
 # No group: with one, polling would wait for its coordinator.
@@ -60,7 +61,8 @@ class PureConsumer:
             if run or position.offset != self._offsets[partition]:
                 self._offsets[partition] = position.offset
                 values, record = list(map(_value, run)), partial(_record, run)
-                chunks.append(Chunk(tuple(partition), values, record, position.offset))
+                times = partial(_times, run)
+                chunks.append(Chunk(tuple(partition), values, record, position.offset, times))
         return Fetched(chunks)
 
     def pause(self, partitions: Collection[Partition]) -> None:
@@ -73,7 +75,10 @@ class PureConsumer:
         self._consumer.close(autocommit=False, timeout_ms=1000)
 
 
+def _times(messages: list[Any]) -> Floats:
+    return record_times(map(attrgetter("timestamp"), messages))
+
+
 def _record(messages: list[Any], index: int) -> Record:
     message = messages[index]
-    when = record_time(message.timestamp)
-    return Record(message.offset, when, message.key, message.headers, message.value)
+    return Record(message.offset, message.key, message.headers, message.value)
