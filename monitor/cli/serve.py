@@ -42,7 +42,7 @@ def demo(
         if produce:
             produce_demo(settings.kafka or KafkaSettings())
             return
-        # The traffic is labelled and has the usual fields, whatever the settings expect.
+        # The traffic is labeled and has the usual fields, whatever the settings expect.
         own = settings_from(SETTINGS)
         kept: dict[str, object] = {"kafka": None, "join": None, "fields": own.fields, "sources": {}}
         serve_demo(settings.model_copy(update=kept | {"models": own.models | settings.models}))

@@ -1,4 +1,4 @@
-"""Raw values to codes. A value is normalised once, when it is first seen."""
+"""Raw values to codes. A value is normalized once, when it is first seen."""
 
 import itertools
 import json
@@ -24,10 +24,10 @@ Faults = dict[int, Rejected]
 
 class Codebook(Generic[T]):
     def __init__(
-        self, normalise: Callable[[Any], T | None], names: list[T | None] | None = None
+        self, normalize: Callable[[Any], T | None], names: list[T | None] | None = None
     ) -> None:
-        """`normalise` gives None for no value and raises Rejected for a bad one."""
-        self._normalise = normalise
+        """`normalize` gives None for no value and raises Rejected for a bad one."""
+        self._normalize = normalize
         self._codes: dict[Any, int] = {None: 0}
         self.names: list[T | None] = [None] if names is None else names
         self.size = _ENTRY_BYTES
@@ -58,7 +58,7 @@ class Codebook(Generic[T]):
             key = as_json(raw) if type(raw) in (list, dict) else raw
             if (code := known.get(key)) is None:
                 try:
-                    name = self._normalise(key)
+                    name = self._normalize(key)
                 except Rejected as fault:
                     faults.setdefault(len(codes), fault.with_traceback(None))
                     code = 0
@@ -90,7 +90,7 @@ def value_of(raw: Any) -> Value | None:
 def checked_name(
     field: str, limit: int, spell: Callable[[Any], str | None] = plain_name
 ) -> Callable[[Any], str | None]:
-    def normalise(raw: Any) -> str | None:
+    def normalize(raw: Any) -> str | None:
         if not isinstance(raw, str | int | float | None):
             raise Rejected(Reason.BAD_NAME, f"{field} must be text or a number")
         name = spell(raw)
@@ -99,7 +99,7 @@ def checked_name(
             raise Rejected(Reason.NAME_TOO_LONG, detail)
         return name
 
-    return normalise
+    return normalize
 
 
 def segment_value(
@@ -110,7 +110,7 @@ def segment_value(
     spelled = [class_name(edge) for edge in edges]
     ranges = [f"{low} to <{high}" for low, high in itertools.pairwise(spelled)]
 
-    def normalise(raw: Any) -> tuple[str, str] | None:
+    def normalize(raw: Any) -> tuple[str, str] | None:
         if (name := name_of(raw)) is None or name == MISSING:
             return None
         if edges:
@@ -121,4 +121,4 @@ def segment_value(
             name = [f"<{spelled[0]}", *ranges, f">={spelled[-1]}"][index]
         return segment, name
 
-    return normalise
+    return normalize

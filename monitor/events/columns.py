@@ -161,7 +161,7 @@ class Joined:
     predictions: Events
     pairs: Events
     corrected: Events
-    """Pairs that detectors must not see: corrected ones, and those labelled after maturity."""
+    """Pairs that detectors must not see: corrected ones, and those labeled after maturity."""
     withdrawn: Events
     """Pairs that were counted before and no longer hold."""
     last_labels: dict[str, float]

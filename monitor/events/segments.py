@@ -78,8 +78,8 @@ class SegmentReader:
             # A version such as "2.0" is a name, not a number.
             spell = plain_name if segment == VERSION else class_name
             name_of = checked_name(f"segment {segment!r}", self._settings.limits.name_length, spell)
-            normalise = segment_value(segment, name_of, self._settings.bins.get(segment, ()))
-            book = self._books[segment] = Codebook(normalise, self._names)
+            normalize = segment_value(segment, name_of, self._settings.bins.get(segment, ()))
+            book = self._books[segment] = Codebook(normalize, self._names)
         return book.codes(values, faults)
 
     def _keys(self, objects: list[Any], faults: Faults) -> list[str]:

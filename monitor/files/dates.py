@@ -110,7 +110,7 @@ class Dates:
         )
 
     def _read(self, text: str) -> Spelled | None:
-        # Neighbouring rows often share a date.
+        # Neighboring rows often share a date.
         if text != self._last[0]:
             self._last = text, read_date(text)
         return self._last[1]

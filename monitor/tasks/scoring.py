@@ -57,7 +57,7 @@ def count_scores(
 
 
 def _outcomes(counts: Counts) -> Ints:
-    """Labelled scores by whether the truth is positive, whether the model was right, and bin."""
+    """Labeled scores by whether the truth is positive, whether the model was right, and bin."""
     return counts.by_detail(Measure.SCORES, 4 * BINS).reshape(2, 2, BINS)
 
 
@@ -120,7 +120,7 @@ def estimated_f1(task: Task, chances: Floats, traffic: Counts) -> float | None:
 
 
 def _chance(hits: Floats, misses: Floats) -> Floats:
-    """The hit rate of each bin, drawn from its neighbours where a bin is empty."""
+    """The hit rate of each bin, drawn from its neighbors where a bin is empty."""
     filled = (hits + misses > 0).nonzero()[0]
     return np.interp(np.arange(COARSE_BINS), filled, ratio(hits, hits + misses)[filled])
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.alerts.drift import ConfidenceWatch
+from monitor.alerts.drift import CONFIDENCE, ConfidenceWatch
 from monitor.alerts.incidents import Kind, Signal
 from monitor.arrays import Ints, no_ints
 from monitor.counts import cells
@@ -68,7 +68,7 @@ def _scores(model: Model, before: Task, task: Task) -> Iterator[str]:
     model.rewrite(Rewrite(without_scores), no_ints(), no_ints())
     model.tenure.note_loss([tenure.SCORES])
     model.alerts.confidence = ConfidenceWatch()
-    model.alerts.incidents.apply(Signal(model.traffic.next_step or 0, Kind.DRIFT, "confidence"), 0)
+    model.alerts.incidents.apply(Signal(model.traffic.next_step or 0, Kind.DRIFT, CONFIDENCE), 0)
     yield "dropped its score histograms, because `positive` or `score_range` changed"
 
 

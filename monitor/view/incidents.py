@@ -6,6 +6,7 @@ from typing import Any
 from monitor.alerts.comparison import Comparison
 from monitor.alerts.explain import explain
 from monitor.alerts.incidents import Incident, Kind
+from monitor.alerts.narrate import Explanation
 from monitor.events.times import iso
 from monitor.names import printable
 from monitor.view.model import ModelView
@@ -35,16 +36,21 @@ def describe(model: str, incident: Incident) -> dict[str, Any]:
 
 
 def incidents(view: ModelView) -> list[dict[str, Any]]:
-    """An open one also has `latest`: its explanation over everything since it began."""
     found = [describe(view.name, incident) for incident in view.state.resolved_incidents]
-    memory = view.state.label_memory
     for incident in view.state.open_incidents:
         found.append(describe(view.name, incident))
-        if incident.kind != Kind.FAIRNESS and incident.slice in view.slices:
-            sides = memory.baseline(incident.onset), memory.since(incident.onset)
-            code = view.slices.index(incident.slice)
-            found[-1]["latest"] = explain(Comparison(view.subject, *sides, code))
+        if latest := explain_now(view, incident):
+            found[-1]["latest"] = latest
     return found
+
+
+def explain_now(view: ModelView, incident: Incident) -> Explanation | None:
+    """Over everything since an open incident began."""
+    if incident.kind == Kind.FAIRNESS or incident.slice not in view.slices:
+        return None
+    memory = view.state.label_memory
+    sides = memory.baseline(incident.onset), memory.since(incident.onset)
+    return explain(Comparison(view.subject, *sides, view.slices.index(incident.slice)))
 
 
 def where(model: str, segment: str, value: str) -> str:

@@ -78,7 +78,7 @@ class ModelState:
     overall: Span
     windows: dict[str, Span]
     history: dict[str, Buckets]
-    """Labelled counts over time: each window's buckets, and the whole model's under `overall`."""
+    """Labeled counts over time: each window's buckets, and the whole model's under `overall`."""
     partial_windows: dict[str, int]
     """Windows that were added later, and the minute that they have counts from."""
     label_memory: Memory

@@ -6,7 +6,7 @@ from functools import cached_property
 from monitor.alerts.incidents import Incident, Kind
 from monitor.alerts.narrate import Explanation, narrate
 from monitor.counts.tally import WHOLE
-from monitor.view.incidents import incident_key, incidents
+from monitor.view.incidents import explain_now, incident_key
 from monitor.view.model import ModelView
 from monitor.web.page.commands import accept_command, resolve_command
 from monitor.web.page.history import extent
@@ -55,10 +55,7 @@ class Card:
     def latest(self) -> Explanation | None:
         if self.incident.resolved is not None:
             return None
-        # Explaining is costly, so the view is narrowed to the one incident that is shown.
-        alone = replace(self.view.state, open_incidents=(self.incident,), resolved_incidents=[])
-        (described,) = incidents(ModelView(self.view.snapshot, alone))
-        latest: Explanation | None = described.get("latest")
+        latest = explain_now(self.view, self.incident)
         return latest if latest and latest["now"]["f1"] is not None else None
 
     @property

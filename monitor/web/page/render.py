@@ -36,9 +36,7 @@ _POLICY = (
 
 PAGE_HEADERS: dict[str, str] = {
     "Content-Security-Policy": f"{_POLICY}; connect-src 'self'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
 }
 
 _templates = Environment(
