@@ -26,10 +26,11 @@ _CONFIG = {
     "fetch.wait.max.ms": FETCH_WAIT_MS,
     "fetch.max.bytes": FETCH_BYTES,
     "message.max.bytes": FETCH_BYTES,  # No limit on reading, but it may not exceed the above.
-    "queued.min.messages": 15_000,
+    # Short, so that messages are still in the cache when they are read.
+    "queued.min.messages": 4000,
     "queued.max.messages.kbytes": 8192,
     # With the default of a second, a queue this short would stand empty most of the time.
-    "fetch.queue.backoff.ms": 5,
+    "fetch.queue.backoff.ms": 2,
 }
 # The survey reports missing topics, and reading needs no group.
 _HARMLESS = {
