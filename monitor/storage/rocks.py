@@ -26,16 +26,18 @@ class RocksStore:
 
         self.path, self._library = path, rocksdict
         table = rocksdict.BlockBasedOptions()
-        table.set_block_cache(rocksdict.Cache(64 * _MIB))
+        table.set_block_cache(rocksdict.Cache(160 * _MIB))
         # Nearly every prediction's id is new, and the filter says so without reading a block.
         table.set_bloom_filter(10, False)
         options = rocksdict.Options(raw_mode=True)
         options.create_if_missing(True)
         options.set_block_based_table_factory(table)
-        options.set_write_buffer_size(32 * _MIB)
+        options.set_write_buffer_size(64 * _MIB)
         options.set_memtable_prefix_bloom_ratio(0.1)
         options.set_memtable_whole_key_filtering(True)
-        options.set_compression_type(rocksdict.DBCompressionType.lz4())
+        # The newest files are read most and rewritten soonest, so they stay uncompressed.
+        codecs = rocksdict.DBCompressionType
+        options.set_compression_per_level([codecs.none(), codecs.lz4()])
         options.set_max_open_files(512)
         options.set_keep_log_file_num(2)
         self._options = options
