@@ -1,14 +1,14 @@
 """The baseline against the counts since an onset: where the loss is, and what caused it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from monitor.alerts.steps import Subject
 from monitor.arrays import Bools, Floats, Numbers
-from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.cells import WHOLE_MODEL, Measure, class_of, measure_of
 from monitor.counts.sparse import Counts
 from monitor.names import VERSION
 from monitor.scores.classes import ClassTable, ratio
@@ -19,6 +19,7 @@ POOL = 0
 _STANDS_OUT_Z = 3.5
 _SHIFTED_Z = 4.0
 _THIN_BASELINE = 100
+_FIRST_FEW, _SURGE = 10, 5
 
 
 def streams(tp: Numbers, fp: Numbers, fn: Numbers) -> tuple[Floats, Floats]:
@@ -35,6 +36,14 @@ def table_streams(table: ClassTable) -> tuple[Floats, Floats]:
     return streams(table.tp, table.fp, table.fn)
 
 
+def without_new_classes(baseline: Counts, is_new: Bools | None) -> Counts:
+    """The first few labels of a new class are learned unawares, and would hide the loss to it."""
+    if is_new is None:
+        return baseline
+    as_truth = np.isin(measure_of(baseline.keys), (Measure.TP, Measure.FN, Measure.CONFUSION))
+    return baseline.where(~(as_truth & is_new[class_of(baseline.keys)]))
+
+
 @dataclass(frozen=True)
 class Comparison:
     subject: Subject
@@ -44,6 +53,14 @@ class Comparison:
 
     def of(self, code: int) -> "Comparison":
         return Comparison(self.subject, self.baseline, self.recent, code)
+
+    def without_newcomers(self) -> "Comparison":
+        """Those are classes of which the baseline has a few misses only, and which have surged."""
+        model = self.model
+        few = model.before.support
+        surged = model.now.support > _SURGE * few * model._growth
+        is_new = self.unserved & (few <= _FIRST_FEW) & surged
+        return replace(self, baseline=without_new_classes(self.baseline, is_new))
 
     @cached_property
     def model(self) -> "Comparison":

@@ -16,6 +16,7 @@ _USUAL_EVENTS = 100
 
 
 def explain(comparison: Comparison) -> Explanation:
+    comparison = comparison.without_newcomers()
     before = _level(comparison, comparison.before, comparison.before_counts.total(Measure.LABELED))
     now = _level(comparison, comparison.now, comparison.now_counts.total(Measure.LABELED))
     subject = comparison.subject

@@ -3,7 +3,7 @@
 from hashlib import blake2b
 from typing import Any
 
-from monitor.alerts.comparison import Comparison
+from monitor.alerts.comparison import Comparison, without_new_classes
 from monitor.alerts.explain import explain
 from monitor.alerts.incidents import Incident, Kind
 from monitor.alerts.narrate import Explanation
@@ -49,7 +49,8 @@ def explain_now(view: ModelView, incident: Incident) -> Explanation | None:
     if incident.kind == Kind.FAIRNESS or incident.slice not in view.slices:
         return None
     memory = view.state.label_memory
-    sides = memory.baseline(incident.onset), memory.since(incident.onset)
+    before = without_new_classes(memory.baseline(incident.onset), view.state.unknown_labels)
+    sides = before, memory.since(incident.onset)
     return explain(Comparison(view.subject, *sides, view.slices.index(incident.slice)))
 
 

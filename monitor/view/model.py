@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from monitor.alerts.baseline import ARM_AT, FREEZE_AFTER
+from monitor.alerts.comparison import without_new_classes
 from monitor.alerts.drift import low_share
 from monitor.alerts.steps import Subject
 from monitor.arrays import Floats
-from monitor.counts.cells import WHOLE_MODEL, Measure, class_of, measure_of
+from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import Slice
 from monitor.names import OTHER, VERSION
@@ -75,12 +76,7 @@ class ModelView:
 
     @cached_property
     def _baseline(self) -> Counts:
-        """Without the first few labels of a class that is new, which would hide the loss to it."""
-        counts = self.state.label_memory.baseline()
-        if (unknown := self.state.unknown_labels) is None:
-            return counts
-        as_truth = np.isin(measure_of(counts.keys), (Measure.TP, Measure.FN, Measure.CONFUSION))
-        return counts.where(~(as_truth & unknown[class_of(counts.keys)]))
+        return without_new_classes(self.state.label_memory.baseline(), self.state.unknown_labels)
 
     @cached_property
     def _calibration(self) -> Floats | None:

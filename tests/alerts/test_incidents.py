@@ -8,6 +8,7 @@ import pytest
 from benchmarks.alerts.generator import DAY, START, seeded
 from benchmarks.alerts.model import Watched, opened_in, prediction_rows, subject_of
 from benchmarks.alerts.playback import played
+from monitor import Monitor
 from monitor.alerts.incidents import Kind
 from monitor.counts.sparse import Rows
 from monitor.counts.tally import WHOLE
@@ -47,6 +48,20 @@ def test_a_class_that_the_model_cannot_answer_pages_and_is_named():
     assert ticket.explanation["new_classes"] == ["new"]
     assert page.explanation["cause"] == "traffic"
     assert "Classes: new (F1 0.00" in page.summary
+
+
+def test_the_first_labels_of_a_new_class_do_not_lower_the_f1_before():
+    later = log((200, 0.05), start=150)
+    later[::20] = [event | {"label": "new"} for event in later[::20]]
+    [ticket] = played(log(HEALTHY) + later, {}).incidents(Kind.NEW_CLASS)
+    flood = [event | {"label": "new"} for event in later[100::3]]
+    [page] = played(log(HEALTHY) + later[:100] + flood, {}).incidents(Kind.F1_DROP)
+    for incident in (ticket, page):
+        assert incident.explanation["before"]["f1"] == pytest.approx(0.95, abs=0.02)
+    monitor = Monitor({"clock": "event"})
+    monitor.feed(log(HEALTHY) + later)
+    [shown] = [i for i in monitor.report()["incidents"] if i["kind"] == "new_class"]
+    assert shown["latest"]["before"]["f1"] == pytest.approx(0.95, abs=0.02)
 
 
 def test_an_incident_stays_open_when_labels_stop():
