@@ -142,7 +142,8 @@ class Comparison:
 
         More of a class that it cannot answer is no harmless change, so those keep their old share.
         """
-        now, usual = self.now.support, self.before.support * self._growth
+        now, before, served = self.now.support, self.before.support, ~self.unserved
+        usual = before * (now[served].sum() / max(before[served].sum(), 1))
         support = np.where(self.unserved, np.minimum(now, usual), now)
         return ratio(*table_streams(reweighted(self.before, support, self.model.before.confusions)))
 
