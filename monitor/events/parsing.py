@@ -76,7 +76,8 @@ def parse_cell(text: str) -> Any:
     with suppress(Rejected):
         return parse_json(text.encode(errors="backslashreplace"))
     # NumPy prints ['a' 'b'], which Python would read as the one text "ab".
-    if len(text) > _LONGEST_LITERAL or "' '" in text or "'\n '" in text:
+    is_numpy = text.startswith("[") and ("' '" in text or "'\n '" in text)
+    if is_numpy or len(text) > _LONGEST_LITERAL:
         return None
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -173,3 +173,8 @@ def test_segments_are_only_the_columns_asked_for(read, wanted, expected):
 def test_other_kinds_of_file_are_named(read, content, advice):
     with pytest.raises(UnreadableLog, match=advice):
         read(content)
+
+
+def test_a_python_object_in_a_cell_may_hold_a_blank(read):
+    found = read("label,prediction,segments\na,a,\"{'region': 'eu', 'plan': ' '}\"\n")
+    assert (found.rejects, [event.segments for event in found.events]) == ([], [{"region": "eu"}])
