@@ -43,10 +43,30 @@ def speed() -> Iterator[Result]:
         with TemporaryDirectory() as scratch:
             peers.sqlite_join(predictions, labels, Path(scratch) / "join.db")
 
-    runs = {"f1mon": (2 * PAIRS, shipped), "sqlite": (2 * PAIRS, sqlite)}
+    # Three hours of predictions, of which those of the last ten minutes are still waiting.
+    unlabeled = [
+        line.replace(b'"label"', b'"other"')
+        for line in workload.with_random_ids(workload.standard(PAIRS, span=3 * 3600))
+    ]
+
+    def assuming() -> None:
+        join = {"horizon": "10m", "assume_label": "c0"}
+        snapshot = ingest(batched(unlabeled, workload.END), {"join": join})
+        if (
+            not snapshot.join
+            or sum(own.assumed for own in snapshot.join.models.values()) < PAIRS / 2
+        ):
+            raise RuntimeError("the labels were not assumed")
+
+    runs = {
+        "assuming": (PAIRS, assuming),
+        "f1mon": (2 * PAIRS, shipped),
+        "sqlite": (2 * PAIRS, sqlite),
+    }
     measured = rates({"plain": plain(workload.standard(PAIRS)), **runs})
     yield rate("the plain loop", measured["plain"])
-    yield against("f1mon with `join`, 1M pending", measured["f1mon"], measured["plain"], 0.5)
+    yield against("f1mon with `join`, 1M pending", measured["f1mon"], measured["plain"], 0.9)
+    yield against("  while every label is assumed", measured["assuming"], measured["plain"], 0.9)
     yield against("a batched SQLite join", measured["sqlite"], measured["plain"])
 
 

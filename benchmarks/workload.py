@@ -71,6 +71,13 @@ def split(count: int, end_time: float = END, seed: int = 1) -> tuple[list[bytes]
     ]
 
 
+def with_random_ids(messages: list[bytes], seed: int = 1) -> list[bytes]:
+    random = Random(seed)
+    return [
+        b'{"id":"%032x",%s' % (random.getrandbits(128), own.partition(b",")[2]) for own in messages
+    ]
+
+
 def simulated(
     make: Callable[[Random, models.Conditions], models.SimulatedEvent], count: int
 ) -> list[bytes]:

@@ -48,9 +48,14 @@ def are_plain(values: Sequence[Any], longest: int) -> bool:
     return tidy and max(map(len, values), default=0) <= longest and _NO_VALUE.isdisjoint(values)
 
 
+def may_respell(ids: str) -> bool:
+    """A quick test for `plain_id`, of one id or of many end to end."""
+    return "." in ids or "+" in ids
+
+
 def plain_id(name: str) -> str:
     """An id that went through a float is the whole number again: 12.0 is 12, and so is 1.2e+01."""
-    if "." not in name and "+" not in name:
+    if not may_respell(name):
         return name
     if whole := _WHOLE_NUMBER.fullmatch(name):
         return whole[1]

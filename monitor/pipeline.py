@@ -8,6 +8,9 @@ one tally. Only right after a flush does a dump or a snapshot include everything
 from collections import Counter, deque
 from collections.abc import Callable
 
+import numpy as np
+
+from monitor.arrays import no_ints
 from monitor.counts.counter import selected
 from monitor.counts.merge import cell_count, merge
 from monitor.counts.tally import Tally
@@ -16,17 +19,26 @@ from monitor.events.columns import Events
 from monitor.events.decoder import Decoded, Decoder
 from monitor.events.features import FeatureNames
 from monitor.health import Health, RecentReject
-from monitor.join.joiner import Joiner, JoinState
+from monitor.join.joiner import Joiner
 from monitor.join.output import JoinOutput
+from monitor.join.state import JoinState
+from monitor.join.stats import JoinStats
 from monitor.join.store import MemoryStore, Overlay, Store
 from monitor.names import DEFAULT_MODEL
 from monitor.settings import Settings, Source
 from monitor.stored.checkpoint import StoredPipeline
 from monitor.tasks import Tasks
 from monitor.tasks.consistency import Repeats
-from monitor.tasks.tallier import add_features, events_by_model, tally_events, tally_joined
+from monitor.tasks.tallier import (
+    NamesOfFeatures,
+    add_features,
+    events_by_model,
+    tally_events,
+    tally_joined,
+)
 from monitor.tasks.validate import validate
 from monitor.track.event_time import Clock
+from monitor.track.receipts import Receipt
 from monitor.track.tracker import Baselines, Change, Tracker, no_baselines
 from monitor.view.snapshot import Snapshot, Snapshots
 
@@ -53,6 +65,10 @@ class Aggregator:
         self._keeps_examples = settings.keeps_examples
         self._decoders: dict[str, Decoder] = {}
         self._events: list[Events] = []
+        self._receipts: list[tuple[Receipt, slice]] = []
+        """Each with its rows among the events."""
+        self.new_predictions: list[tuple[Receipt, Events]] = []
+        """Those of the last flush that came with a receipt."""
         self._tallies: list[Tally] = []
         self._rejects: Counter[str] = Counter()
         self._skipped = self._cells = 0
@@ -76,7 +92,7 @@ class Aggregator:
         if batch.source not in self._decoders:
             self.read_as(batch.source, None)
         decoded = self._decoders[batch.source].decode(batch, arrival)
-        validate(decoded, self._tasks, joining=self._joiner is not None)
+        validate(decoded, self._tasks, joining=self._settings.join is not None)
         decoded.finish()
         if self._admits:
             self._turn_away_models(decoded, self._admits)
@@ -106,8 +122,11 @@ class Aggregator:
         decoded.reject(is_refused, Reason.TOO_MANY_MODELS, f"past limits.models ({limit})")
         decoded.finish()
 
-    def add(self, events: Events) -> None:
+    def add(self, events: Events, receipt: Receipt | None = None) -> None:
         if len(events):
+            if receipt:
+                start = sum(map(len, self._events))
+                self._receipts.append((receipt, slice(start, start + len(events))))
             self._events.append(events)
 
     def add_tally(self, tally: Tally) -> None:
@@ -117,28 +136,65 @@ class Aggregator:
 
     def flush(self, watermark: float) -> tuple[Tally, float]:
         """The tally since the last flush, and the watermark up to which it is complete."""
-        tally = Tally(outcomes=Counter(skipped=self._skipped), rejects=self._rejects)
-        events = Events.concat(self._events) if self._events else None
-        self._events, self._rejects, self._skipped = [], Counter(), 0
-        if self._joiner is None:
+        events, out = Events.concat(self._events) if self._events else None, None
+        if self._joiner:
+            out = JoinOutput(with_ids=self._keeps_examples)
+            tally, watermark = join_and_tally(
+                self._joiner, events, watermark, out, self._tasks, self.feature_names, self._repeats
+            )
+        else:
+            tally = Tally()
             if events is not None:
                 tally.models = tally_events(events, self._tasks, self._repeats)
                 add_features(tally.models, events, self.feature_names)
-            others, self._tallies, self._cells = self._tallies, [], 0
-            if others:
-                tally = merge([tally, *others])
-            return tally, watermark
-        out = JoinOutput(with_ids=self._keeps_examples)
-        if events is not None:
-            self._joiner.add(events, out)
-        watermark = self._joiner.expire(watermark, out)
-        joined = out.joined()
-        tally.models = tally_joined(joined, self._tasks, self._repeats)
-        for own in (joined.predictions, joined.requests):
-            add_features(tally.models, own, self.feature_names)
-        tally.outcomes.update(out.outcomes)
-        tally.rejects.update({Reason.BAD_LABEL: out.invalid_labels})
-        return tally, watermark
+        tally.outcomes["skipped"] = self._skipped
+        tally.rejects.update(self._rejects)
+        self.new_predictions = self._fill_receipts(events, out) if events and self._receipts else []
+        others = self._tallies
+        self._events, self._receipts, self._tallies = [], [], []
+        self._rejects, self._skipped, self._cells = Counter(), 0, 0
+        return merge([tally, *others]) if others else tally, watermark
+
+    def _fill_receipts(
+        self, events: Events, out: JoinOutput | None
+    ) -> list[tuple[Receipt, Events]]:
+        new, paired, repeated = (
+            np.arange(len(events)),
+            np.flatnonzero(events.label.present),
+            no_ints(),
+        )
+        if out:
+            new, paired, repeated = out.rows("new"), out.rows("paired"), out.rows("duplicate")
+        found = []
+        for receipt, rows in self._receipts:
+            own_new, own_paired, own_repeated = (
+                own[slice(*own.searchsorted([rows.start, rows.stop]))]
+                for own in (new, paired, repeated)
+            )
+            receipt.paired += len(own_paired)
+            receipt.duplicate += len(own_repeated)
+            found.append((receipt, events[own_new]))
+        return found
+
+
+def join_and_tally(
+    joiner: Joiner,
+    events: Events | None,
+    watermark: float,
+    out: JoinOutput,
+    tasks: Tasks,
+    feature_names: NamesOfFeatures,
+    repeats: Repeats | None = None,
+) -> tuple[Tally, float]:
+    """One step of a join. Also returns the watermark up to which the tally is complete."""
+    if events is not None:
+        joiner.add(events, out)
+    watermark = joiner.expire(watermark, out)
+    joined = out.joined()
+    models = tally_joined(joined, tasks, repeats)
+    for own in (joined.predictions, joined.requests):
+        add_features(models, own, feature_names)
+    return Tally(models, out.outcomes, Counter({Reason.BAD_LABEL: out.invalid_labels})), watermark
 
 
 class Pipeline:
@@ -159,7 +215,9 @@ class Pipeline:
         self.joiner: Joiner | None = None
         if settings.join:
             join = JoinState.load(stored.join) if stored and stored.join else None
-            self.joiner = Joiner(settings.join, tasks, Overlay(store or MemoryStore()), join)
+            self.joiner = Joiner(settings, tasks, Overlay(store or MemoryStore()), join)
+            self.tracker.overlay = self.joiner.overlay
+        self._held_by_workers: dict[int, JoinStats] = {}
         self._snapshots = Snapshots(self.tracker)
         self._repeats = Repeats(settings.limits.items, stored.items if stored else None)
         self.aggregator = Aggregator(
@@ -173,11 +231,21 @@ class Pipeline:
     def flush(self, clock: Clock) -> list[Change]:
         """Counts what was added, moves the clock, and returns the incidents that changed."""
         tally, watermark = self.aggregator.flush(clock.watermark)
-        if self.joiner:
-            self.joiner.state.stats.keep_only(self.tracker.models)
-        return self.tracker.update(
+        changes = self.tracker.update(
             tally, Clock(clock.now, watermark, min(clock.previous_watermark, watermark))
         )
+        for receipt, predictions in self.aggregator.new_predictions:
+            receipt.note_ages(predictions, self.tracker)
+        if self.joiner:
+            self.joiner.state.stats.keep_only(self.tracker.models)
+        return changes
+
+    def add_joined(self, partition: int, tally: Tally, stats: JoinStats) -> None:
+        """For what one partition of the workers' join has counted."""
+        assert self.joiner is not None
+        self.aggregator.add_tally(tally)
+        self.joiner.state.stats.add_history(stats)
+        self._held_by_workers[partition] = stats.held()
 
     def flush_fully(self, clock: Clock) -> list[Change]:
         """As `flush`, however much the join has to let go of."""
@@ -187,7 +255,10 @@ class Pipeline:
         return changes
 
     def snapshot(self, health: Health | None = None) -> Snapshot:
-        stats = self.joiner.state.stats if self.joiner else None
+        stats = self.joiner.state.stats.copy() if self.joiner else None
+        for held in self._held_by_workers.values():
+            assert stats is not None
+            stats.add_held(held)
         return self._snapshots.take(stats, tuple(self.aggregator.recent_rejects), health)
 
     def dump(self) -> StoredPipeline:

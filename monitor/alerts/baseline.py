@@ -20,6 +20,7 @@ import numpy as np
 
 from monitor.alerts import tuning
 from monitor.alerts.cusum import RecoveryRates
+from monitor.alerts.design import Design
 from monitor.alerts.dispersion import Dispersion
 from monitor.alerts.level import Level
 from monitor.alerts.lines import Lines
@@ -63,6 +64,7 @@ class Volume(SliceArrays):
 class Baseline:
     level: Level = field(default_factory=Level)
     dispersion: Dispersion = field(default_factory=Dispersion)
+    design: Design = field(default_factory=Design)
     volume: Volume = field(default_factory=Volume)
     hours: Seasonality = field(default_factory=Seasonality)
     allowance: Floats = field(default_factory=lambda: np.zeros(0))
@@ -76,13 +78,14 @@ class Baseline:
         rows = len(lines.pools)
         self.level.move_lines(lines, sources)
         self.dispersion.move_lines(lines, sources)
+        self.design.move_lines(lines, sources)
         self.volume.grow(rows)
         self.hours.grow(rows)
         self.allowance = np.append(self.allowance, np.zeros(rows - len(self.allowance)))
 
     def renumber(self, rows: Renumbering, streams: Renumbering) -> None:
         """For all but the lines, which are moved next."""
-        for arrays in (self.level, self.dispersion, self.volume):
+        for arrays in (self.level, self.dispersion, self.design, self.volume):
             arrays.renumber_rows(rows)
         self.hours.renumber(rows, streams)
         self.allowance = rows.entries(self.allowance)
@@ -114,6 +117,14 @@ class Baseline:
         healthy = np.where(np.isnan(hourly), level, hourly)
         return RecoveryRates(healthy, healthy + limit - level)
 
+    def noise(self, counts: LineCounts, lines: Ints) -> Floats:
+        """By cell, how many of its trials are worth one. It is held to the entry of `lines`."""
+        return np.maximum(self.level.dispersion[lines], 1) * self.design.of_cells(counts, lines)
+
+    def _dispersion(self, lines: Ints) -> Floats:
+        """Beyond what weights account for."""
+        return self.dispersion.measured(lines, self.level, self.design.measured(lines))
+
     def is_burst(self, counts: LineCounts) -> Bools:
         """The cells of minutes that hold many times a row's usual labels, and unlike them."""
         pools, rows = counts.pools, counts.rows[counts.pools]
@@ -122,7 +133,7 @@ class Baseline:
         if not is_large.any():
             return np.zeros(len(counts.steps), np.bool_)
         own = counts.lines
-        dispersion = np.maximum(self.level.dispersion[own], 1)
+        dispersion = self.noise(counts, own)
         low, high = wilson(counts.errors / dispersion, counts.trials / dispersion, tuning.BURST_Z)
         rate = ratio(self.level.errors[own], self.level.trials[own])
         is_unlike = np.logical_or.reduceat((low > rate + 1e-9) | (high < rate - 1e-9), pools)
@@ -132,6 +143,7 @@ class Baseline:
         if len(counts.steps):
             self.level.learn(counts)
             self.dispersion.learn(counts)
+            self.design.learn(counts)
 
     def discard(self, rows: Ints) -> None:
         self.level.discard(rows)
@@ -148,7 +160,7 @@ class Baseline:
         is_young = (age < tuning.DAY) | (learned < tuning.YOUNG_LABELS)
         is_worse = np.zeros(len(self.lines), np.bool_)
         if len(lines := self.lines.of_rows(rows[is_young])):
-            noise = self.dispersion.measured(lines, level)
+            noise = self._dispersion(lines) * self.design.measured(lines)
             is_worse[lines] = level.is_pending_worse(lines, noise, tuning.HOLD_BACK_MARGIN)
         commits = ~level.armed[rows] | (is_calm[rows] & ~self.lines.any_by_row(is_worse)[rows])
         level.labels_at_fit[rows] = learned
@@ -177,7 +189,9 @@ class Baseline:
         of_lines = self.lines.rows[lines]
         is_strict, given = level.is_strict[of_lines], level.given[of_lines]
         unseen = self.dispersion.unseen(lines, np.where(given > 0, tuning.ARM_AT, 1))
-        dispersion = self.dispersion.measured(lines, level) + np.where(is_strict, 0, unseen)
+        dispersion = self._dispersion(lines) + np.where(is_strict, 0, unseen)
+        effect = self.design.measured(lines)
+        self.design.effect[lines] = effect * (self.dispersion.labels[of_lines] >= tuning.ARM_AT)
         level.dispersion[lines] = dispersion
         if rule.fixed:
             return
@@ -190,6 +204,8 @@ class Baseline:
         # A file says no more of production's swings than the labels from production have.
         seen = np.maximum(self.dispersion.labels[of_lines], tuning.ARM_AT)
         divisor = dispersion * np.where(is_strict, 1, np.maximum(given / seen, 1))
+        # A file's counts were scaled by its own weights as they were taken.
+        divisor *= np.where(given > 0, 1, effect)
         bound = wilson(
             errors / divisor,
             trials / divisor,
@@ -206,7 +222,8 @@ class Baseline:
         level, before = self.level, self.level.healthy.copy()
         self.discard(rows)
         level.clear_rows(rows)
-        level.learn(totals.where(np.isin(totals.rows, rows)))
+        totals = totals.where(np.isin(totals.rows, rows))
+        level.learn(totals.scaled_down(totals.own_weights()) if given else totals)
         level.commit(rows)
         level.first_minute[rows], level.armed[rows] = now, True
         if given:
@@ -222,14 +239,19 @@ class Baseline:
         """From row 0, for a row that has all of its streams and is about to be given a level."""
         noise, own = self.dispersion, self.lines.of_rows(row)
         noise.labels[row] = noise.labels[0]
-        for array in (noise.observed, noise.expected):
+        sampling = self.design
+        weights = sampling.errors, sampling.trials, sampling.error_excess, sampling.trial_excess
+        for array in (noise.observed, noise.expected, *weights):
             array[own] = array[self.lines.in_first_row[own]]
         self.hours.copy(0, row)
 
     def first_row(self) -> "Baseline":
         """A copy of what that row's limits are made from, for another thread to read."""
         hours = Seasonality(table_ids=self.hours.table_ids, upper=self.hours.upper)
-        return Baseline(self.level.first_row(), hours=hours, allowance=self.allowance[:1].copy())
+        level = self.level.first_row()
+        effect = self.design.effect[: len(level.lines)]
+        level.dispersion = level.dispersion * np.where(effect > 0, effect, 1)
+        return Baseline(level, hours=hours, allowance=self.allowance[:1].copy())
 
     def rank(self, lines: Ints) -> Floats:
         """The pool comes first, and then the busiest streams."""
@@ -240,6 +262,7 @@ class Baseline:
         return StoredBaseline(
             level=self.level.dump(),
             dispersion=self.dispersion.dump(),
+            design=self.design.dump(),
             volume=StoredVolume(minutes=volume.minutes, log_sum=volume.log_sum, usual=volume.usual),
             hours=self.hours.dump(),
             allowance=self.allowance,
@@ -250,6 +273,7 @@ class Baseline:
         return cls(
             Level.load(stored.level, lines),
             Dispersion.load(stored.dispersion, lines),
+            Design.load(stored.design, lines),
             Volume(stored.volume.minutes, stored.volume.log_sum, stored.volume.usual),
             Seasonality.load(stored.hours),
             stored.allowance,

@@ -1,7 +1,8 @@
 """What a detector is given: closed minutes in order, and the model that they belong to."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from monitor.counts import cells
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import MinuteCounts, run_starts, stable_order
 from monitor.counts.tally import Slice
+from monitor.counts.weights import has_weights, plain_keys, square_parts, weight_parts
 from monitor.settings import AlertSettings
 from monitor.tasks.base import Task
 
@@ -94,6 +96,20 @@ class MinuteBatch:
         index = (self.step_of_count[chosen] * slices + self.slice_of_count[chosen]) * size + within
         table = np.bincount(index, self.counts.values[chosen], len(self) * slices * size)
         return table.astype(np.float64, copy=False).reshape(len(self), slices, size)
+
+    def weighed(self) -> "MinuteBatch":
+        """With sums of weights, which `table` adds up under the plain measures."""
+        return self._with(weight_parts) if has_weights(self.counts.keys) else self
+
+    def squared(self) -> "MinuteBatch":
+        """The same for their squares."""
+        return self._with(square_parts) if has_weights(self.counts.keys) else self
+
+    def _with(self, parts: Callable[[Ints, Ints], Any]) -> "MinuteBatch":
+        own = self.counts
+        return MinuteBatch(
+            MinuteCounts(own.minutes, plain_keys(own.keys), parts(own.keys, own.values))
+        )
 
     def class_tables(self, slices: int, classes: int) -> tuple[Floats, Floats, Floats]:
         tp, fp, fn = (self.table(m, slices, classes) for m in (Measure.TP, Measure.FP, Measure.FN))

@@ -9,10 +9,11 @@ import numpy as np
 from monitor.alerts import tuning
 from monitor.alerts.batch import ModelContext
 from monitor.alerts.cusum import log_likelihood, poisson_log_likelihood
-from monitor.alerts.streams import POOL, table_streams
+from monitor.alerts.streams import POOL, table_design_effects, table_streams
 from monitor.arrays import Bools, Floats
 from monitor.counts.cells import WHOLE_MODEL, Measure, class_of
 from monitor.counts.sparse import Counts, MinuteCounts
+from monitor.counts.weights import weighed
 from monitor.scores.classes import ClassTable, ratio
 from monitor.scores.mix import at_mix_of, largest_shift, reweighted
 from monitor.tasks.base import class_table
@@ -86,6 +87,12 @@ class Comparison:
         return class_table(self.now_counts, len(self.context.classes))
 
     @cached_property
+    def design_effects(self) -> Floats:
+        """By stream: how many times noisier its weights make it now. With none it is 1."""
+        effects = table_design_effects(self.now)
+        return np.asarray(np.broadcast_to(effects, len(self.context.classes)))
+
+    @cached_property
     def usual_rates(self) -> Floats:
         """Each stream's baseline error rate; the pool's for a class that the baseline never saw."""
         rates = ratio(*table_streams(self.before))
@@ -102,7 +109,7 @@ class Comparison:
 
     @cached_property
     def _growth(self) -> float:
-        return float(self.now.support.sum() / max(self.before.support.sum(), 1))
+        return float(self.now.support.sum() / (self.before.support.sum() or 1))
 
     @cached_property
     def unserved_share(self) -> float:
@@ -115,7 +122,8 @@ class Comparison:
     def is_worse(self) -> Bools:
         """Which streams have clearly more errors than usual, given the noise of both sides."""
         errors, _ = table_streams(self.now)
-        return np.asarray(self.excess > tuning.WORSE_Z * np.sqrt(errors * (1 + self._growth)))
+        noise = self.design_effects + table_design_effects(self.before) * self._growth
+        return np.asarray(self.excess > tuning.WORSE_Z * np.sqrt(errors * noise))
 
     def concentration(self, stream: int) -> float:
         """How well the slice explains a loss: much of it, in few trials."""
@@ -127,7 +135,8 @@ class Comparison:
         size, loss = len(self.context.slices), float(self.model.excess[stream])
         if loss <= 0:
             return []
-        wrong = self.recent.by_slice(Measure.FP, size) + self.recent.by_slice(Measure.FN, size)
+        recent = weighed(self.recent)
+        wrong = recent.by_slice(Measure.FP, size) + recent.by_slice(Measure.FN, size)
         # A slice with under a tenth of the extra errors cannot account for much of them.
         codes = [
             code for code in np.flatnonzero(wrong > 0.1 * loss).tolist() if code != WHOLE_MODEL
@@ -144,11 +153,12 @@ class Comparison:
         own = float(self.excess[stream]) / trials
         rest = float(self.model.excess[stream] - self.excess[stream]) / (all_m - trials)
         rate = all_e / all_m
-        noise = math.sqrt(rate * (1 - rate) * (1 / trials + 1 / (all_m - trials)))
+        variance = rate * (1 - rate) * self.model.design_effects[stream]
+        noise = math.sqrt(variance * (1 / trials + 1 / (all_m - trials)))
         return errors > 0 and own - rest > tuning.STANDS_OUT_Z * noise and rest < own / 2
 
     def mix_shifted(self) -> bool:
-        return largest_shift(self.before.support, self.now.support) > tuning.SHIFTED_Z
+        return largest_shift(self.before, self.now) > tuning.SHIFTED_Z
 
     def at_baseline_mix(self) -> ClassTable:
         task, classes = self.context.task, self.context.classes

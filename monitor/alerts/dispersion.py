@@ -137,9 +137,9 @@ class Dispersion(LineArrays):
         expected = 2 * own * (1 - own) * self.pair_trials[lines]
         return self.observed[lines] + observed, self.expected[lines] + expected
 
-    def measured(self, lines: Ints, level: Level) -> Floats:
+    def measured(self, lines: Ints, level: Level, design_effect: Floats) -> Floats:
         """At least 1. `level` has learned the same labels."""
-        return np.asarray(np.fmax(ratio(*self._with_pending(lines, level)), 1))
+        return np.asarray(np.fmax(ratio(*self._with_pending(lines, level)) / design_effect, 1))
 
     def unseen(self, lines: Ints, fewest_labels: Ints) -> Floats:
         """What to add for the runs of errors that so few labels cannot have shown yet."""

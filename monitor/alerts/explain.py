@@ -12,6 +12,7 @@ from monitor.alerts.streams import POOL, table_streams
 from monitor.arrays import Floats
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
+from monitor.counts.weights import weighed
 from monitor.names import INSIDE, MISSING, OTHER, OUTSIDE, VERSION
 from monitor.scores.classes import ClassTable, defined, ratio
 from monitor.scores.intervals import wilson
@@ -102,10 +103,12 @@ def segment_shift(model: Comparison) -> dict[str, Any] | None:
     slices, loss = model.context.slices, float(model.excess[POOL])
     errors_before, before = _pools_by_slice(model.baseline_by_slice, len(slices))
     errors_now, now = _pools_by_slice(model.recent, len(slices))
-    if loss <= tuning.WORSE_Z * math.sqrt(errors_now[WHOLE_MODEL]) or not before[WHOLE_MODEL]:
+    effect = model.design_effects[POOL]
+    noise = math.sqrt(errors_now[WHOLE_MODEL] * effect)
+    if loss <= tuning.WORSE_Z * noise or not before[WHOLE_MODEL]:
         return None
     # A thin segment's usual rate is uncertain, so its present one counts if that could be it.
-    low, high = wilson(errors_before, before)
+    low, high = wilson(errors_before / effect, before / effect)
     usual = np.clip(np.fmax(ratio(errors_now, now), 0), low, high)
     harder = np.where(before >= _USUAL_LABELS, usual - model.usual_rates[POOL], 0)
     for segment in sorted({name for name, _ in slices} - {"", VERSION}):
@@ -145,6 +148,7 @@ def _ood_shift(model: Comparison) -> dict[str, Any] | None:
 
 def _pools_by_slice(counts: Counts, size: int) -> tuple[Floats, Floats]:
     """Each slice's errors and trials over all classes."""
+    counts = weighed(counts)
     errors = (counts.by_slice(Measure.FP, size) + counts.by_slice(Measure.FN, size)) / 2
     return errors, errors + counts.by_slice(Measure.TP, size)
 
@@ -154,7 +158,7 @@ def _classes(comparison: Comparison, trigger: int) -> list[dict[str, Any]]:
     excess = np.maximum(comparison.excess, 0)
     excess[POOL] = 0
     usual = np.maximum(table_streams(now)[0] - comparison.excess, 1)
-    is_clear = excess > 2 * np.sqrt(usual)
+    is_clear = excess > 2 * np.sqrt(usual * comparison.design_effects)
     is_clear[trigger] = excess[trigger] > 0
     clear = is_clear.nonzero()[0].tolist()
     figures = {
@@ -170,7 +174,7 @@ def _classes(comparison: Comparison, trigger: int) -> list[dict[str, Any]]:
             "class": names[code],
             "share_of_loss": float(excess[code] / excess.sum()),
             **{key: defined(values[code]) for key, values in figures.items()},
-            "support": int(now.support[code]),
+            "support": round(now.support[code]),
         }
         for code in sorted(clear, key=lambda code: (-excess[code], names[code]))[:_LISTED]
     ]
@@ -178,7 +182,7 @@ def _classes(comparison: Comparison, trigger: int) -> list[dict[str, Any]]:
 
 def _segments(model: Comparison, stream: int) -> list[dict[str, Any]]:
     context, loss = model.context, float(model.excess[stream])
-    labeled = model.recent.by_slice(Measure.LABELED, len(context.slices))
+    labeled = weighed(model.recent).by_slice(Measure.LABELED, len(context.slices))
     found: list[dict[str, Any]] = []
     for own in model.slices_that_stand_out(stream):
         segment, value = context.slices[own.code]
@@ -199,7 +203,7 @@ def _segments(model: Comparison, stream: int) -> list[dict[str, Any]]:
 
 def _confusions(model: Comparison) -> list[dict[str, Any]]:
     names, now = model.context.classes, model.now.confusions
-    n_now, n_before = (c.total(Measure.LABELED) for c in (model.now_counts, model.before_counts))
+    n_now, n_before = (float(own.support.sum()) for own in (model.now, model.before))
     if now is None or not n_before:
         return []
     usual = np.zeros(len(now.count))
@@ -208,14 +212,15 @@ def _confusions(model: Comparison) -> list[dict[str, Any]]:
         _, ours, theirs = np.intersect1d(keys[0], keys[1], return_indices=True)
         usual[ours] = before.count[theirs] * n_now / n_before
     growth = now.count - usual
+    noise = np.sqrt(np.maximum(usual, 0.5) * model.design_effects[now.truth])
     grown: list[dict[str, Any]] = [
         {
             "truth": names[now.truth[cell]],
             "predicted": names[now.predicted[cell]],
-            "count": int(now.count[cell]),
+            "count": round(now.count[cell]),
             "expected": float(usual[cell]),
         }
-        for cell in (growth > 2 * np.sqrt(np.maximum(usual, 0.5))).nonzero()[0].tolist()
+        for cell in (growth > 2 * noise).nonzero()[0].tolist()
     ]
     grown.sort(key=lambda c: (c["expected"] - c["count"], c["truth"], c["predicted"]))
     return grown[:_LISTED]

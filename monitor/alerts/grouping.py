@@ -16,7 +16,7 @@ from monitor.alerts.comparison import Comparison
 from monitor.alerts.explain import segment_shift
 from monitor.alerts.overlap import shared_errors
 from monitor.alerts.streams import table_streams
-from monitor.counts.cells import WHOLE_MODEL
+from monitor.counts.cells import WHOLE_MODEL, Measure
 
 
 class Fall(NamedTuple):
@@ -95,6 +95,9 @@ def _overlaps(own: Comparison, codes: list[int], stream: int, began_together: bo
     shared = shared_errors(own.recent_over_time, own.code, [o.code for o in others], stream)
     their_errors = sum(float(table_streams(other.now)[0][stream]) for other in others)
     needed = min(tuning.SHARED_LOSS * own.excess[stream], tuning.CONTAINED * their_errors)
+    # Shared errors are counted as events, and what is needed is in weights.
+    events = own.now_counts.total(Measure.FP) + own.now_counts.total(Measure.FN)
+    needed *= events / float((own.now.fp + own.now.fn).sum())
     if shared.estimate > needed + tuning.SHARED_Z * shared.deviation:
         return True
     if shared.estimate < needed - tuning.APART_Z * shared.deviation:
@@ -113,7 +116,9 @@ def _holds_the_models_loss(
     smaller, larger = sorted([float(own.excess[stream]), their_loss])
     elsewhere = float(own.model.excess[stream]) - larger
     errors, trials = (float(counts[stream]) for counts in table_streams(own.model.now))
-    usual_errors = max(errors - float(own.model.excess[stream]), 1)
+    usual_errors = (
+        max(errors - float(own.model.excess[stream]), 1) * own.model.design_effects[stream]
+    )
     doubt = tuning.OVERLAP_Z * math.sqrt(usual_errors + (tuning.WANDER * trials) ** 2)
     could_be_one = elsewhere < doubt
     could_be_two = elsewhere > tuning.SHARED_LOSS * smaller - doubt

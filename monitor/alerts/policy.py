@@ -115,7 +115,8 @@ class Policy(SliceArrays):
         evidence = comparison.evidence_beyond_mix(limits)
         row = int(scanner.limit_rows(np.array(code)))
         dispersion = scanner.lines.by_stream(row, scanner.baseline.level.dispersion, streams)
-        left = (evidence / np.maximum(dispersion, 1))[:, has_crossed].max()
+        noise = np.maximum(dispersion, 1) * comparison.design_effects
+        left = (evidence / noise)[:, has_crossed].max()
         self.unexplained[code] = max(0.0, self.unexplained[code] + left)
         allowed = rule.threshold if is_ticketed else tuning.MIX_DOUBT_SHARE * rule.threshold
         return bool(self.unexplained[code] < allowed)

@@ -146,6 +146,8 @@ class ReferenceCounts:
 
 def without_classes(keys: Ints, values: Ints) -> Counts:
     """The F1 counts, summed over classes."""
+    # A square's digits are in its details, which are summed over here too.
+    values = values * ~np.isin(cells.measure_of(keys), list(cells.EXTRA_SQUARES.values()))
     sums = np.zeros((int(keys.max(initial=0)) >> cells.MEASURE_SHIFT) + 1, np.int64)
     np.add.at(sums, keys >> cells.MEASURE_SHIFT, values)
     found = sums.nonzero()[0]

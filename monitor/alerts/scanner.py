@@ -173,7 +173,7 @@ class Scanner:
             lines = np.where(self.roles.follows[span.rows], self.lines.in_first_row[lines], lines)
         limits = CellLimits(
             limit=baseline.limits(lines, minutes, rule),
-            dispersion=np.maximum(baseline.level.dispersion[lines], 1),
+            dispersion=baseline.noise(span, lines),
             cap=self._caps(span),
             rank=baseline.rank(lines),
         )
@@ -212,7 +212,8 @@ class Scanner:
         if (is_counting | ~self.baseline.level.frozen).any():
             self.baseline.volume.learn(counts)
         if not rule.fixed and (is_counted := is_usable & is_counting[counts.rows]).any():
-            hours.learn(counts.where(is_counted))
+            own = counts.where(is_counted)
+            hours.learn(own.scaled_down(self.baseline.design.of_cells(own, own.lines)))
 
     def _grid_step(self, minute: int) -> int:
         age = minute - (self.first_minute or 0)

@@ -26,6 +26,7 @@ from monitor.stored.alerts import StoredSeasonality
 
 # A key is a row, a stream, a half hour since the row's first hour, and errors (0) or trials (1).
 _ROW_SHIFT, _STREAM_SHIFT = 29, 11
+_UNIT = 1 << 10
 _LINES_AT_ONCE = 250
 
 
@@ -48,7 +49,7 @@ class Seasonality:
     first_minute: Ints = field(default_factory=no_ints)
     """By row: when it began to count, or 0."""
     today: Counts = field(default_factory=Counts)
-    """Doubled, because a pool can have half an error."""
+    """In fixed point, because a pool or a weighted stream can have part of an error."""
     earlier: Counts = field(default_factory=Counts)
     table_ids: Ints = field(default_factory=no_ints)
     """The row and stream of each line of the tables, in order."""
@@ -243,14 +244,15 @@ def _slot_of(keys: Ints) -> Ints:
 def _cells(counts: Counts) -> _HalfHours:
     is_trials = (counts.keys & 1) == 1
     keys, errors = counts.keys[is_trials], np.zeros(int(is_trials.sum()))
-    errors[keys.searchsorted(counts.keys[~is_trials])] = counts.values[~is_trials] / 2
-    trials = counts.values[is_trials] / 2
+    errors[keys.searchsorted(counts.keys[~is_trials])] = counts.values[~is_trials] / _UNIT
+    trials = counts.values[is_trials] / _UNIT
     return _HalfHours(keys >> _ROW_SHIFT, _stream_of(keys), _slot_of(keys), errors, trials)
 
 
 def _packed(cells: _HalfHours, is_kept: Bools) -> Counts:
     keys = (_ids(cells.rows, cells.streams) | cells.slots << 1)[is_kept]
     distinct, place = np.unique(keys, return_inverse=True)
-    sums = [np.bincount(place, own[is_kept], len(distinct)) for own in (cells.errors, cells.trials)]
-    doubled = np.rint(2 * np.column_stack(sums)).astype(np.int64).ravel()
-    return Counts((distinct[:, None] + [0, 1]).ravel(), doubled).where(doubled > 0)
+    fixed = (np.rint(own[is_kept] * _UNIT) for own in (cells.errors, cells.trials))
+    sums = np.column_stack([np.bincount(place, own, len(distinct)) for own in fixed])
+    values = sums.astype(np.int64).ravel()
+    return Counts((distinct[:, None] + [0, 1]).ravel(), values).where(values > 0)

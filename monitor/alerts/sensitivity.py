@@ -1,5 +1,7 @@
 """What a baseline cannot see: a drop that is too small for it, and a slice that was never well."""
 
+from operator import itemgetter
+
 import numpy as np
 
 from monitor.alerts import tuning
@@ -11,8 +13,9 @@ from monitor.alerts.rule import Rule
 from monitor.alerts.streams import POOL, class_f1
 from monitor.counts import cells
 from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.weights import has_weights, squared, typical_weight, weighed
 from monitor.names import OTHER, VERSION
-from monitor.scores.classes import ClassTable
+from monitor.scores.classes import ClassTable, Squares
 from monitor.scores.intervals import f1_interval
 
 _RATES = np.linspace(0, 1, 2001)
@@ -54,8 +57,12 @@ def far_below_rest(model: ModelContext, reference: ReferenceCounts) -> list[int]
     if model.task.average == "binary" and model.task.positive in model.classes:
         is_positive = cells.class_of(counts.keys) == model.classes.index(model.task.positive)
         counts = counts.where(is_positive)
-    tp, fp, fn = (counts.by_slice(own, size) for own in (Measure.TP, Measure.FP, Measure.FN))
-    table = ClassTable(tp, fp, fn)
+    kinds, squares = (Measure.TP, Measure.FP, Measure.FN), None
+    if has_weights(counts.keys):
+        of_tp, of_fp, of_fn = (squared(counts).by_slice(own, size) for own in kinds)
+        squares = Squares(of_tp, of_fp, of_fn, typical_weight(counts))
+    tp, fp, fn = (weighed(counts).by_slice(own, size) for own in kinds)
+    table = ClassTable(tp, fp, fn, squares=squares)
     _, highest = f1_interval(table, tuning.MARGIN_Z)
     segments, found = np.array([segment for segment, _ in model.slices]), []
     # With no positives, any false alarm gives an F1 of 0.
@@ -66,7 +73,7 @@ def far_below_rest(model: ModelContext, reference: ReferenceCounts) -> list[int]
             continue
         is_rest = segments == segment
         is_rest[code] = False
-        rest = ClassTable(table.tp[is_rest], table.fp[is_rest], table.fn[is_rest]).pooled()
+        rest = table.mapped(itemgetter(is_rest)).pooled()
         lowest, _ = f1_interval(rest, tuning.MARGIN_Z)
         if highest[code] + tuning.BLIND_DROP < lowest[0]:
             found.append(code)

@@ -6,7 +6,7 @@ and its error rate is one less micro F1. A detector of drift uses the same words
 hits are its errors, and all predictions are its trials.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,7 +17,9 @@ from monitor.arrays import Bools, Floats, Ints, Numbers
 from monitor.counts import cells
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts, MinuteCounts, run_starts
-from monitor.scores.classes import ClassTable
+from monitor.counts.weights import plain_keys, square_parts, weight_parts
+from monitor.scores.classes import ClassTable, ratio
+from monitor.scores.intervals import WeightedShare
 
 POOL = 0
 
@@ -39,16 +41,29 @@ class StreamCounts:
     trials: Floats
     labels: Floats
     """How many events the cell's row has in its step."""
+    squares: Floats | None = field(default=None, kw_only=True)
+    """With weights, the sums of their squares: a column for errors, and one for trials."""
 
     @staticmethod
-    def of_tables(minutes: Ints, labels: Floats, errors: Floats, trials: Floats) -> "StreamCounts":
+    def of_tables(
+        minutes: Ints, labels: Floats, errors: Floats, trials: Floats, squares: Floats | None = None
+    ) -> "StreamCounts":
         """`labels` is by step and row. The others are by step, row and stream."""
         is_cell = trials > 0
         is_cell[:, :, POOL] |= labels > 0
         steps, rows, streams = is_cell.nonzero()
-        return StreamCounts(
-            minutes, steps, rows, streams, errors[is_cell], trials[is_cell], labels[steps, rows]
-        )
+        counts = errors[is_cell], trials[is_cell], labels[steps, rows]
+        squares = None if squares is None else squares[is_cell]
+        return StreamCounts(minutes, steps, rows, streams, *counts, squares=squares)
+
+    def own_weights(self) -> Floats | float:
+        """Each cell's typical weight, for where nothing better is known."""
+        if self.squares is None:
+            return 1.0
+        return np.where(self.trials > 0, ratio(self.squares[:, 1], self.trials), 1.0)
+
+    def scaled_down(self, by: Floats | float) -> Self:
+        return replace(self, errors=self.errors / by, trials=self.trials / by, squares=None)
 
     def __len__(self) -> int:
         return len(self.minutes)
@@ -68,13 +83,18 @@ class StreamCounts:
             return self
         own = slice(*self.steps.searchsorted([start, stop]))
         columns = (column[own] for column in self._columns())
-        return type(self)(self.minutes[start:stop], self.steps[own] - start, *columns)
+        minutes, steps = self.minutes[start:stop], self.steps[own] - start
+        return type(self)(minutes, steps, *columns, squares=self._squares_at(own))
 
     def where(self, keep: Bools) -> Self:
         if keep.all():
             return self
         own = keep.nonzero()[0]
-        return type(self)(self.minutes, self.steps[own], *(c[own] for c in self._columns()))
+        columns = (column[own] for column in self._columns())
+        return type(self)(self.minutes, self.steps[own], *columns, squares=self._squares_at(own))
+
+    def _squares_at(self, own: Ints | slice) -> Floats | None:
+        return None if self.squares is None else self.squares[own]
 
     def _columns(self) -> tuple[Any, ...]:
         """The fields that follow `steps`."""
@@ -90,7 +110,7 @@ class LineCounts(StreamCounts):
     @staticmethod
     def of(counts: StreamCounts, lines: Ints) -> "LineCounts":
         columns: tuple[Any, ...] = *StreamCounts._columns(counts), lines
-        return LineCounts(counts.minutes, counts.steps, *columns)
+        return LineCounts(counts.minutes, counts.steps, *columns, squares=counts.squares)
 
     def _columns(self) -> tuple[Any, ...]:
         return *super()._columns(), self.lines
@@ -105,23 +125,35 @@ def f1_streams(batch: MinuteBatch, is_watched: Bools, classes: int) -> StreamCou
     index = index * classes + cells.class_of(batch.counts.keys[chosen])
     order = np.argsort(index)
     chosen, index = chosen[order], index[order]
-    measures, values, firsts = measures[chosen], batch.counts.values[chosen], run_starts(index)
+    keys, values, firsts = batch.counts.keys[chosen], batch.counts.values[chosen], run_starts(index)
     cell = np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(index)))
-
-    def summed(is_wanted: Bools) -> Floats:
-        return np.bincount(cell, values * is_wanted, len(firsts)).astype(np.float64, copy=False)
-
-    errors = summed((measures == Measure.FP) | (measures == Measure.FN))
-    right, labels = summed(measures == Measure.TP), summed(measures == Measure.LABELED)
     row_steps, streams = np.divmod(index[firsts], classes)
     # Labels are counted under class 0, so each row and step begins with a cell for its pool.
     pools = run_starts(row_steps)
     streams[pools] = POOL
-    errors[pools] = np.add.reduceat(errors, pools) / 2
-    right[pools] = np.add.reduceat(right, pools)
-    labels = np.repeat(labels[pools], np.diff(pools, append=len(labels)))
+    measures = measures[chosen]
+    events = np.bincount(cell, values * (measures == Measure.LABELED), len(firsts))
+    labels = np.repeat(events[pools].astype(np.float64), np.diff(pools, append=len(events)))
+
+    def summed(kinds: Ints, amounts: Numbers) -> tuple[Floats, Floats]:
+        errors, right = (
+            np.bincount(cell, amounts * is_wanted, len(firsts)).astype(np.float64, copy=False)
+            for is_wanted in ((kinds == Measure.FP) | (kinds == Measure.FN), kinds == Measure.TP)
+        )
+        errors[pools] = np.add.reduceat(errors, pools) / 2
+        right[pools] = np.add.reduceat(right, pools)
+        return errors, errors + right
+
+    amounts: Numbers = values
+    squares = None
+    if measures.max(initial=0) >= cells.FIRST_EXTRA:
+        measures, amounts = cells.measure_of(plain_keys(keys)), weight_parts(keys, values)
+        squares = np.column_stack(summed(measures, square_parts(keys, values)))
     steps, slices = np.divmod(row_steps, rows)
-    return StreamCounts(batch.minutes, steps, slices, streams, errors, errors + right, labels)
+    errors, trials = summed(measures, amounts)
+    return StreamCounts(
+        batch.minutes, steps, slices, streams, errors, trials, labels, squares=squares
+    )
 
 
 def f1_totals(counts: Counts, rows: int, classes: int) -> StreamCounts:
@@ -141,6 +173,18 @@ def errors_and_trials(tp: Numbers, fp: Numbers, fn: Numbers) -> tuple[Floats, Fl
 
 def table_streams(table: ClassTable) -> tuple[Floats, Floats]:
     return errors_and_trials(table.tp, table.fp, table.fn)
+
+
+def table_design_effects(table: ClassTable) -> Floats | float:
+    """By stream: how many times its variance is that of as many unweighted trials."""
+    if (own := table.squares) is None:
+        return 1.0
+    errors, trials = table_streams(table)
+    of_errors, of_trials = errors_and_trials(own.tp, own.fp, own.fn)
+    hit_squares = of_trials - of_errors
+    return WeightedShare.of(
+        trials - errors, errors, hit_squares, of_errors, own.typical_weight
+    ).design_effect()
 
 
 def class_f1(rate: Floats) -> Floats:

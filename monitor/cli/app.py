@@ -12,6 +12,7 @@ from monitor.cli.count import count
 from monitor.cli.examples import examples
 from monitor.cli.operate import accept, resolve
 from monitor.cli.replay import replay
+from monitor.cli.send import send
 from monitor.cli.serve import demo, run
 from monitor.version import VERSION
 
@@ -21,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, run, replay, check, count, resolve, accept, examples):
+for command in (demo, run, replay, send, check, count, resolve, accept, examples):
     app.command()(command)
 app.add_typer(baseline.app, name="baseline")
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from http.client import HTTPException
 from typing import Annotated, Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -25,6 +26,11 @@ Urls = Annotated[
 class NoAnswer(Exception):
     """It names the monitor and the cause."""
 
+    def __init__(self, message: str, *, may_pass: bool = False) -> None:
+        super().__init__(message)
+        self.may_pass = may_pass
+        """Whether the same request could work later."""
+
 
 def addresses(urls: list[str] | None, settings: Settings) -> list[str]:
     host, port = settings.address
@@ -35,19 +41,34 @@ def addresses(urls: list[str] | None, settings: Settings) -> list[str]:
     return [url.rstrip("/") for url in given]
 
 
-def ask(url: str, route: str, body: Reply | None, settings: Settings, timeout: float = 30) -> Reply:
-    """A POST if there is a body, and otherwise a GET."""
-    headers = {"Content-Type": "application/json"}
+def ask(
+    url: str,
+    route: str,
+    body: Reply | bytes | None,
+    settings: Settings,
+    timeout: float = 30,
+    key: str | None = None,
+) -> Reply:
+    """A POST if there is a body, and otherwise a GET. A request with a key counts only once."""
+    headers = {
+        "Content-Type": "application/msgpack" if isinstance(body, bytes) else "application/json"
+    }
     if settings.api_token:
         headers["Authorization"] = f"Bearer {settings.api_token.get_secret_value()}"
+    if key:
+        headers["Idempotency-Key"] = key
+    data = json.dumps(body).encode() if isinstance(body, dict) else body
     try:
-        request = Request(url + route, None if body is None else json.dumps(body).encode(), headers)
-        with build_opener(ProxyHandler({})).open(request, timeout=timeout) as response:
+        with build_opener(ProxyHandler({})).open(
+            Request(url + route, data, headers), timeout=timeout
+        ) as response:
             return dict(json.load(response))
     except HTTPError as error:
-        raise NoAnswer(f"{url}: {_refusal(error)}") from None
-    except (OSError, ValueError, TypeError) as error:
-        raise NoAnswer(f"{url}: no answer from f1mon ({getattr(error, 'reason', error)})") from None
+        may_pass = error.code in (408, 429, 502, 503, 504)
+        raise NoAnswer(f"{url}: {_refusal(error)}", may_pass=may_pass) from None
+    except (OSError, HTTPException, ValueError, TypeError) as error:
+        cause = getattr(error, "reason", error)
+        raise NoAnswer(f"{url}: no answer from f1mon ({cause})", may_pass=True) from None
 
 
 def tell(

@@ -3,13 +3,19 @@
 import logging
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
+from rich.console import Console
+from rich.markup import escape
+from rich.progress import Progress as Bar
 
 from monitor.cli.config import SettingsError, load_settings
 from monitor.names import printable
+from monitor.service.merged_logs import Progress
 from monitor.settings import Settings
 
 GATE_FAILED, BAD_USAGE = 1, 2
@@ -53,3 +59,15 @@ def start_logging(*, timestamps: bool) -> None:
     logger = logging.getLogger("monitor")
     logger.handlers = [handler]
     logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    console = Console(stderr=True)
+    with Bar(console=console, transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("Reading", total=None)
+
+        def show(stage: str, done: float, total: float | None) -> None:
+            bar.update(task, description=escape(printable(stage)), completed=done, total=total)
+
+        yield show

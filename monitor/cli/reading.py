@@ -20,6 +20,10 @@ def _option(metavar: str | None, text: str, panel: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
 
 
+Files = Annotated[
+    list[str],
+    typer.Argument(metavar="FILE...", help="JSON, CSV, Parquet or workbooks; - is standard input."),
+]
 Label = Annotated[str | None, _column("the truth")]
 Prediction = Annotated[str | None, _column("the prediction")]
 Time = Annotated[str | None, _column("the time")]

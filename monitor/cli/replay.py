@@ -1,20 +1,15 @@
 """`f1mon replay`."""
 
 import json
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress as Bar
 
 from monitor.cli import reading, tables
-from monitor.cli.common import GATE_FAILED, Config, fail, start_logging
+from monitor.cli.common import GATE_FAILED, Config, fail, progress_bar, start_logging
 from monitor.files.log import UnreadableLog
 from monitor.names import printable
 from monitor.service import replay as replaying
@@ -31,12 +26,7 @@ class Format(StrEnum):
 
 
 def replay(
-    files: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="FILE...", help="JSON, CSV, Parquet or workbooks; - is standard input."
-        ),
-    ],
+    files: reading.Files,
     config: Config = None,
     output: Annotated[
         Format, typer.Option("--format", help="How to print the report.")
@@ -86,7 +76,7 @@ def replay(
     try:
         settings = with_ood_thresholds(settings)
         baselines = SettingsBaselines.read(settings)
-        with _progress() as progress:
+        with progress_bar() as progress:
             snapshot = replaying.replay(files, settings, progress, baselines)
         if html and snapshot.models:
             html.write_text(standalone_page(snapshot), encoding="utf-8")
@@ -113,15 +103,3 @@ def _below(result: Report, floor: float) -> Iterator[str]:
             yield f"{printable(name)} has no F1 to hold against --fail-under"
         elif f1 < floor - 1e-12:
             yield f"{printable(name)} has F1 {f1:.4f}, under {floor:g}"
-
-
-@contextmanager
-def _progress() -> Iterator[replaying.Progress]:
-    console = Console(stderr=True)
-    with Bar(console=console, transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task("Reading", total=None)
-
-        def show(stage: str, done: float, total: float | None) -> None:
-            bar.update(task, description=escape(printable(stage)), completed=done, total=total)
-
-        yield show

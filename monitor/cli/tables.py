@@ -29,6 +29,7 @@ from monitor.view.incidents import where
 from monitor.view.model import OVERALL, ModelView, model_views
 from monitor.view.report import Report
 from monitor.view.snapshot import Snapshot
+from monitor.web.page.formats import duration
 
 MOST_ROWS = 20
 _IDS_SHOWN = 5
@@ -138,6 +139,10 @@ def _model(view: ModelView) -> Iterator[RenderableType]:
             value_names[row] = value
 
     yield _table(["", *shown], spans)
+    if view.label_lag:
+        yield line(
+            f"Each window ends {duration(view.label_lag)} ago, so that its labels have come."
+        )
     yield Text()
     overall = SliceScores(counts)
     yield line(_figures({own.title: overall.figure(own.metric) for own in in_text(counts)}))

@@ -5,7 +5,7 @@ Keys sort by slice and then by measure, so each of those is a contiguous range o
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -20,7 +20,7 @@ CLASS_SHIFT = 18
 MOST_DETAILS = 1 << CLASS_SHIFT
 WITHIN_SLICE = (1 << SLICE_SHIFT) - 1
 _FIELD = MOST_DETAILS - 1
-_MEASURE_NUMBERS = 1 << (SLICE_SHIFT - MEASURE_SHIFT)
+MEASURE_NUMBERS = 1 << (SLICE_SHIFT - MEASURE_SHIFT)
 
 # Sums of real numbers are fixed point, in two halves so that neither overflows.
 SUM_UNIT = 1 << 36
@@ -66,7 +66,7 @@ class Traits:
     """Detectors get the whole model's counts of it."""
 
 
-MEASURES = {
+MEASURES: dict[int, Traits] = {
     Measure.EVENTS: Traits(per_slice=False),
     Measure.PREDICTIONS: Traits(for_alerts=True),
     Measure.PREDICTED: Traits(per_slice=False, for_alerts=True),
@@ -94,10 +94,31 @@ MEASURES = {
     Measure.TASK_SUMS: Traits(MOST_DETAILS),
 }
 
+# The measures that `counts.weights` describes, by the measure that each belongs to. Their numbers
+# are stored too, so this order never changes.
+_WEIGHED = (
+    Measure.LABELED,
+    Measure.TP,
+    Measure.FP,
+    Measure.FN,
+    Measure.CONFUSION,
+    Measure.SCORES,
+    Measure.SCORE_TAILS,
+    Measure.PROBABILITIES,
+    Measure.TASK,
+)
+FIRST_EXTRA = 43
+EXTRA_SQUARES = {Measure.TP: 43, Measure.FP: 44, Measure.FN: 45}
+EXTRA_HIGH = {measure: number for number, measure in enumerate(_WEIGHED, 46)}
+EXTRA_LOW = {measure: number for number, measure in enumerate(_WEIGHED, 55)}
+MEASURES |= {number: replace(MEASURES[own], details=3) for own, number in EXTRA_SQUARES.items()} | {
+    number: MEASURES[own] for own, number in (*EXTRA_HIGH.items(), *EXTRA_LOW.items())
+}
+
 
 def measures_where(test: Callable[[Traits], bool]) -> Bools:
     """Indexed by a measure's number: whether its traits pass the test."""
-    chosen = np.zeros(_MEASURE_NUMBERS, np.bool_)
+    chosen = np.zeros(MEASURE_NUMBERS, np.bool_)
     chosen[[measure for measure, traits in MEASURES.items() if test(traits)]] = True
     return chosen
 

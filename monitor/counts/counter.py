@@ -10,9 +10,19 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.arrays import Bools, Floats, Ints
-from monitor.counts.cells import MEASURES, SUM_SPLIT, SUM_UNIT, WHOLE_MODEL, Measure
+from monitor.counts.cells import (
+    EXTRA_HIGH,
+    EXTRA_LOW,
+    EXTRA_SQUARES,
+    MEASURES,
+    SUM_SPLIT,
+    SUM_UNIT,
+    WHOLE_MODEL,
+    Measure,
+)
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import TallyCells
+from monitor.counts.weights import halves, square_digits
 
 NO_SLICE = -1
 Selection = Ints | slice
@@ -31,8 +41,11 @@ def among(rows: Selection, part: Selection) -> Selection:
 class CellCounter:
     """Counts measures over a fixed list of events, and holds the cells until they are drained."""
 
-    def __init__(self, minutes: Ints, slices: Ints, code: Callable[[str], int]) -> None:
+    def __init__(
+        self, minutes: Ints, slices: Ints, code: Callable[[str], int], weights: Floats | None = None
+    ) -> None:
         """`slices` has a row of slice codes per event, filled up with `NO_SLICE`."""
+        self._weights = weights
         self.code = code
         """Gives the tally's code for a class."""
         first = int(minutes.min())
@@ -54,13 +67,27 @@ class CellCounter:
         events: Selection = EVERY,
         classes: Ints | None = None,
         details: Ints | None = None,
-        weights: Ints | None = None,
+        times: Ints | None = None,
     ) -> None:
-        """Counts the chosen events. The other arrays have one entry per chosen event."""
-        if events is EVERY and classes is details is weights is None:
+        """Counts the chosen events, once or so many times. Arrays have one entry for each."""
+        if events is EVERY and classes is details is times is None:
             self._blocks.append(self._plain_cells(measure))
         else:
-            self._blocks.append(self._cells(measure, events, classes, details, weights))
+            self._blocks.append(self._cells(measure, events, classes, details, times))
+        if self._weights is None or measure not in EXTRA_HIGH:
+            return
+        weights = self._weights[events]
+        high, low = halves(weights - 1)
+        extras = [(EXTRA_HIGH[measure], details, high), (EXTRA_LOW[measure], details, low)]
+        if measure in EXTRA_SQUARES:
+            extras += [
+                (EXTRA_SQUARES[measure], np.full(len(digit), detail), digit)
+                for detail, digit in enumerate(square_digits(weights))
+            ]
+        for number, own_details, amounts in extras:
+            if amounts.any():
+                amounts = amounts if times is None else amounts * times
+                self._blocks.append(self._cells(number, events, classes, own_details, amounts))
 
     def _plain_cells(self, measure: Measure) -> TallyCells:
         """Several measures simply count every event, which need be done only once."""
@@ -74,11 +101,19 @@ class CellCounter:
     def add(self, measure: Measure, index: int, events: Selection, amounts: Floats) -> None:
         """Adds real amounts to the measure's sum number `index`."""
         _check_details(measure, 2 * index + 2)
-        fixed = np.rint(amounts * SUM_UNIT).astype(np.int64)
-        sums = self._cells(measure, events, None, None, fixed)
-        halves = sums.counts >> SUM_SPLIT, sums.counts & ((1 << SUM_SPLIT) - 1)
-        for detail, half in enumerate(halves, 2 * index):
-            self._blocks.append(replace(sums, details=np.full(len(sums), detail), counts=half))
+        if self._weights is None:
+            fixed = np.rint(amounts * SUM_UNIT).astype(np.int64)
+            sums = self._cells(measure, events, None, None, fixed)
+            parts = [
+                replace(sums, counts=half)
+                for half in (sums.counts >> SUM_SPLIT, sums.counts & ((1 << SUM_SPLIT) - 1))
+            ]
+        else:
+            # A few heavy events could overflow one sum, so each is split first.
+            weighted = halves(amounts * self._weights[events])
+            parts = [self._cells(measure, events, None, None, half) for half in weighted]
+        for detail, part in enumerate(parts, 2 * index):
+            self._blocks.append(replace(part, details=np.full(len(part), detail)))
 
     def drain(self) -> TallyCells:
         """The cells counted since the last call."""
@@ -87,11 +122,11 @@ class CellCounter:
 
     def _cells(
         self,
-        measure: Measure,
+        measure: int,
         events: Selection,
         classes: Ints | None,
         details: Ints | None,
-        weights: Ints | None,
+        times: Ints | None,
     ) -> TallyCells:
         per_slice = MEASURES[measure].per_slice
         groups, width = (self._groups, self._width) if per_slice else (self._steps[None], 1)
@@ -108,10 +143,10 @@ class CellCounter:
             within = 0 if classes is None else classes * detail_count
             index = groups * (class_count * detail_count)
             index += within if details is None else within + details
-        if weights is not None:
-            weights = np.tile(weights, len(groups))
+        if times is not None:
+            times = np.tile(times, len(groups))
         size = len(self._minutes) * width * class_count * detail_count
-        index, counts = _sum_by(index.ravel(), weights, size)
+        index, counts = _sum_by(index.ravel(), times, size)
 
         index, cell_details = _divmod(index, detail_count)
         index, cell_classes = _divmod(index, class_count)
@@ -127,10 +162,12 @@ class CellCounter:
         return cells.where(cells.slices != NO_SLICE)
 
 
-def _check_details(measure: Measure, count: int) -> None:
+def _check_details(measure: int, count: int) -> None:
     """A worker's tally is held to the same table, so what works alone works with workers."""
     if count > MEASURES[measure].details:
-        raise ValueError(f"{measure.name} has {MEASURES[measure].details} details in MEASURES")
+        raise ValueError(
+            f"{Measure(measure).name} has {MEASURES[measure].details} details in MEASURES"
+        )
 
 
 def _divmod(values: Ints, by: int) -> tuple[Ints, Ints]:
@@ -140,16 +177,16 @@ def _divmod(values: Ints, by: int) -> tuple[Ints, Ints]:
     return quotient, values - quotient * by
 
 
-def _sum_by(index: Ints, weights: Ints | None, size: int) -> tuple[Ints, Ints]:
+def _sum_by(index: Ints, times: Ints | None, size: int) -> tuple[Ints, Ints]:
     if size <= 4 * len(index) + 4096:
-        if weights is None:
+        if times is None:
             dense = np.bincount(index)
         else:
             dense = np.zeros(size, np.int64)
-            np.add.at(dense, index, weights)
+            np.add.at(dense, index, times)
         filled = (dense != 0).nonzero()[0]
         return filled, dense[filled]
-    if weights is None:
+    if times is None:
         return np.unique(index, return_counts=True)
-    summed = Counts.of(index, weights)
+    summed = Counts.of(index, times)
     return summed.keys, summed.values

@@ -6,6 +6,7 @@ costs little.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -13,7 +14,7 @@ from monitor.counts.remap import Remap
 from monitor.counts.sparse import NO_COUNTS, MinuteCounts
 from monitor.stored.counts import StoredReorderBuffer
 
-_BLOCK_MINUTES = 64
+BLOCK_MINUTES = 64
 _MOST_PARTS = 64
 _FEW_COUNTS = 1000
 
@@ -39,7 +40,7 @@ class ReorderBuffer:
         arrivals, self._fresh, self._earliest = MinuteCounts.concat(self._fresh), [], before
         is_due = arrivals.minutes < before
         due, later = [arrivals.where(is_due)], arrivals.where(~is_due)
-        for index in [index for index in self.blocks if index * _BLOCK_MINUTES < before]:
+        for index in [index for index in self.blocks if index * BLOCK_MINUTES < before]:
             if any((part.minutes < before).any() for part in self.blocks[index]):
                 block = MinuteCounts.concat(self.blocks.pop(index))
                 due.append(block.where(block.minutes < before))
@@ -48,6 +49,21 @@ class ReorderBuffer:
         if not self.blocks:
             self._earliest = math.inf
         return MinuteCounts.concat(due)
+
+    @property
+    def size(self) -> int:
+        return sum(len(part) for block in (*self.blocks.values(), self._fresh) for part in block)
+
+    def pop_largest(self, until: int) -> Iterator[tuple[int, MinuteCounts]]:
+        """Takes whole blocks out, with their numbers, until it holds no more than that."""
+        fresh, self._fresh = MinuteCounts.concat(self._fresh), []
+        self._put_in_blocks(fresh)
+        sizes = {index: sum(map(len, block)) for index, block in self.blocks.items()}
+        left = sum(sizes.values())
+        for index in sorted(sizes, key=lambda index: -sizes[index]):
+            if left > until:
+                left -= sizes[index]
+                yield index, MinuteCounts.concat(self.blocks.pop(index)).summed()
 
     def held(self) -> MinuteCounts:
         in_blocks = (part for block in self.blocks.values() for part in block)
@@ -58,7 +74,7 @@ class ReorderBuffer:
             block[:] = map(remap.minute_counts, block)
 
     def _put_in_blocks(self, counts: MinuteCounts) -> None:
-        for index, part in counts.split_by(counts.minutes // _BLOCK_MINUTES):
+        for index, part in counts.split_by(counts.minutes // BLOCK_MINUTES):
             self._hold(index, part)
 
     def _hold(self, index: int, counts: MinuteCounts) -> None:

@@ -120,7 +120,7 @@ class Counts:
 
 
 def _dense(index: Ints, values: Ints, size: int) -> Ints:
-    dense = np.zeros(size, np.int64)
+    dense = np.zeros(size, values.dtype)
     np.add.at(dense, index, values)
     return dense
 

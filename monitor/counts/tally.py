@@ -108,7 +108,7 @@ class Tally:
     """Every model's counts, and the messages that gave none."""
 
     models: dict[str, ModelTally] = field(default_factory=dict)
-    outcomes: dict[str, int] = field(default_factory=Counter)
+    outcomes: Counter[str] = field(default_factory=Counter)
     """Messages that belong to no model's cells: tombstones, duplicates, waiting labels."""
-    rejects: dict[str, int] = field(default_factory=Counter)
+    rejects: Counter[str] = field(default_factory=Counter)
     """By reason."""

@@ -28,6 +28,7 @@ class Reason(StrEnum):
     BAD_PREDICTION = "bad_prediction"
     BAD_LABEL = "bad_label"
     BAD_SCORE = "bad_score"
+    BAD_WEIGHT = "bad_weight"
     BAD_SEGMENTS = "bad_segments"
     TOO_MANY_MODELS = "too_many_models"
 

@@ -30,6 +30,10 @@ class Role(IntEnum):
     RETRACTION = 1
     CONTEXT = 2
     """Only segments, for the prediction with the same id."""
+    LINK = 3
+    """Between partitions: the row's id is an alias of the id in its `alias`."""
+    FORWARDED = 4
+    """Between partitions: an alias's label or retraction, which has had its outcome already."""
 
 
 @dataclass(frozen=True)

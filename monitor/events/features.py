@@ -69,6 +69,10 @@ class FeatureNames:
             self._categories[feature] = _Categories(is_hidden=_is_id(name))
         return feature
 
+    @property
+    def features(self) -> Iterable[int]:
+        return self._names.keys()
+
     def observe(self, feature: int, texts: Counter[str]) -> None:
         if (own := self._categories.get(feature)) is None or own.is_hidden:
             return

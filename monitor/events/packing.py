@@ -1,4 +1,4 @@
-"""Events as bytes, for a temporary file. No other process or release reads them."""
+"""Events as bytes, for a temporary file or the shuffle topic, whose format this is part of."""
 
 from typing import Any
 

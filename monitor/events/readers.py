@@ -25,6 +25,8 @@ from monitor.names import are_plain, class_name, plain_name
 from monitor.settings import Settings
 from monitor.settings.fields import EVENT_FIELDS, FieldKind, Fields
 
+LIGHTEST, HEAVIEST = 1e-4, 1e6
+"""The range of a weight other than 0, within which fixed point is exact enough."""
 _WITHOUT_COLUMN = (FieldKind.VERSION, FieldKind.PROBABILITIES, FieldKind.FEATURES)
 
 
@@ -81,6 +83,8 @@ class ColumnReader:
         match kind:
             case FieldKind.NUMBER if name == "ood_score":
                 return ood_scores(values)
+            case FieldKind.NUMBER if name == "weight":
+                return _weights(values, faults)
             case FieldKind.NUMBER:
                 return _numbers(name, values, faults)
             case FieldKind.FLAG:
@@ -138,3 +142,16 @@ def _numbers(name: str, values: list[Any], faults: Faults) -> Floats:
             if name != "score" or not is_structure(value):
                 faults.setdefault(row, Rejected(Reason.BAD_SCORE, f"the {name} must be a number"))
     return numbers
+
+
+def _weights(values: list[Any], faults: Faults) -> Floats:
+    """An empty cell is no weight. NaN, as a number or as text, is more likely a division by 0."""
+    unreadable = Faults()
+    weights = _numbers("weight", values, unreadable)
+    is_bad = (weights > HEAVIEST) | ((weights < LIGHTEST) & (weights != 0))
+    for row in np.isnan(weights).nonzero()[0].tolist():
+        is_bad[row] = values[row] is not None and str(values[row]).strip().lower() == "nan"
+    for row in [*unreadable, *is_bad.nonzero()[0].tolist()]:
+        detail = f"the weight must be 0, or a number from {LIGHTEST:g} to {HEAVIEST:,.0f}"
+        faults.setdefault(row, Rejected(Reason.BAD_WEIGHT, detail))
+    return weights

@@ -78,6 +78,9 @@ class ColumnResolver:
             if has_no_usual_names and getattr(fields, field) is not None:
                 find = self._features if entry.kind is FieldKind.FEATURES else self._given
                 self._found[field] = find(getattr(fields, field), f"the {field}")
+                if field == "weight" and not self.has(field):
+                    # A test set has none, and with a join only one side needs them.
+                    self._diagnostics.note(self._missing.pop())
         # A column can be a feature and something else as well.
         features = self._found.get("features")
         taken = self.used - set(features if isinstance(features, list) else ())

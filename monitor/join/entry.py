@@ -4,13 +4,17 @@ The structs are stored as MessagePack arrays, so the order of their fields is th
 their names are not. A new field goes at the end with a default, so that older entries decode.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from monitor.arrays import Floats
 from monitor.counts.tally import Slice
 from monitor.events.columns import Column, Events, FurtherValues, Value, further_columns
+from monitor.join.store import Overlay
 from monitor.names import plain_id
 
 _LABELS_KEPT_PER_MODEL, _LABELS_KEPT = 8, 400
@@ -34,6 +38,8 @@ class HeldPrediction(msgspec.Struct, array_like=True, gc=False):
     """The time of its first pair. Corrections count at the same time."""
     further: FurtherValues | None = None
     """The event's other fields, which its pairs carry too."""
+    counted_weight: float = 1.0
+    """Settings may change, and a pair must be taken back at the weight that it was given."""
 
 
 class HeldLabel(msgspec.Struct, array_like=True, gc=False):
@@ -43,6 +49,7 @@ class HeldLabel(msgspec.Struct, array_like=True, gc=False):
     time: float
     value: Any
     """None takes back earlier labels."""
+    weight: float | None = None
 
 
 class RequestContext(msgspec.Struct, array_like=True, gc=False):
@@ -79,7 +86,10 @@ class JoinEntry(msgspec.Struct, array_like=True, gc=False):
             return True
         same_model = [other for other in self.labels if other.model == label.model]
         latest = same_model[-1] if same_model else None
-        is_news = latest is None or (label.time >= latest.time and label.value != latest.value)
+        is_news = latest is None or (
+            label.time >= latest.time
+            and (label.value != latest.value or label.weight not in (None, latest.weight))
+        )
         labels = [other for other in self.labels if other != label]
         labels.append(label)
         labels.sort(key=lambda other: other.time)
@@ -98,11 +108,18 @@ class Pair(msgspec.Struct, gc=False):
     label: Value | None
     time: float
     key: bytes | None = None
+    weight: float = 1.0
 
 
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(JoinEntry).decode
 _decode_segments = msgspec.msgpack.Decoder(list[Slice | None]).decode
+
+
+def load(overlay: Overlay, keys: list[bytes]) -> dict[bytes, JoinEntry]:
+    """In the order of `keys`, so that what follows does not depend on hashing."""
+    found = overlay.get_many(keys)
+    return dict(zip(found, map(decode, found.values()), strict=True))
 
 
 def key_of(name: str) -> bytes:
@@ -114,7 +131,7 @@ def key_as_spelled(name: str) -> bytes:
     return b"e" + name.encode()
 
 
-def _id_of(key: bytes | None) -> str | None:
+def id_of(key: bytes | None) -> str | None:
     return key[1:].decode() if key else None
 
 
@@ -144,23 +161,54 @@ def merged(own: PackedSegments, context: PackedSegments) -> PackedSegments:
     return encode([version or context_version, *slices])
 
 
-def as_events(pairs: list[Pair], *, with_ids: bool = False) -> Events:
-    predictions = [pair.prediction for pair in pairs]
+def version_names(events: Events) -> list[str | None]:
+    """Each event's version, without the name of the segment that holds it."""
+    versions = events.versions
+    by_code = {code: version for code, (_, version) in versions.used()}
+    return list(map(by_code.get, versions.codes.tolist()))
+
+
+def predictions_as_events(predictions: list[HeldPrediction]) -> Events:
+    size = len(predictions)
     combinations = Column.of([held.segments for held in predictions])
     rows = [_decode_segments(packed) if packed else [] for packed in combinations.names]
     width = max(1, *map(len, rows))
     slices = Column.of([name for row in rows for name in [*row, *[None] * (width - len(row))]])
+    items = [held.item for held in predictions]
     return Events(
-        time=np.array([pair.time for pair in pairs], np.float64),
+        time=np.array([held.time for held in predictions], np.float64),
         score=np.array([held.score for held in predictions], np.float64),
-        role=np.zeros(len(pairs), np.int64),
+        role=np.zeros(size, np.int64),
         model=Column.of([held.model for held in predictions]),
         prediction=Column.of([held.value for held in predictions]),
-        label=Column.of([pair.label for pair in pairs]),
+        label=Column.empty(size),
         segments=Column(slices.codes.reshape(-1, width)[combinations.codes], slices.names),
-        id=Column.of([_id_of(pair.key) for pair in pairs])
-        if with_ids
-        else Column.empty(len(pairs)),
-        item=Column.of([held.item for held in predictions]),
+        id=Column.empty(size),
+        item=Column.of(items) if any(items) else Column.empty(size),
         further=further_columns([held.further for held in predictions]),
+    )
+
+
+def with_labels(
+    predictions: Events,
+    labels: Column[Value],
+    times: Floats,
+    weights: list[float] | None,
+    keys: Sequence[bytes | None] | None,
+) -> Events:
+    """Pairs, at the times and weights that they count with."""
+    further = {name: own for name, own in predictions.further.items() if name != "weight"}
+    if weights and weights.count(1) < len(weights):
+        further["weight"] = np.array(weights, np.float64)
+    ids = predictions.id if keys is None else Column.of(list(map(id_of, keys)))
+    return replace(predictions, time=times, label=labels, id=ids, further=further)
+
+
+def as_events(pairs: list[Pair], *, with_ids: bool = False) -> Events:
+    return with_labels(
+        predictions_as_events([pair.prediction for pair in pairs]),
+        Column.of([pair.label for pair in pairs]),
+        np.array([pair.time for pair in pairs], np.float64),
+        [pair.weight for pair in pairs],
+        [pair.key for pair in pairs] if with_ids else None,
     )

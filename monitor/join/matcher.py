@@ -14,25 +14,25 @@ every event:
 
 import dataclasses
 import math
-from collections import defaultdict
-from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.events.columns import Events, Role, Value
+from monitor.arrays import Ints
+from monitor.events.columns import Events, Role
 from monitor.join import entry as entries
 from monitor.join.entry import HeldLabel, HeldPrediction, JoinEntry, Pair, RequestContext
+from monitor.join.notes import Notes
 from monitor.join.output import JoinOutput
+from monitor.join.rules import JoinRules
 from monitor.join.stats import JoinStats
 from monitor.names import DEFAULT_MODEL
-from monitor.settings import JoinSettings
 
-LabelCheck = Callable[[str, Value | None], bool]
-"""Whether a label is valid for a model's task."""
 _PREDICTIONS_KEPT = 200
 # Plain integers compare faster than members of an enum.
 _RETRACTION, _CONTEXT = int(Role.RETRACTION), int(Role.CONTEXT)
+_LINK, _FORWARDED = int(Role.LINK), int(Role.FORWARDED)
 
 
 class Matcher:
@@ -40,40 +40,36 @@ class Matcher:
 
     def __init__(
         self,
-        settings: JoinSettings,
+        rules: JoinRules,
         stats: JoinStats,
-        is_valid_label: LabelCheck,
         held: dict[bytes, JoinEntry],
+        notes: Notes,
         out: JoinOutput,
     ) -> None:
         """`held` has the entries that exist, and gains the new ones."""
-        self._held = held
-        self._horizon, self._maturity = settings.horizon, settings.matures_after
-        self._stats, self._is_valid_label, self._out = stats, is_valid_label, out
-        self.arrivals: dict[float, list[bytes]] = defaultdict(list)
-        """Keys by the minute that their events are from, for the queue that expires them."""
-        self.matches: dict[float, list[bytes]] = defaultdict(list)
-        """Keys that got a first pair, by their prediction's minute, to be evicted first."""
-        # By model: the change in `pending`, and the two times of each first pair.
-        self._pending: dict[str, int] = defaultdict(int)
-        self._predicted_at: dict[str, list[float]] = defaultdict(list)
-        self._labeled_at: dict[str, list[float]] = defaultdict(list)
+        self._rules, self._stats, self._held = rules, stats, held
+        self._notes, self._out = notes, out
+        self._is_valid_label = cache(lambda model, value: rules[model].is_valid_label(value))
+        self._row, self._paired = 0, list[int]()
 
-    def run(self, events: Events, keys: list[bytes | None]) -> None:
-        """An event with no key gets an entry that is not kept, so it meets only its own label."""
-        stats, held, entries_before = self._stats, self._held, len(self._held)
+    def run(self, events: Events, keys: list[bytes | None], places: Ints) -> None:
+        """An event with no key gets an entry that is not kept, so it meets only its own label.
+
+        `places` says where each event is in its run.
+        """
+        stats, held, notes, out = self._stats, self._held, self._notes, self._out
         # New predictions: rows of `events`, or else those that gained segments from a request.
         new_rows: list[int] = []
         with_context: list[Pair] = []
         rows_with_context: list[int] = []
-        accepted = duplicates = 0
+        accepted, duplicates = 0, []
         rows = zip(
             range(len(events)),
             keys,
             events.time.tolist(),
             events.role.tolist(),
             events.model.tolist(),
-            _version_names(events),
+            entries.version_names(events),
             events.prediction.tolist(),
             events.label.tolist(),
             events.score.tolist(),
@@ -96,6 +92,11 @@ class Matcher:
             item,
             further,
         ) in rows:
+            self._row = row
+            if role == _LINK:
+                assert further is not None
+                self._link(key, entries.key_of(further["alias"]), time)
+                continue
             entry = held.get(key) if key else None
             if entry is None:
                 entry = JoinEntry([], [])
@@ -122,7 +123,7 @@ class Matcher:
                     entry.predictions.append(new)
                     entry.was_predicted = True
                     # One with neither id nor label never waits, but its model still has stats.
-                    self._pending[model] += 1 if key or truth is not None else 0
+                    notes.pending[model] += 1 if key or truth is not None else 0
                     if entry.context:
                         new.segments = entries.merged(segments, entry.context.segments)
                         with_context.append(Pair(new, None, time))
@@ -130,14 +131,18 @@ class Matcher:
                     else:
                         new_rows.append(row)
             if key and (is_new_prediction or not entry.predictions):
-                self.arrivals[time // 60].append(key)
-            if further and key and (is_new_prediction or role == _CONTEXT):
+                horizon = self._rules.horizon_of_label(None if role == _CONTEXT else model)
+                notes.arrivals[horizon][time // 60].append(key)
+            # Across partitions, a row of its own makes the link where the alias is kept.
+            is_linked_here = out.forwarded is None and (is_new_prediction or role == _CONTEXT)
+            if further and key and is_linked_here:
                 self._link(entries.alias_key(further), key, time)
 
-            if truth is not None or role == _RETRACTION:
-                label = HeldLabel(model, time, None if role == _RETRACTION else truth)
+            if truth is not None or role in (_RETRACTION, _FORWARDED):
+                weight = further.get("weight") if further else None
+                label = HeldLabel(model, time, None if role == _RETRACTION else truth, weight)
                 if model is None and not self._is_valid_for_any(entry, label):
-                    self._out.invalid_labels += 1
+                    out.invalid_labels += role != _FORWARDED
                     continue
                 if not entry.labels and not entry.was_predicted:
                     stats.waiting_labels += 1
@@ -147,19 +152,21 @@ class Matcher:
                     self._pass_on([label], other)
 
             # The outcome of a new prediction is counted with the traffic.
-            if not is_new_prediction:
+            if not is_new_prediction and role != _FORWARDED:
                 if is_news:
                     accepted += 1
                 else:
-                    duplicates += 1
+                    duplicates.append(row)
             if entry.context and not is_new_prediction:
                 self._lend_segments(key, entry, entry.context)
             if entry.labels:
                 for prediction in entry.predictions:
                     self._settle(key, entry, prediction)
 
-        stats.entries += len(held) - entries_before
-        self._out.outcomes.update(accepted=accepted, duplicate=duplicates)
+        out.outcomes.update(accepted=accepted, duplicate=len(duplicates))
+        out.note("new", places[[*new_rows, *rows_with_context]])
+        out.note("paired", places[self._paired])
+        out.note("duplicate", places[duplicates])
         predictions = events[np.array(new_rows, np.int64)]
         if with_context:
             features = events[np.array(rows_with_context)].features
@@ -168,7 +175,6 @@ class Matcher:
         if events.features is not None:
             self._out.requests.append(events.where(events.role == _CONTEXT))
         self._out.predictions.append(predictions)
-        self._update_model_stats(predictions)
 
     def _is_valid_for_any(self, entry: JoinEntry, label: HeldLabel) -> bool:
         """A label that has met no prediction yet gets the benefit of the doubt."""
@@ -194,10 +200,13 @@ class Matcher:
             self._stats.waiting_labels -= 1
         alias.was_predicted = True
         alias.alias_of[key] = max(time, alias.alias_of.get(key, time))
-        self.arrivals[time // 60].append(alias_key)
+        self._notes.arrivals[self._rules.longest][time // 60].append(alias_key)
 
     def _pass_on(self, labels: list[HeldLabel], key: bytes) -> None:
         """Gives an alias's labels to an entry that it stands for, unless that one is gone."""
+        if self._out.forwarded is not None:
+            self._out.forwarded += [(key, label) for label in labels]
+            return
         if not labels or (entry := self._held.get(key)) is None:
             return
         if not entry.labels and not entry.was_predicted:
@@ -219,68 +228,62 @@ class Matcher:
             out.moved_from.append(Pair(old, None, old.time))
             out.moved_to.append(Pair(new, None, new.time))
             if old.counted is not None and old.counted_at is not None:
-                out.withdrawn.append(Pair(old, old.counted, old.counted_at, key))
-                out.corrected.append(Pair(new, old.counted, old.counted_at, key))
+                counted = old.counted, old.counted_at, key, old.counted_weight
+                out.withdrawn.append(Pair(old, *counted))
+                out.corrected.append(Pair(new, *counted))
 
     def _settle(self, key: bytes | None, entry: JoinEntry, prediction: HeldPrediction) -> None:
         """Makes the prediction count with the label that now wins, if it does not already."""
-        model, predicted_at, out = prediction.model, prediction.time, self._out
-        latest, labeled_at = None, math.inf
+        model, predicted_at, out, notes = prediction.model, prediction.time, self._out, self._notes
+        rules = self._rules[model]
+        latest, labeled_at, weight = None, math.inf, None
         for label in entry.labels:
             applies = label.model == model or (
                 label.model is None and self._is_valid_label(model, label.value)
             )
-            if applies and -self._horizon <= label.time - predicted_at <= self._horizon:
+            if applies and abs(label.time - predicted_at) <= rules.horizon:
                 latest = label
+                # A correction that names no weight is of the same sample as before.
+                weight = weight if label.weight is None else label.weight
                 if label.value is not None and label.time < labeled_at:
                     labeled_at = label.time
-        if latest is None or (truth := latest.value) == prediction.counted:
+        if latest is None:
+            return
+        truth = latest.value
+        is_reweighed = truth is not None and weight not in (None, prediction.counted_weight)
+        if truth == prediction.counted and not is_reweighed:
             return
         if latest.time > out.last_labels.get(model, -math.inf):
             out.last_labels[model] = latest.time
         if prediction.counted is None:
-            self._pending[model] -= 1
+            notes.pending[model] -= 1
         elif truth is None:
-            self._pending[model] += 1
+            notes.pending[model] += 1
 
+        weight = rules.weight(prediction, weight)
         if prediction.counted_at is None:
-            prediction.counted_at = labeled_at if self._maturity is None else predicted_at
-            pair = Pair(prediction, truth, prediction.counted_at, key)
-            if self._maturity is None or labeled_at - predicted_at <= self._maturity:
-                out.pairs.append(pair)
-            else:
-                out.corrected.append(pair)
-            self._predicted_at[model].append(predicted_at)
-            self._labeled_at[model].append(labeled_at)
-            if key:
-                self.matches[predicted_at // 60].append(key)
-                if prediction.further and (alias := entries.alias_key(prediction.further)):
-                    self.matches[predicted_at // 60].append(alias)
+            prediction.counted_at = labeled_at if rules.maturity is None else predicted_at
+            is_in_time = rules.maturity is None or labeled_at - predicted_at <= rules.maturity
+            pair = Pair(prediction, truth, prediction.counted_at, key, weight)
+            (out.pairs if is_in_time else out.corrected).append(pair)
+            self._note_first_pair(key, prediction, labeled_at)
         else:
+            time = prediction.counted_at
             if prediction.counted is not None:
-                out.withdrawn.append(
-                    Pair(prediction, prediction.counted, prediction.counted_at, key)
-                )
+                old = Pair(prediction, prediction.counted, time, key, prediction.counted_weight)
+                out.withdrawn.append(old)
             if truth is not None:
-                out.corrected.append(Pair(prediction, truth, prediction.counted_at, key))
-        prediction.counted = truth
+                out.corrected.append(Pair(prediction, truth, time, key, weight))
+        prediction.counted, prediction.counted_weight = truth, weight
 
-    def _update_model_stats(self, predictions: Events) -> None:
-        numbers = {model: number for number, model in enumerate(self._pending)}
-        which = predictions.model.mapped(numbers.__getitem__, absent=numbers.get(DEFAULT_MODEL, -1))
-        for model, number in numbers.items():
-            stats = self._stats.of(model)
-            stats.pending += self._pending[model]
-            stats.note(
-                predictions.time[which == number],
-                np.array(self._predicted_at[model], np.float64),
-                np.array(self._labeled_at[model], np.float64),
-                self._horizon,
-            )
-
-
-def _version_names(events: Events) -> list[str | None]:
-    """Each event's version, without the name of the segment that holds it."""
-    versions = events.versions
-    by_code = {code: version for code, (_, version) in versions.used()}
-    return list(map(by_code.get, versions.codes.tolist()))
+    def _note_first_pair(
+        self, key: bytes | None, prediction: HeldPrediction, labeled_at: float
+    ) -> None:
+        notes = self._notes
+        self._paired.append(self._row)
+        notes.predicted_at[prediction.model].append(prediction.time)
+        notes.labeled_at[prediction.model].append(labeled_at)
+        if key:
+            notes.matches[prediction.time // 60].append(key)
+            if prediction.further and (alias := entries.alias_key(prediction.further)):
+                notes.matches[prediction.time // 60].append(alias)

@@ -1,10 +1,18 @@
 """What one step of the join hands to the tally."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Literal
 
+import numpy as np
+
+from monitor.arrays import Ints, no_ints
 from monitor.events.columns import Events, Joined
-from monitor.join.entry import Pair, as_events
+from monitor.join.entry import HeldLabel, Pair, as_events
+
+Fate = Literal["new", "paired", "duplicate"]
+"""What became of a row: it was a new prediction, it made a first pair, or it said nothing new."""
+_MANY_PAIRS = 2500
 
 
 @dataclass
@@ -13,6 +21,8 @@ class JoinOutput:
 
     with_ids: bool = False
     """Whether pairs say their ids, which only examples need."""
+    forwarded: list[tuple[bytes, HeldLabel]] | None = None
+    """Where ids are spread over partitions: an alias's labels, and the keys that they are for."""
     predictions: list[Events] = field(default_factory=list)
     requests: list[Events] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)
@@ -25,7 +35,21 @@ class JoinOutput:
     """Of the messages that brought no new prediction."""
     invalid_labels: int = 0
     """Labels that were not valid for the model that they met."""
+    first_row: int = 0
+    """Where the run that is being matched begins, among all of the step's events."""
+    _rows: dict[Fate, list[Ints]] = field(default_factory=lambda: defaultdict(list))
     _packed: list[Events] = field(default_factory=list)
+    _late: list[Events] = field(default_factory=list)
+
+    def note(self, fate: Fate, rows: Ints) -> None:
+        self._rows[fate].append(rows + self.first_row)
+
+    def rows(self, fate: Fate) -> Ints:
+        return np.sort(np.concatenate([no_ints(), *self._rows[fate]]))
+
+    def add_pairs(self, in_time: Events, after_maturity: Events) -> None:
+        self._packed += [in_time] if len(in_time) else []
+        self._late += [after_maturity] if len(after_maturity) else []
 
     def pack(self) -> None:
         """Turns the pairs so far into columns, which lets go of their entries."""
@@ -33,20 +57,25 @@ class JoinOutput:
             self._packed.append(as_events(self.pairs, with_ids=self.with_ids))
             self.pairs = []
 
+    def pack_if_many(self) -> None:
+        if len(self.pairs) >= _MANY_PAIRS:
+            self.pack()
+
     def joined(self) -> Joined:
         self.pack()
+        nothing = as_events([])
+        corrected, withdrawn, moved_from, moved_to = (
+            as_events(own, with_ids=self.with_ids) if own else nothing
+            for own in (self.corrected, self.withdrawn, self.moved_from, self.moved_to)
+        )
         predictions, pairs, requests = (
-            Events.concat(parts or [as_events([])])
+            Events.concat(parts or [nothing])
             for parts in (self.predictions, self._packed, self.requests)
         )
-        corrected, withdrawn = (
-            as_events(own, with_ids=self.with_ids) for own in (self.corrected, self.withdrawn)
-        )
-        moved_from, moved_to = as_events(self.moved_from), as_events(self.moved_to)
         return Joined(
             predictions,
             pairs,
-            corrected,
+            Events.concat([*self._late, corrected]),
             withdrawn,
             moved_from,
             moved_to,

@@ -1,5 +1,6 @@
 """What the join can say of itself: coverage, delay, and what is waiting or was lost."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from monitor.arrays import Floats
-from monitor.stored.checkpoint import StoredModelJoin
+from monitor.stored.checkpoint import StoredJoinStats, StoredModelJoin
 
 DELAY_BOUNDS = (1, 10, 60, 300, 1800, 3600, 21600, 86400, 259200, 604800, 2592000)
 _COVERAGE_GRAINS = 100
@@ -100,6 +101,52 @@ class JoinStats:
             self.models = {
                 name: own for name, own in self.models.items() if name in models or own.pending
             }
+
+    def dump(self) -> StoredJoinStats:
+        return StoredJoinStats(
+            entries=self.entries,
+            waiting_labels=self.waiting_labels,
+            orphans=self.orphans,
+            evicted_matched=self.evicted_matched,
+            evicted_pending=self.evicted_pending,
+            models={name: own.dump() for name, own in self.models.items()},
+        )
+
+    @classmethod
+    def load(cls, stored: StoredJoinStats) -> Self:
+        return cls(
+            entries=stored.entries,
+            waiting_labels=stored.waiting_labels,
+            orphans=stored.orphans,
+            evicted_matched=stored.evicted_matched,
+            evicted_pending=stored.evicted_pending,
+            models={name: ModelStats.load(own) for name, own in stored.models.items()},
+        )
+
+    def held(self) -> "JoinStats":
+        """Only what it holds now, with none of what has happened."""
+        models = {name: ModelStats(own.pending) for name, own in self.models.items() if own.pending}
+        return JoinStats(self.entries, self.waiting_labels, models=models)
+
+    def add_held(self, other: "JoinStats") -> None:
+        self.entries += other.entries
+        self.waiting_labels += other.waiting_labels
+        for name, own in other.models.items():
+            self.of(name).pending += own.pending
+
+    def add_history(self, other: "JoinStats") -> None:
+        """All that `add_held` leaves out."""
+        self.orphans += other.orphans
+        self.evicted_matched += other.evicted_matched
+        self.evicted_pending += other.evicted_pending
+        for name, theirs in other.models.items():
+            own = self.of(name)
+            own.expired += theirs.expired
+            own.assumed += theirs.assumed
+            own.delays = np.add(own.delays, theirs.delays).tolist()
+            own.delay_sum += theirs.delay_sum
+            own.predicted = dict(Counter(own.predicted) + Counter(theirs.predicted))
+            own.labeled = dict(Counter(own.labeled) + Counter(theirs.labeled))
 
     def copy(self) -> "JoinStats":
         return replace(self, models={name: replace(own) for name, own in self.models.items()})

@@ -4,8 +4,9 @@ The store only ever holds what a checkpoint has committed, so a crash cannot lea
 the counts. A read sees the latest changes first, then those being saved, then the store.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import NamedTuple, Protocol, Self
 
 import msgspec
@@ -47,15 +48,15 @@ class Overlay:
         self.changes: Changes = {}
         self._sealed: Changes = {}
 
-    def get_many(self, keys: Iterable[bytes]) -> dict[bytes, bytes]:
-        """The keys that have a value."""
-        wanted, found = set(keys), Changes()
+    def get_many(self, keys: list[bytes]) -> dict[bytes, bytes]:
+        """The keys that have a value, in the order in which they were asked for."""
+        found: Changes = dict.fromkeys(keys)
         for layer in (self.changes, self._sealed):
-            here = list(filter(layer.__contains__, wanted))
-            found.update(zip(here, map(layer.__getitem__, here), strict=True))
-            wanted.difference_update(here)
-        if stored := list(wanted):
-            found.update(zip(stored, self.store.get_many(stored), strict=True))
+            if here := list(filter(layer.__contains__, keys)):
+                found.update(zip(here, map(layer.__getitem__, here), strict=True))
+                keys = list(filterfalse(layer.__contains__, keys))
+        if keys:
+            found.update(zip(keys, self.store.get_many(keys), strict=True))
         return {key: value for key, value in found.items() if value is not None}
 
     def seal(self) -> Changes:

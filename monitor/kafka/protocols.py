@@ -74,7 +74,11 @@ class KeyedValue(NamedTuple):
     """A message to write."""
 
     key: bytes
-    value: bytes
+    value: bytes | None
+    topic: str | None = None
+    """Unless it is for the transaction's own."""
+    partition: int | None = None
+    """Unless its key is to decide."""
 
 
 class Fetched(NamedTuple):

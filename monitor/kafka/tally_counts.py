@@ -1,6 +1,7 @@
 """The counts in a tally message. Reading checks every index that the tracker will rely on."""
 
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from monitor import feature_keys
 from monitor.arrays import Ints, Narrow, narrowed, widened
-from monitor.counts.cells import MEASURES, Measure
+from monitor.counts.cells import FIRST_EXTRA, MEASURE_NUMBERS, MEASURES
 from monitor.counts.examples import Example
 from monitor.counts.features import KEY_BITS
 from monitor.counts.sparse import NO_COUNTS, MinuteCounts
@@ -46,6 +47,10 @@ class _WireModel(msgspec.Struct, omit_defaults=True):
     """Minutes, keys and counts."""
     feature_names: dict[int, str] = {}
     examples: list[Example] = []
+    corrections: _WireCells | None = None
+    """This and the following come only from a join."""
+    has_moves: bool = False
+    withdrawn_examples: list[Example] = []
 
 
 class _WireTally(msgspec.Struct):
@@ -58,7 +63,7 @@ class _WireTally(msgspec.Struct):
 
 
 def encode(tally: Tally, recent_rejects: Sequence[RecentReject] = ()) -> bytes | None:
-    """None when it is over `MOST_BYTES`. There are no corrections without a join."""
+    """None when it is over `MOST_BYTES`."""
     models = {
         name: _WireModel(
             own.classes,
@@ -70,6 +75,9 @@ def encode(tally: Tally, recent_rejects: Sequence[RecentReject] = ()) -> bytes |
             _narrowed_features(own.features),
             own.feature_names,
             own.examples,
+            _narrowed(own.corrections) if len(own.corrections) else None,
+            own.has_moves,
+            own.withdrawn_examples,
         )
         for name, own in tally.models.items()
     }
@@ -92,7 +100,7 @@ def decode(data: bytes) -> tuple[Tally, list[RecentReject]]:
         _require(all(is_time(reject.time) for reject in counts.recent_rejects))
     except (zlib.error, msgspec.DecodeError, ValueError, OverflowError):
         raise Unusable("is damaged (its counts cannot be read)") from None
-    return Tally(models, counts.outcomes, counts.rejects), counts.recent_rejects
+    return Tally(models, Counter(counts.outcomes), Counter(counts.rejects)), counts.recent_rejects
 
 
 def _narrowed(cells: TallyCells) -> _WireCells:
@@ -108,8 +116,11 @@ def _checked(model: _WireModel) -> ModelTally:
     return ModelTally(
         model.classes,
         model.slices,
-        _widened(model.traffic, model),
+        _widened(model.traffic, model, is_signed=model.has_moves),
         _widened(model.labeled, model),
+        _widened(model.corrections, model, is_signed=True) if model.corrections else TallyCells(),
+        has_moves=model.has_moves,
+        withdrawn_examples=model.withdrawn_examples,
         last_prediction=model.last_prediction,
         last_label=model.last_label,
         features=_widened_features(model.features),
@@ -136,13 +147,13 @@ def _widened_features(table: tuple[Narrow, Narrow, Narrow] | None) -> MinuteCoun
     return MinuteCounts(minutes, keys, values)
 
 
-def _widened(table: _WireCells, model: _WireModel) -> TallyCells:
+def _widened(table: _WireCells, model: _WireModel, *, is_signed: bool = False) -> TallyCells:
     cells = TallyCells(*map(widened, table))
     _require(all(len(column) == len(cells) for column in cells.columns))
     if not len(cells):
         return cells
     # A number that is no measure has no details, so every cell of it is refused.
-    details = np.zeros(max(Measure) + 1, np.int64)
+    details = np.zeros(MEASURE_NUMBERS, np.int64)
     for measure, traits in MEASURES.items():
         details[measure] = len(model.classes) if traits.detail_is_class else traits.details
     _require(is_time(int(cells.minutes.min()) * 60) and is_time(int(cells.minutes.max()) * 60))
@@ -150,7 +161,7 @@ def _widened(table: _WireCells, model: _WireModel) -> TallyCells:
     _require_below(cells.classes, len(model.classes))
     _require_below(cells.measures, len(details))
     _require_below(cells.details, details[cells.measures])
-    _require(cells.counts.min() >= 0)
+    _require(is_signed or bool((cells.counts[cells.measures < FIRST_EXTRA] >= 0).all()))
     return cells
 
 

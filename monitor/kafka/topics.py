@@ -10,11 +10,14 @@ from monitor.settings import KafkaSettings
 
 def ensure_topic(
     settings: KafkaSettings, topic: str, partitions: int, config: Mapping[str, str] = {}
-) -> None:
-    """Leaves a topic that exists as it is. A failure says what to create by hand."""
+) -> int:
+    """Leaves a topic that exists as it is, and returns how many partitions it has.
+
+    A failure says what to create by hand.
+    """
     with closing(open_cluster(settings)) as cluster:
-        if isinstance(cluster.describe([topic])[topic], Topic):
-            return
+        if isinstance(found := cluster.describe([topic])[topic], Topic):
+            return len(found.partitions)
         error = cluster.create(topic, partitions, config)
     if error:
         flags = "".join(f" --config {name}={value}" for name, value in config.items())
@@ -22,6 +25,7 @@ def ensure_topic(
             f"Cannot create topic {topic} ({error}). Create it with: "
             f"kafka-topics.sh --create --topic {topic} --partitions {partitions}{flags}"
         )
+    return partitions
 
 
 def is_empty(settings: KafkaSettings, topic: str) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from monitor.arrays import Floats, Ints
 from monitor.counts.cells import Measure
+from monitor.metrics.count_rows import CountRows
 from monitor.metrics.metric import InText, Metric, NumberFormat, OnPage, tasks_named
 from monitor.metrics.series import Series
 from monitor.metrics.slice_counts import SliceCounts, once
@@ -17,10 +18,14 @@ _CLAIMS = tasks_named("claims")
 
 @once
 def _judged(counts: SliceCounts) -> Ints:
+    return _judged_in(counts)
+
+
+def _judged_in(counts: CountRows) -> Ints:
     return counts.total(Measure.TASK, claims.ENTAILED) + _not_entailed(counts)
 
 
-def _not_entailed(counts: SliceCounts) -> Ints:
+def _not_entailed(counts: CountRows) -> Ints:
     neutral = counts.total(Measure.TASK, claims.NEUTRAL)
     return neutral + counts.total(Measure.TASK, claims.CONTRADICTED)
 
@@ -64,7 +69,7 @@ METRICS = (
     Metric(
         key="n",
         within="claims",
-        compute=_judged,
+        compute=lambda counts: _judged_in(counts.events),
         tasks=_CLAIMS,
         series=Series("f1mon_claims", "Claims in the window.", section="Other tasks"),
         page=OnPage("Claims judged", NumberFormat.COUNT, "Claims", position=100),

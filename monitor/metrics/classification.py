@@ -9,7 +9,8 @@ from monitor.metrics.averages import F1, FBETA, PRECISION, RECALL, Average, Clas
 from monitor.metrics.metric import InText, Metric, NumberFormat, OnPage, binary_tasks
 from monitor.metrics.series import WINDOW, Series
 from monitor.metrics.slice_counts import SliceCounts
-from monitor.scores.intervals import BoundedScores, wilson
+from monitor.scores.classes import ClassCounts
+from monitor.scores.intervals import BoundedScores, precision_interval, recall_interval
 
 
 def accuracy(counts: SliceCounts) -> Floats:
@@ -17,7 +18,7 @@ def accuracy(counts: SliceCounts) -> Floats:
 
 
 def _accuracy_interval(counts: SliceCounts) -> Floats:
-    ends = wilson(counts.pooled.tp, counts.pooled.support)
+    ends = recall_interval(counts.pooled)
     return BoundedScores(accuracy(counts), *ends).intervals()
 
 
@@ -94,6 +95,21 @@ def _of_own_average(score: ClassScore, text: InText | None = None) -> Metric:
     )
 
 
+def _of_positive(score: ClassScore, ends: Callable[[ClassCounts], tuple[Floats, Floats]]) -> Metric:
+    def intervals(counts: SliceCounts) -> Floats:
+        own = counts.positive
+        return BoundedScores(score.of(own, counts.task), *ends(own)).intervals()
+
+    return Metric(
+        key=f"{score.key}_interval",
+        within=_BINARY.key,
+        compute=intervals,
+        tasks=binary_tasks,
+        page=OnPage(f"{score.title}, 95% interval", position=210),
+        text=InText(f"{score.key} within", 80),
+    )
+
+
 # The text report's tables of windows and segments show these three.
 AVERAGED_F1 = _of_own_average(F1)
 AVERAGED_PRECISION = _of_own_average(PRECISION)
@@ -132,5 +148,7 @@ METRICS = (
         key="accuracy_interval", compute=_accuracy_interval, tasks=lambda task: task.single_label
     ),
     *_BINARY.metrics(),
+    _of_positive(PRECISION, precision_interval),
+    _of_positive(RECALL, recall_interval),
     _of_own_average(FBETA, InText("F{beta}", 50)),
 )

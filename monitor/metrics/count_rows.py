@@ -5,7 +5,7 @@ for, and never change. Every array here has one element for each row or for each
 so none grows with slices times classes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from monitor.counts.sparse import Counts
 from monitor.scores.classes import ClassCells, Confusions
 from monitor.scores.sums import distinct, sum_by
 
-_MEASURE_NUMBERS = np.arange(max(Measure) + 2, dtype=np.uint8)
+_MEASURE_NUMBERS = np.arange(cells.MEASURE_NUMBERS + 1, dtype=np.uint8)
 _CLASS_MEASURES = Measure.TP, Measure.FP, Measure.FN
 
 
@@ -28,6 +28,9 @@ class ChosenSlices(NamedTuple):
     counts: Sequence[Counts]
     """The span's counts, in parts that have no measure in common."""
     codes: Sequence[int]
+
+    def mapped(self, change: Callable[[Counts], Counts]) -> "ChosenSlices":
+        return self._replace(counts=list(map(change, self.counts)))
 
 
 class MeasureCells(NamedTuple):
@@ -63,6 +66,10 @@ class CountRows:
         self._starts: list[int] = measures[order].searchsorted(_MEASURE_NUMBERS).tolist()
         self._rows = np.array(owners, np.int64).repeat(lengths)[order]
         self._keys, self._values = joined[order], np.concatenate(values)[order]
+
+    @property
+    def has_weights(self) -> bool:
+        return self._starts[cells.FIRST_EXTRA] < len(self._keys)
 
     def _range(self, measure: Measure) -> slice:
         return slice(self._starts[measure], self._starts[measure + 1])
@@ -106,7 +113,7 @@ class CountRows:
         counted = own.start + (self._values[own] > 0).nonzero()[0]
         keys = self._keys[counted]
         places, cell_of_count = distinct(_places(self._rows[counted], cells.class_of(keys)))
-        table = np.zeros((len(_CLASS_MEASURES), len(places)), np.int64)
+        table = np.zeros((len(_CLASS_MEASURES), len(places)), self._values.dtype)
         table[cells.measure_of(keys) - int(Measure.TP), cell_of_count] = self._values[counted]
         tp, fp, fn = table
         rows, classes = np.divmod(places, 1 << cells.CLASS_SHIFT)
@@ -120,6 +127,15 @@ class CountRows:
             row_count=self.size,
             has_confusions=self.has(Measure.CONFUSION),
         )
+
+    def class_counts_at(self, at: ClassCells) -> tuple[Floats, Floats, Floats]:
+        """tp, fp and fn for the cells of a table that has the same rows."""
+        own, wanted = self.class_cells(), _places(at.rows, at.classes)
+        places = _places(own.rows, own.classes)
+        _, ours, theirs = np.intersect1d(places, wanted, assume_unique=True, return_indices=True)
+        table = np.zeros((len(_CLASS_MEASURES), len(wanted)))
+        table[:, theirs] = own.tp[ours], own.fp[ours], own.fn[ours]
+        return table[0], table[1], table[2]
 
     def _class_range(self) -> slice:
         """The three measures of a class have numbers in a run."""

@@ -5,6 +5,7 @@ import numpy as np
 from monitor.arrays import Bools, Floats
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
+from monitor.counts.weights import weighed
 from monitor.metrics.metric import Metric
 from monitor.metrics.series import Series
 from monitor.metrics.slice_counts import SliceCounts
@@ -21,7 +22,9 @@ def calibration(task: Task, baseline: Counts) -> Floats | None:
     """By detail of `Measure.CONFIDENCE`, the baseline's share of positives, or of right answers."""
     if not task.single_label or baseline.total(Measure.SCORES) < _CALIBRATION_EVENTS:
         return None
-    (fp, tn), (fn, tp) = scoring.outcomes(baseline) @ np.eye(COARSE_BINS)[task.scale.coarse]
+    (fp, tn), (fn, tp) = (
+        scoring.outcomes(weighed(baseline)) @ np.eye(COARSE_BINS)[task.scale.coarse]
+    )
     if task.average != "binary":
         return np.tile(_chance(hits=tp + tn, misses=fp + fn), 2)
     # A threshold may fall inside a bin, and then the prediction says more than the bin does.

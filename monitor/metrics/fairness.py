@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from monitor.metrics.metric import NumberFormat
 from monitor.metrics.series import WINDOW, Series, interval_of
-from monitor.scores.classes import ClassTable, ratio
+from monitor.scores.classes import ratio
 from monitor.scores.fairness import Groups, HitsAndTrials
-from monitor.scores.intervals import BoundedScores, bounded_f1, wilson
+from monitor.scores.intervals import BoundedScores, bounded_f1, precision_interval
 from monitor.settings import AlertSettings
 
 
@@ -43,8 +43,7 @@ class GroupGap:
 
 def _share(share: Callable[[Groups], HitsAndTrials]) -> Callable[[Groups], BoundedScores]:
     def bounded(groups: Groups) -> BoundedScores:
-        hits, trials = share(groups)
-        return BoundedScores(ratio(hits, trials), *wilson(hits, trials))
+        return BoundedScores(ratio(*share(groups)), *groups.weighted(share).interval())
 
     return bounded
 
@@ -82,13 +81,15 @@ RATES = (
     ),
     GroupRate(
         key="precision",
-        compute=_share(Groups.right_selections),
+        compute=lambda groups: BoundedScores(
+            groups.positive.precision(), *precision_interval(groups.positive)
+        ),
         page_title="Precision",
         text_title="precision",
     ),
     GroupRate(
         key="f1",
-        compute=lambda groups: bounded_f1(ClassTable(groups.tp, groups.fp, groups.fn)),
+        compute=lambda groups: bounded_f1(groups.positive),
         page_title="F1",
         format=NumberFormat.SCORE,
     ),

@@ -19,15 +19,15 @@ _SUMS = {
 
 
 def _exact_match(counts: SliceCounts) -> Floats:
-    return ratio(counts.total(Measure.TASK, structured.EXACT), counts.labeled)
+    return ratio(counts.total(Measure.TASK, structured.EXACT), counts.weight)
 
 
 def _mean_over_events(counts: SliceCounts, score: ClassScore) -> Floats:
-    return ratio(counts.real_sum(Measure.TASK_SUMS, _SUMS[score]), counts.labeled)
+    return ratio(counts.real_sum(Measure.TASK_SUMS, _SUMS[score]), counts.weight)
 
 
 def _hamming_loss(counts: SliceCounts) -> Floats:
-    decisions = counts.labeled * counts.classes.class_counts()
+    decisions = counts.weight * counts.classes.class_counts()
     return ratio(counts.pooled.fp + counts.pooled.fn, decisions)
 
 

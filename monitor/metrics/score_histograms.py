@@ -40,7 +40,7 @@ def histograms_of(counts: CountRows, task: Task) -> Histograms:
     is_high = tail_bins >= LOW_TAIL_BINS
     ends, tail_ends = 2 * rows + (bins > 0), 2 * tails.rows + is_high
     in_bins = sum_by(ends, values * at_an_end, 2 * counts.size)
-    is_split = in_bins == sum_by(tail_ends, tails.values, 2 * counts.size)
+    is_split = np.isclose(in_bins, sum_by(tail_ends, tails.values, 2 * counts.size), 1e-12, 1e-6)
     kept, used = ~(at_an_end & is_split[ends]), is_split[tail_ends]
     # An unsplit tail goes in the lowest of its bins, so that as a threshold it flags all of itself.
     bins = np.where(bins > 0, bins + LOW_TAIL_BINS - 1, 0)

@@ -6,15 +6,17 @@ write into an array that it hands out.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, wraps
 from typing import Any, Protocol, TypeVar
 
-from monitor.arrays import Bools, Floats, Ints
+from monitor.arrays import Bools, Floats, Ints, Numbers
 from monitor.counts.cells import Measure
+from monitor.counts.weights import squared, weighed
 from monitor.metrics.contradiction import Contradiction
 from monitor.metrics.count_rows import ChosenSlices, CountRows
 from monitor.metrics.score_histograms import histograms_of
-from monitor.scores.classes import ClassCells, ClassTable
+from monitor.scores.classes import ClassCells, ClassTable, Squares
 from monitor.scores.histograms import Histograms
 from monitor.tasks.base import Task
 
@@ -38,6 +40,10 @@ class ScoredModel(Protocol):
         """Each slice's headline F1 in the baseline file; NaN where there is none."""
 
     @property
+    def typical_weight(self) -> float:
+        """What an event that a row's sample has missed may weigh."""
+
+    @property
     def contradiction(self) -> Contradiction | None:
         """How its scores disagree with its predictions, if they do."""
 
@@ -47,12 +53,19 @@ class ScoredModel(Protocol):
 
 
 class SliceCounts(CountRows):
-    """The rows of one model, and the parts of them that several metrics share."""
+    """The rows of one model, and the parts of them that several metrics share.
+
+    Where events have weights it holds the sums of those, and `events` has the plain counts.
+    """
 
     def __init__(
         self, model: ScoredModel, chosen: Sequence[ChosenSlices], *, is_baseline: bool = False
     ) -> None:
         super().__init__(chosen)
+        self._chosen, self._unweighted = chosen, None
+        if self.has_weights:
+            self._unweighted = CountRows(chosen)
+            super().__init__([part.mapped(weighed) for part in chosen])
         self.model, self.task, self.is_baseline = model, model.task, is_baseline
         self.spans = [part.span for part in chosen for _ in part.codes]
         """Each row's span."""
@@ -67,17 +80,30 @@ class SliceCounts(CountRows):
         found: Part = self._parts[compute]
         return found
 
+    @property
+    def events(self) -> CountRows:
+        return self._unweighted or self
+
     @cached_property
     def labeled(self) -> Ints:
+        return self.events.total(Measure.LABELED)
+
+    @cached_property
+    def weight(self) -> Numbers:
+        """Of the labeled events."""
         return self.total(Measure.LABELED)
 
     @cached_property
     def predictions(self) -> Ints:
-        return self.total(Measure.PREDICTIONS)
+        return self.events.total(Measure.PREDICTIONS)
 
     @cached_property
     def classes(self) -> ClassCells:
-        return self.class_cells()
+        own, heavy = self.class_cells(), self.model.typical_weight
+        if self._unweighted is None and (heavy == 1 or self.is_baseline):
+            return own
+        squares = CountRows([part.mapped(squared) for part in self._chosen])
+        return replace(own, squares=Squares(*squares.class_counts_at(own), heavy))
 
     @cached_property
     def pooled(self) -> ClassTable:
@@ -100,7 +126,8 @@ class SliceCounts(CountRows):
     @cached_property
     def histograms(self) -> Histograms:
         """Positives against negatives or, where the score is a confidence, right against wrong."""
-        return histograms_of(self, self.task)
+        own = histograms_of(self, self.task)
+        return own.of_events(histograms_of(self.events, self.task)) if self._unweighted else own
 
 
 def once(compute: Callable[[SliceCounts], Part]) -> Callable[[SliceCounts], Part]:

@@ -6,8 +6,9 @@ to the slice through `total`. `ClassTable` holds one slice, and `ClassCells` hol
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -46,14 +47,26 @@ class Confusions:
     count: Ints = field(default_factory=no_ints)
 
 
+class Squares(NamedTuple):
+    """The sums of the squared weights behind each count, which say how much it is worth."""
+
+    tp: Numbers
+    fp: Numbers
+    fn: Numbers
+    typical_weight: float
+    """What an error that the sample has missed would weigh."""
+
+
 @dataclass(frozen=True)
 class ClassCounts(ABC):
-    """Counts with one cell for each class of a slice."""
+    """Counts, or sums of weights, with one cell for each class of a slice."""
 
     tp: Numbers
     fp: Numbers
     fn: Numbers
     confusions: Confusions | None = None
+    squares: Squares | None = None
+    """None where every weight is 1."""
 
     @abstractmethod
     def total(self, values: Numbers) -> Numbers:
@@ -94,6 +107,14 @@ class ClassCounts(ABC):
     def present(self) -> Bools:
         return self.tp + self.fp + self.fn > 0
 
+    def mapped(self, change: Callable[[Numbers], Numbers]) -> "ClassTable":
+        """A table of what `change` makes of each kind of count, and of its squares alike."""
+        own = self.squares
+        squares = own and Squares(
+            change(own.tp), change(own.fp), change(own.fn), own.typical_weight
+        )
+        return ClassTable(change(self.tp), change(self.fp), change(self.fn), squares=squares)
+
     def precision(self) -> Floats:
         return ratio(self.tp, self.predicted)
 
@@ -121,6 +142,9 @@ class ClassCounts(ABC):
         spread_of_truths = np.asarray(labeled**2 - self.total(truths**2), np.float64)
         spread_of_answers = np.asarray(labeled**2 - self.total(answers**2), np.float64)
         spread = np.maximum(spread_of_truths * spread_of_answers, 0)
+        # With one class on either side there is no spread, whatever real numbers round to.
+        for side in (truths, answers):
+            spread = np.where(self.total((side > 0).astype(np.int64)) > 1, spread, 0)
         return ratio(np.asarray(agreement, np.float64), np.sqrt(spread))
 
 
@@ -144,12 +168,11 @@ class ClassTable(ClassCounts):
         return self.weighted_total(values[errors.truth] * values[errors.predicted], errors.count)
 
     def pooled(self) -> "ClassTable":
-        tp, fp, fn = (counts.sum(keepdims=True) for counts in (self.tp, self.fp, self.fn))
-        return ClassTable(tp, fp, fn)
+        return self.mapped(lambda counts: counts.sum(keepdims=True))
 
     def only(self, code: int | None) -> "ClassTable":
         part = slice(0) if code is None else slice(code, code + 1)
-        return ClassTable(self.tp[part], self.fp[part], self.fn[part]).pooled()
+        return self.mapped(lambda counts: counts[part].sum(keepdims=True))
 
     def macro_f1(self) -> float:
         return float(self.average(self.fbeta(), self.present))
@@ -195,12 +218,8 @@ class ClassCells(ClassCounts):
         return np.where(self.has_confusions, totals, np.nan)
 
     def pooled(self) -> ClassTable:
-        return ClassTable(self.total(self.tp), self.total(self.fp), self.total(self.fn))
+        return self.mapped(self.total)
 
     def only(self, code: int | None) -> ClassTable:
         own = no_ints() if code is None else (self.classes == code).nonzero()[0]
-        rows = self.rows[own]
-        tp, fp, fn = (
-            sum_by(rows, counts[own], self.row_count) for counts in (self.tp, self.fp, self.fn)
-        )
-        return ClassTable(tp, fp, fn)
+        return self.mapped(lambda counts: sum_by(self.rows[own], counts[own], self.row_count))

@@ -1,13 +1,15 @@
 """Rates per group of a binary model, and the gaps between groups."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from monitor.arrays import Bools, Ints, Numbers
 from monitor.names import MISSING, OTHER
-from monitor.scores.classes import ratio
+from monitor.scores.classes import ClassTable, Squares, ratio
+from monitor.scores.intervals import WeightedShare
 
 HitsAndTrials = tuple[Numbers, Numbers]
 
@@ -25,9 +27,32 @@ class Groups:
     tp: Numbers
     fp: Numbers
     fn: Numbers
+    squares: "Groups | None" = None
+    """With weights, the same table of their squares."""
+    typical_weight: float = 1.0
+
+    @staticmethod
+    def of(labeled: Numbers, positive: ClassTable, pooled: ClassTable) -> "Groups":
+        """From the positive class's counts, and those of all classes as one."""
+        counts = positive.tp, positive.fp, positive.fn
+        if (own := positive.squares) is None or pooled.squares is None:
+            return Groups(labeled, *counts)
+        squares = Groups(pooled.squares.tp + pooled.squares.fn, own.tp, own.fp, own.fn)
+        return Groups(labeled, *counts, squares, own.typical_weight)
+
+    @property
+    def positive(self) -> ClassTable:
+        own = self.squares
+        squares = Squares(own.tp, own.fp, own.fn, self.typical_weight) if own else None
+        return ClassTable(self.tp, self.fp, self.fn, squares=squares)
 
     def where(self, chosen: Bools | Ints) -> "Groups":
-        return Groups(self.labeled[chosen], self.tp[chosen], self.fp[chosen], self.fn[chosen])
+        counts = self.labeled[chosen], self.tp[chosen], self.fp[chosen], self.fn[chosen]
+        return Groups(*counts, self.squares and self.squares.where(chosen), self.typical_weight)
+
+    def weighted(self, share: Callable[["Groups"], HitsAndTrials]) -> WeightedShare:
+        own = self.squares or self
+        return weighted_share(share(self), share(own), self.typical_weight)
 
     def selections(self) -> HitsAndTrials:
         return self.tp + self.fp, self.labeled
@@ -72,6 +97,13 @@ class Groups:
             "equal_opportunity_difference": self.equal_opportunity_difference(),
             "equalized_odds_difference": self.equalized_odds_difference(),
         }
+
+
+def weighted_share(
+    sums: HitsAndTrials, squares: HitsAndTrials, typical_weight: float
+) -> WeightedShare:
+    (hits, trials), (of_hits, of_trials) = sums, squares
+    return WeightedShare.of(hits, trials - hits, of_hits, of_trials - of_hits, typical_weight)
 
 
 def _extremes(share: HitsAndTrials) -> tuple[float, float]:

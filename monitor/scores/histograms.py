@@ -1,6 +1,6 @@
 """Ranking and calibration, from histograms of the scores of positives and of negatives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -43,6 +43,23 @@ class Histograms:
     scale: Scale
     unsplit: Bools
     """By cell, whether it stands for a whole tail that was stored before tails were split."""
+
+    positive_weight: Floats | float = 1.0
+    """By cell, what one of its positives weighs on average."""
+    negative_weight: Floats | float = 1.0
+
+    def of_events(self, events: "Histograms") -> "Histograms":
+        """These are sums of weights, and `events` has the same cells, or more, as counts."""
+        width = len(self.scale.centers)
+        places = (events.rows * width + events.bins).searchsorted(self.rows * width + self.bins)
+        positive, negative = (
+            np.nan_to_num(ratio(weights, counts.take(places, mode="clip")), nan=1)
+            for weights, counts in (
+                (self.positives, events.positives),
+                (self.negatives, events.negatives),
+            )
+        )
+        return replace(self, positive_weight=positive, negative_weight=negative)
 
     @cached_property
     def all_positives(self) -> Ints:
@@ -88,9 +105,10 @@ class Histograms:
         lone = (self.positives > 0) & (self._holds_one_value() | ~self._has_neighbor())
         mixed = (self.positives > 0) & ~lone
         precision = np.zeros(len(self.rows))
+        unit = np.where(mixed, self.positive_weight, 1)
         precision[lone] = ratio(tp[lone], tp[lone] + fp[lone])
         precision[mixed] = _precision_through_bin(
-            tp[mixed], fp[mixed], self.positives[mixed], self.negatives[mixed]
+            *((own / unit)[mixed] for own in (tp, fp, self.positives, self.negatives))
         )
         weighted = sum_by(self.rows, self.positives * precision, self.row_count)
         return ratio(weighted, self.all_positives)
@@ -105,7 +123,8 @@ class Histograms:
         size, everything = positives + negatives, self.all_positives + self.all_negatives
         pairs = positives.astype(np.float64) * negatives
         # Many scores far from all others are one rounded value, unless they are much of the row.
-        is_tie = ~self._has_neighbor() & (size >= _MANY) & (4 * size <= everything[self.rows])
+        is_many = size >= _MANY * np.maximum(self.positive_weight, self.negative_weight)
+        is_tie = ~self._has_neighbor() & is_many & (4 * size <= everything[self.rows])
         pairs[(is_tie | self._holds_one_value()) & ~self.unsplit] = 0
         is_heavy = self.unsplit | (positives >= _HEAVY_SHARE * self.all_positives[self.rows])
         tp, fp = self.flagged
@@ -115,10 +134,12 @@ class Histograms:
             ratio(1, self.all_positives.astype(np.float64) * self.all_negatives)[self.rows],
             ratio((tp - positives / 2).clip(1) / rank**2, self.all_positives[self.rows]),
         )
+        spread = (positives + self.positive_weight) * self.negative_weight
+        spread = spread + negatives * self.positive_weight
         doubts = []
         for weight in weights:
             worst = sum_by(self.rows, is_heavy * weight * pairs / 2, self.row_count)
-            variance = ~is_heavy * weight**2 * pairs * (size + 1) / 12
+            variance = ~is_heavy * weight**2 * pairs * spread / 12
             doubts.append(worst + 3 * np.sqrt(sum_by(self.rows, variance, self.row_count)))
         return np.asarray(np.minimum(np.fmax(*doubts), 0.5))
 
@@ -166,7 +187,7 @@ class Histograms:
         return best
 
 
-def _precision_through_bin(tp: Ints, fp: Ints, positives: Ints, negatives: Ints) -> Floats:
+def _precision_through_bin(tp: Floats, fp: Floats, positives: Floats, negatives: Floats) -> Floats:
     """The mean precision at a bin's positives, if its negatives lie evenly between them."""
     tp_above, fp_above = tp - positives, fp - negatives
     negatives_per_positive = negatives / (positives + 1)

@@ -1,4 +1,9 @@
-"""Confidence intervals for shares and for F1."""
+"""Confidence intervals for shares and for F1.
+
+With weights, hits and misses each have an effective number: their sum of weights, squared, over
+their sum of squares. The interval is made from those, and its odds are then weighted again. Kish's
+single sample size for both would be too sure wherever misses weigh more than hits.
+"""
 
 import math
 from typing import NamedTuple
@@ -6,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.arrays import Floats
-from monitor.scores.classes import Amount, ClassCounts, ClassTable
+from monitor.scores.classes import Amount, ClassCounts, ClassTable, ratio
 
 Z_95 = 1.96
+_LIGHTEST = 1e-6
 
 
 class BoundedScore(NamedTuple):
@@ -43,15 +49,67 @@ def wilson(hits: Amount, trials: Amount, z: Amount = Z_95) -> tuple[Floats, Floa
     return np.maximum((center - spread) / scale, 0.0), np.minimum((center + spread) / scale, 1.0)
 
 
+class WeightedShare(NamedTuple):
+    """The sums of the weights of hits and of misses, and what one of each weighs."""
+
+    hits: Amount
+    misses: Amount
+    hit_weight: Amount = 1.0
+    miss_weight: Amount = 1.0
+
+    @staticmethod
+    def of(
+        hits: Amount, misses: Amount, hit_squares: Amount, miss_squares: Amount, unseen: Amount
+    ) -> "WeightedShare":
+        """`unseen` is the weight of one more miss, as a small sample often has no heavy one."""
+        of_hits = np.where(hits > 0, ratio(hit_squares, hits), unseen)
+        of_misses = (miss_squares + unseen**2) / (misses + unseen)
+        return WeightedShare(
+            hits, misses, np.maximum(of_hits, _LIGHTEST), np.maximum(of_misses, _LIGHTEST)
+        )
+
+    def interval(self, z: float = Z_95) -> tuple[Floats, Floats]:
+        hits, misses = (
+            np.divide(self.hits, self.hit_weight),
+            np.divide(self.misses, self.miss_weight),
+        )
+        low, high = wilson(hits, hits + misses, z)
+        odds = self.hit_weight / self.miss_weight
+        return odds * low / (1 + (odds - 1) * low), odds * high / (1 + (odds - 1) * high)
+
+    def design_effect(self) -> Floats:
+        """How many times its variance is that of as many trials as its weights add up to."""
+        share = np.nan_to_num(ratio(self.hits, np.add(self.hits, self.misses)))
+        return np.asarray(self.hit_weight + share * (self.miss_weight - self.hit_weight))
+
+
 def f1_of_jaccard(jaccard: Floats) -> Floats:
     return 2.0 * jaccard / (1.0 + jaccard)
 
 
 def f1_interval(table: ClassCounts, z: float = Z_95) -> tuple[Floats, Floats]:
     """Per class. F1 is a monotone function of tp / (tp + fp + fn), which is a plain share."""
-    hits = np.asarray(table.tp, np.float64)
-    low, high = wilson(hits, hits + (table.fp + table.fn), z)
+    hits, errors = np.asarray(table.tp, np.float64), table.fp + table.fn
+    if own := table.squares:
+        share = WeightedShare.of(hits, errors, own.tp, own.fp + own.fn, own.typical_weight)
+        low, high = share.interval(z)
+    else:
+        low, high = wilson(hits, hits + errors, z)
     return f1_of_jaccard(low), f1_of_jaccard(high)
+
+
+def recall_interval(table: ClassCounts) -> tuple[Floats, Floats]:
+    if own := table.squares:
+        return WeightedShare.of(table.tp, table.fn, own.tp, own.fn, own.typical_weight).interval()
+    return wilson(table.tp, table.support)
+
+
+def precision_interval(table: ClassCounts) -> tuple[Floats, Floats]:
+    if own := table.squares:
+        # A false alarm that the sample missed would have been sampled as the class's others were.
+        unseen = np.fmax(ratio(own.tp + own.fp, table.predicted), _LIGHTEST)
+        return WeightedShare.of(table.tp, table.fp, own.tp, own.fp, unseen).interval()
+    return wilson(table.tp, table.predicted)
 
 
 def bounded_f1(table: ClassCounts) -> BoundedScores:
@@ -81,14 +139,16 @@ def bounded_macro_f1(table: ClassCounts, known: Amount = 0, z: float = Z_95) -> 
 def _variance_of_summed_f1(table: ClassCounts, f1: Floats) -> tuple[Floats, Floats]:
     """By the delta method, and how many times that of independent classes it is, from 1 to 2."""
     hits, errors = np.asarray(table.tp, np.float64), np.asarray(table.fp + table.fn, np.float64)
-    size = np.maximum(hits + hits + errors, 1.0)
+    size = np.where(table.present, hits + hits + errors, 1.0)
     slope, shortfall = f1 / size, 1.0 - f1
+    shared = 2 * table.total_over_confusions(slope)
+    if own := table.squares:
+        hits, errors, shared = np.asarray(own.tp), np.asarray(own.fp + own.fn), shared * np.nan
     of_hits = 4 * table.weighted_total((shortfall / size) ** 2, hits)
     of_errors = table.weighted_total(slope**2, errors)
-    shared = 2 * table.total_over_confusions(slope)
-    # Without the confusions, take the most that errors shared by two classes can add.
+    # Without the confusions or their squares, take the most that shared errors can add.
     variance = of_hits + of_errors + np.where(np.isnan(shared), of_errors, shared)
-    independent = table.divisor(slope * shortfall * (2.0 - f1))
+    independent = np.where(of_hits + of_errors > 0, of_hits + of_errors, np.nan)
     return variance, np.minimum(np.fmax(variance / independent, 1.0), 2.0)
 
 

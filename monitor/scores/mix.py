@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from monitor.arrays import Numbers
+from monitor.arrays import Floats, Numbers
 from monitor.scores.classes import ClassTable, Confusions, ratio
+from monitor.scores.intervals import WeightedShare
 
 
 def total_variation(first: Numbers, second: Numbers) -> float:
@@ -15,14 +16,25 @@ def total_variation(first: Numbers, second: Numbers) -> float:
     return float(np.abs(first / first.sum() - second / second.sum()).sum() / 2)
 
 
-def largest_shift(before: Numbers, now: Numbers) -> float:
-    """The most that any class's share has moved, in standard deviations."""
-    size_before, size_now = float(before.sum()), float(now.sum())
-    if not size_before or not size_now:
+def largest_shift(before: ClassTable, now: ClassTable) -> float:
+    """The most that any true class's share has moved, in standard deviations."""
+    if not before.support.sum() or not now.support.sum():
         return 0.0
     # The arcsine of a share has a variance that does not depend on the share.
-    moved = np.arcsin(np.sqrt(now / size_now)) - np.arcsin(np.sqrt(before / size_before))
-    return float(2 * np.abs(moved).max() / math.sqrt(1 / size_before + 1 / size_now))
+    was, share = (np.arcsin(np.sqrt(own.support / own.support.sum())) for own in (before, now))
+    variance = _variance_of_shares(before) + _variance_of_shares(now)
+    return float((2 * np.abs(share - was) / np.sqrt(variance)).max())
+
+
+def _variance_of_shares(table: ClassTable) -> Floats | float:
+    total = float(table.support.sum())
+    if (own := table.squares) is None:
+        return 1 / total
+    squares, rest = own.tp + own.fn, np.asarray(total - table.support)
+    effect = WeightedShare.of(
+        rest, table.support, squares.sum() - squares, squares, own.typical_weight
+    ).design_effect()
+    return effect / total
 
 
 def reweighted(table: ClassTable, support: Numbers, confusions: Confusions | None) -> ClassTable:

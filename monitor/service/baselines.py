@@ -55,7 +55,10 @@ class _Reader:
         self, paths: Sequence[str], settings: Settings, model: ModelSettings, version: str = ""
     ) -> None:
         alerts = model.alerts.model_copy(update={"enabled": False})
-        own = model.model_copy(update={"alerts": alerts, "baseline": None, "examples": 0})
+        # `label_sampling` describes production. A file's rows count by their own weights alone.
+        own = model.model_copy(
+            update={"alerts": alerts, "baseline": None, "examples": 0, "label_sampling": {}}
+        )
         self._settings = settings.model_copy(update={"defaults": own, "models": {}})
         self._version, self._files = version, ", ".join(Path(path).name for path in paths)
         self._in_order: dict[str, _InOrder] = defaultdict(_InOrder)

@@ -21,7 +21,7 @@ _MODEL_KEYS = {
     "classes",
     "score_range",
 }
-_ADDED_MODEL_KEYS = {"score_of", "ood", "examples"}
+_ADDED_MODEL_KEYS = {"score_of", "ood", "examples", "label_sampling"}
 _LIMITS = {"message_bytes", "depth", "name_length", "segments"}
 # The first release hashed these even at their defaults. Never add to them.
 _ALWAYS_HASHED_FIELDS = {
@@ -51,6 +51,12 @@ def config_fingerprint(settings: Settings, topic: str) -> str:
         "defaults": defaults,
         "models": {name: own for name, own in models.items() if own != defaults},
     }
+    if settings.join:
+        joins = {name or "": settings.join_of(name) for name in (None, *settings.models)}
+        shape["join"] = {
+            name: own and own.model_dump(exclude={"max_entries"}) for name, own in joins.items()
+        }
+        shape["clock"] = settings.clock
     return blake2b(json.dumps(shape, sort_keys=True).encode(), digest_size=8).hexdigest()
 
 
@@ -71,14 +77,10 @@ def _model_shape(model: ModelSettings) -> dict[str, object]:
 
 def why_not_workers(settings: Settings) -> str | None:
     topics = settings.kafka.topics if settings.kafka else []
-    if settings.join:
-        key, kept = "join", "a model's predictions and labels"
-    elif any("item" in settings.source(topic).fields.model_fields_set for topic in topics):
-        key, kept = "fields.item", "all runs of an item"
-    else:
+    if not any("item" in settings.source(topic).fields.model_fields_set for topic in topics):
         return None
     return (
-        f"`{key}` needs memory of earlier events, and `count` workers keep none. Leave "
-        "kafka.tally_topic out and split `run` by topic instead: give each copy its own "
-        f"kafka.topics, group_id and state_dir, and keep {kept} with one copy."
+        "`fields.item` needs all runs of an item in one place, and `count` workers share events "
+        "out by id. Leave kafka.tally_topic out and split `run` by topic instead: give each copy "
+        "its own kafka.topics, group_id and state_dir, and keep an item's runs with one copy."
     )

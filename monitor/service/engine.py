@@ -19,10 +19,12 @@ from monitor.events.batch import Message
 from monitor.files.body import split_body
 from monitor.service.baselines import read_upload
 from monitor.service.inputs import Input
-from monitor.service.live import Live, announce, in_batches
+from monitor.service.live import Live, announce
 from monitor.service.memory import HeapTrimmer
+from monitor.service.posts import Posts
 from monitor.service.saver import Saver
 from monitor.settings.sources import HTTP
+from monitor.storage.deliveries import Deliveries
 from monitor.storage.directory import StateDirectory
 from monitor.storage.journal import Posted
 from monitor.track.given import BaselineFile
@@ -34,7 +36,6 @@ log = logging.getLogger(__name__)
 FLUSH_SECONDS = 0.5
 _POLL_SECONDS = 0.05
 _STALLED_SECONDS = 120.0
-_ERRORS_LISTED = 100
 _REQUESTS_AT_ONCE = 256
 
 
@@ -42,7 +43,7 @@ class _Post(NamedTuple):
     """Events from an HTTP request, waiting for the engine's thread."""
 
     posted: Posted
-    messages: list[Message]
+    messages: list[Message] | None
     reply: Future[dict[str, Any]]
 
 
@@ -57,6 +58,7 @@ class Engine:
     """The loop that polls the input, serves requests, flushes, and has checkpoints saved."""
 
     def __init__(self, live: Live, source: Input, directory: StateDirectory | None = None) -> None:
+        self._posts = Posts(live, directory.deliveries if directory else Deliveries())
         self._live, self._input, self._directory = live, source, directory
         self._saver = Saver(directory, live.pipeline) if directory else None
         # In Python 3.11, a SimpleQueue waits for good if its timeout passes during a signal.
@@ -77,7 +79,7 @@ class Engine:
     split = staticmethod(split_body)
 
     def post(
-        self, body: bytes, messages: list[Message], headers: Sequence[tuple[str, bytes]]
+        self, body: bytes, messages: list[Message] | None, headers: Sequence[tuple[str, bytes]]
     ) -> Future[dict[str, Any]]:
         request = _Post(Posted(time.time(), body, headers), messages, Future())
         self._requests.put(request)
@@ -117,11 +119,13 @@ class Engine:
         if self._directory:
             aggregator = self._live.pipeline.aggregator
             aggregator.read_as(HTTP, self._directory.journal_source)
-            for posted in self._directory.journal.uncounted():
-                self._ingest(posted, split_body(posted.body))
+            uncounted = self._directory.journal.uncounted()
+            answers = [self._posts.count(posted, None, self._flush_if_due) for posted in uncounted]
             aggregator.read_as(HTTP, None)
             # From here on, the journal is of the settings that this checkpoint has.
             self._flush(midway=True)
+            for answer in answers:
+                answer.finish()
             self._save()
         self._recovering = False
 
@@ -150,10 +154,10 @@ class Engine:
             for post in posts:
                 post.reply.set_exception(Unavailable(f"cannot store events: {error.strerror}"))
             return
-        replies = [self._ingest(post.posted, post.messages) for post in posts]
+        answers = [self._posts.count(own.posted, own.messages, self._flush_if_due) for own in posts]
         self._flush()
-        for post, reply in zip(posts, replies, strict=True):
-            post.reply.set_result(reply)
+        for post, answer in zip(posts, answers, strict=True):
+            post.reply.set_result(answer.finish())
         self._save_if_due()
 
     def _serve_command(self, command: _Command) -> None:
@@ -168,28 +172,16 @@ class Engine:
         self._publish()
         command.reply.set_result(result)
 
-    def _ingest(self, posted: Posted, messages: list[Message]) -> dict[str, Any]:
-        reply: dict[str, Any] = {"accepted": 0, "rejected": 0, "skipped": 0, "errors": []}
-        for batch in in_batches(HTTP, messages, posted.headers):
-            decoded = self._live.feed(batch, posted.arrival)
-            reply["accepted"] += len(decoded.events)
-            reply["rejected"] += len(decoded.rejects)
-            reply["skipped"] += decoded.skipped
-            reply["errors"] += [
-                {"index": batch.record(index).position - 1, "reason": reason, "detail": detail}
-                for index, reason, detail in decoded.rejects[
-                    : _ERRORS_LISTED - len(reply["errors"])
-                ]
-            ]
-            if self._flush_is_due():
-                self._flush(midway=True)
-        return reply
+    def _flush_if_due(self) -> None:
+        if self._flush_is_due():
+            self._flush(midway=True)
 
     def _flush_is_due(self) -> bool:
         return self._live.is_full or time.monotonic() - self._flushed >= FLUSH_SECONDS
 
     def _flush(self, *, midway: bool = False) -> None:
         at_end: dict[Hashable, bool] = {(HTTP, None): not midway, **self._input.at_end()}
+        at_end |= self._posts.at_end(time.time())
         if self._live.flush(time.time(), at_end) and self._saver:
             self._saver.hurry()
         self._flushed, clock = time.monotonic(), self._live.clock

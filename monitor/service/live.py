@@ -8,10 +8,12 @@ import logging
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from monitor.events.batch import Batch, Message, Record
+from monitor.events.columns import Events
 from monitor.events.decoder import Decoded
 from monitor.pipeline import Pipeline
 from monitor.service.rejects import RejectLog
 from monitor.track.event_time import Clock
+from monitor.track.receipts import Receipt
 from monitor.track.tracker import Change
 from monitor.track.watermarks import Watermarks
 from monitor.view.incidents import log_line
@@ -35,12 +37,21 @@ class Live:
     def is_full(self) -> bool:
         return self.pipeline.aggregator.room <= 0
 
-    def feed(self, batch: Batch, arrival: float) -> Decoded:
+    def feed(self, batch: Batch, arrival: float, receipt: Receipt | None = None) -> Decoded:
+        decoded = self.decode(batch, arrival)
+        self.add((batch.source, batch.partition), decoded.events, arrival, receipt)
+        return decoded
+
+    def decode(self, batch: Batch, arrival: float) -> Decoded:
         decoded = self.pipeline.aggregator.decode(batch, arrival)
         self.rejects.note(batch, decoded.rejects)
-        self.watermarks.observe((batch.source, batch.partition), decoded.events.time, arrival)
-        self.pipeline.aggregator.add(decoded.events)
         return decoded
+
+    def add(
+        self, source: Hashable, events: Events, arrival: float, receipt: Receipt | None
+    ) -> None:
+        self.watermarks.observe(source, events.time, arrival)
+        self.pipeline.aggregator.add(events, receipt)
 
     def flush(self, arrival: float, at_end: Mapping[Hashable, bool]) -> list[Change]:
         """`at_end` has every source, by its batches' source and partition."""

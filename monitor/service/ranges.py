@@ -41,6 +41,8 @@ class RangeSequencer:
         self.holes: dict[Partition, int] = {}
         """Partitions whose events are being read, and up to which offset."""
         self._live, self._events, self._workers = live, events, workers
+        self._reads_holes = live.pipeline.settings.join is None
+        """The workers' join has had the events of a hole, which lacks only their rejects."""
         self._aggregator = live.pipeline.aggregator
         events.restrict(())
 
@@ -87,13 +89,18 @@ class RangeSequencer:
                 return False  # The worker may know of a change that is not known here yet.
             if is_other_topic:
                 return True
-        start = min(header.first, bounds.first) if bounds else header.first
+        start = min(header.first, bounds.first) if bounds and self._reads_holes else header.first
         offset = events.offsets.setdefault(partition, start)
         where = f"topic {header.topic} partition {header.partition}"
         if offset == header.cut_from:
             events.report_gap(
                 f"The log of {where} was cut back from offset {offset} to {header.first}."
             )
+            offset = header.first
+        if offset < header.first and not self._reads_holes:
+            events.report_gap(f"No tally covers offsets {offset} to {header.first - 1} of {where}.")
+            offset = events.offsets[partition] = header.first
+        elif offset != header.first and offset < header.next and not self._reads_holes:
             offset = header.first
         if offset != header.first and offset < header.next:
             end = header.first if offset < header.first else header.next
@@ -119,7 +126,7 @@ class RangeSequencer:
         self._aggregator.add_tally(tally)
         self._aggregator.recent_rejects.extend(recent_rejects)
         self._events.offsets[partition] = received.header.next
-        if tally.models and received.header.reached is not None:
+        if (tally.models or not self._reads_holes) and received.header.reached is not None:
             self._live.watermarks.reach(partition, received.header.reached, time.time())
         return True
 

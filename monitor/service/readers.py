@@ -16,10 +16,9 @@ def rebuild_from(settings: Settings, now: float) -> float:
     if settings.clock == "event":
         return 0.0
     minutes = max(settings.window_minutes.values()) + FREEZE_AFTER
-    horizon = settings.join.horizon if settings.join else 0
     periods = [model.alerts.reference for model in (settings.defaults, *settings.models.values())]
     starts = [period.start.timestamp() for period in periods if period]
-    return max(0.0, min([now - 60 * minutes, *starts]) - horizon)
+    return max(0.0, min([now - 60 * minutes, *starts]) - settings.longest_horizon)
 
 
 def open_reader(

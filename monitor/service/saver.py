@@ -8,19 +8,22 @@ import logging
 import math
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 from monitor.names import printable
 from monitor.pipeline import Pipeline
 from monitor.settings import Settings
 from monitor.settings.sources import HTTP
-from monitor.storage.checkpoint import Offsets, mismatch
+from monitor.storage.checkpoint import Offsets, StateError, mismatch
 from monitor.storage.directory import StateDirectory
 from monitor.storage.rocks import StoreCorrupt
 from monitor.track.reconcile import reconcile
 from monitor.track.tracker import Baselines, no_baselines
 
 log = logging.getLogger(__name__)
-_SHAPE_THE_STATE = {"windows", "join", "fields", "sources", "bins", "defaults", "models"}
+_SHAPE_THE_STATE: dict[str, Any] = {"kafka": {"tally_topic"}} | dict.fromkeys(
+    ("windows", "join", "fields", "sources", "bins", "defaults", "models"), True
+)
 # The join's changes wait in memory for a checkpoint, so enough of them bring one forward.
 _SAVE_AT_CHANGES, _WAIT_AT_CHANGES = 100_000, 300_000
 _MOST_CPU, _MOST_CPU_WHEN_IDLE = 0.02, 0.005
@@ -37,15 +40,28 @@ def restore(
     except ValueError as error:
         # Each detector's struct, and words such as an incident's kind, are checked only here.
         raise mismatch(directory.path / "checkpoint", error) from error
-    log.info("Resumed from the checkpoint in %s", directory.path)
     before = Settings.model_validate_json(saved.settings)
+    if saved.offsets.next and _moves_the_join(before, settings):
+        raise StateError(
+            f"the state in {directory.path} cannot be kept: a join that moves into or out of the "
+            "workers would count events twice. Use another state_dir, which is filled from Kafka."
+        )
+    log.info("Resumed from the checkpoint in %s", directory.path)
     directory.journal_source = before.source(HTTP)
     notes = list(reconcile(pipeline.tracker, before))
     if saved.pipeline.join and not settings.join:
-        notes.append(f"Dropped the join's {saved.pipeline.join.entries:,} ids: it is not set.")
+        notes.append(
+            f"Dropped the join's {saved.pipeline.join.stats.entries:,} ids: it is not set."
+        )
     for note in notes:
         log.warning("Settings changed. %s", printable(note))
     return pipeline, Offsets.load(saved.offsets)
+
+
+def _moves_the_join(before: Settings, now: Settings) -> bool:
+    """Workers that already ran may gain or lose `join`, since their offsets carry on."""
+    had_workers, has_workers = (bool(own.kafka and own.kafka.tally_topic) for own in (before, now))
+    return had_workers != has_workers and (before.joins_in_workers or now.joins_in_workers)
 
 
 class Saver:

@@ -5,14 +5,16 @@ of the tally topic never passes a tally that is still waiting, so a restart lose
 """
 
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from itertools import chain
 
 from monitor.events.batch import Batch
 from monitor.health import Health
 from monitor.kafka.batches import partition_of
 from monitor.kafka.tally_message import Unusable, unpack
 from monitor.service.config_fingerprint import config_fingerprint
+from monitor.service.joined_tallies import JoinedTallies
 from monitor.service.live import Live
 from monitor.service.ranges import RangeSequencer, ReceivedTally
 from monitor.service.readers import open_reader, reader_health, reader_offsets
@@ -36,6 +38,12 @@ class TallyInput:
         self._events = open_reader(self._settings, kafka, kafka.topics, offsets)
         self._workers = WorkerHealth()
         self._ranges = RangeSequencer(live, self._events, self._workers)
+        self._joined: JoinedTallies | None = None
+        if self._settings.join:
+            self._joined = JoinedTallies(
+                live, kafka, offsets, self._workers, self._events.report_gap
+            )
+            self._fingerprints[kafka.shuffle_topic] = self._fingerprints[kafka.topics[0]]
 
     def poll(self, timeout: float) -> bool:
         ranges, tallies = self._ranges, self._tallies
@@ -56,26 +64,39 @@ class TallyInput:
                 if header.topic not in self._fingerprints:
                     continue  # Another `run` has that topic.
                 if header.digest != self._fingerprints[header.topic]:
-                    raise Unusable(
+                    cause = (
                         f"comes from a worker whose settings for topic {header.topic} differ "
                         "from these; give `count` and `run` the same"
                     )
+                    if not self._joined:
+                        raise Unusable(cause)
+                    self._workers.warn(f"A tally was summed, but it {cause}", partition, offset)
             except Unusable as fault:
                 self._workers.refuse(partition, offset, fault)
+                continue
+            received = ReceivedTally(header, counts, partition, offset, now)
+            if self._joined and header.topic == self._joined.topic:
+                self._joined.add(received)
             else:
-                self._ranges.add(ReceivedTally(header, counts, partition, offset, now))
+                self._ranges.add(received)
 
     def at_end(self) -> dict[Hashable, bool]:
         events, ended = self._events, self._events.at_end()
         return {
             "kafka": events.connected,
             **{p: p in ended and self._workers.is_at_end(p) for p in events.lag()},
+            **(self._joined.at_end() if self._joined else {}),
         }
 
     def health(self) -> Health:
         health, tallies = reader_health(self._events, self._settings), self._tallies
         self._workers.follow(self._events.bounds(), self._events.offsets)
         shortfalls = list(self._workers.shortfalls(self._events.lag()))
+        if self._joined:
+            shortfalls += self._joined.shortfalls()
+            health = replace(
+                health, catching_up=health.catching_up or not self._joined.has_caught_up
+            )
         problems = *health.problems, tallies.problem, *shortfalls, *self._workers.refusals()
         return replace(
             health,
@@ -89,7 +110,11 @@ class TallyInput:
         offsets, read = reader_offsets(self._events), reader_offsets(self._tallies)
         places = offsets.next[self._topic] = read.next.get(self._topic, {})
         # What still waits is read again after a restart, and what follows it is then skipped.
-        for received in (each for queue in self._ranges.waiting.values() for each in queue):
+        queues: list[Iterable[ReceivedTally]] = list(self._ranges.waiting.values())
+        if self._joined:
+            queues += self._joined.parts.values()
+            self._joined.save_in(offsets)
+        for received in chain.from_iterable(queues):
             number = received.tally_partition.number
             places[number] = min(received.tally_offset, places.get(number, received.tally_offset))
         if self._topic in read.topic_ids:

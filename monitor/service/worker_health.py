@@ -54,13 +54,15 @@ class WorkerHealth:
         self._reports[partition] = _LatestTally(time.monotonic(), header)
 
     def refuse(self, partition: Partition, offset: int, fault: Unusable) -> None:
+        self.warn(f"A tally was not summed, because it {fault}", partition, offset)
+
+    def warn(self, cause: str, partition: Partition, offset: int) -> None:
         sentence = (
-            f"A tally was not summed, because it {fault} (topic {partition.topic} partition "
-            f"{partition.number} offset {offset})."
+            f"{cause} (topic {partition.topic} partition {partition.number} offset {offset})."
         )
-        if str(fault) not in self._refused:
+        if cause not in self._refused:
             log.warning("%s", sentence)
-        self._refused[str(fault)] = _RefusedTally(time.monotonic(), sentence)
+        self._refused[cause] = _RefusedTally(time.monotonic(), sentence)
 
     def is_at_end(self, partition: Partition) -> bool:
         """By its worker's latest word, if that is recent."""

@@ -1,9 +1,10 @@
 """Every setting, typed and described. Reading them from files and variables is in `cli`."""
 
 from monitor.settings.fields import Constant, Fields
+from monitor.settings.join import JoinSettings
 from monitor.settings.kafka import KafkaSettings
 from monitor.settings.models import AlertSettings, ModelSettings
-from monitor.settings.root import JoinSettings, Limits, Settings
+from monitor.settings.root import Limits, Settings
 from monitor.settings.sources import Source
 
 __all__ = [

@@ -105,6 +105,8 @@ class Fields(Section):
     """The model's inputs: the path of an object or of a list, or a list of paths."""
     ood_score: Annotated[FieldPath | None, EventField(FieldKind.NUMBER)] = None
     """Higher, or true, is further out of distribution. It makes the segment `ood`."""
+    weight: Annotated[FieldPath | None, EventField(FieldKind.NUMBER)] = None
+    """How many events a labeled one stands for. A label's weight wins over its prediction's."""
     retracted: Annotated[FieldPath, EventField(FieldKind.FLAG, join_only=True, in_check=False)] = (
         "retracted"
     )

@@ -155,6 +155,8 @@ class KafkaSettings(Section):
     """Rejected messages are copied here whole, with the reason in a header."""
     tally_topic: Name | None = None
     """When set, `count` writes here and `run` reads here in place of `topics`."""
+    join_partitions: Annotated[int, Field(ge=1, le=1000)] = 12
+    """How many parts the workers' `join` is cut into. It cannot change once they have begun."""
     tls: Annotated[TlsSettings | None, BeforeValidator(_switch)] = None
     """Set to encrypt the connection. `true` trusts the system's authorities."""
     sasl: SaslSettings | None = None
@@ -180,6 +182,14 @@ class KafkaSettings(Section):
         if self.tally_topic in self.topics:
             raise ValueError("tally_topic cannot be one of topics")
         return self
+
+    @property
+    def shuffle_topic(self) -> str:
+        return f"{self.tally_topic}-shuffle"
+
+    @property
+    def changelog_topic(self) -> str:
+        return f"{self.tally_topic}-changelog"
 
     @property
     def security_protocol(self) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from monitor.settings.join import ModelJoin
 from monitor.settings.types import ClassName, CommaSeparated, Name, Section, Share
 
 Instant = Annotated[datetime, AfterValidator(lambda t: t if t.tzinfo else t.replace(tzinfo=UTC))]
@@ -110,8 +111,12 @@ class ModelSettings(Section):
     """Further segments to cross, such as `[[region, device]]`."""
     min_group_size: Annotated[int, Field(ge=1)] = 50
     """Smaller groups are shown but kept out of the fairness gaps."""
+    join: ModelJoin | None = None
+    """Its own `horizon`, `maturity` or `assume_label`, over the top-level `join`."""
     assume_labels: bool = True
     """Whether `join.assume_label` applies to the model."""
+    label_sampling: dict[ClassName, Annotated[float, Field(ge=1e-6, le=1)]] = {}
+    """By predicted class, the share of events that get a label. `*` is for all other classes."""
     baseline: BaselineSettings | None = None
     """A file to take the baseline from."""
     ood: Ood | None = None

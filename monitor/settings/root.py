@@ -7,10 +7,11 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from monitor.settings.fields import Fields
+from monitor.settings.join import JoinSettings, ModelJoin
 from monitor.settings.kafka import KafkaSettings
 from monitor.settings.models import ModelSettings
 from monitor.settings.sources import Source
-from monitor.settings.types import ClassName, CommaSeparated, Name, Seconds, Section, seconds
+from monitor.settings.types import CommaSeparated, Name, Seconds, Section, seconds
 
 Count = Annotated[int, Field(ge=1)]
 SectionT = TypeVar("SectionT", bound=Section)
@@ -50,29 +51,6 @@ class Limits(Section):
     """Models with more classes export per-class series for the whole model only."""
     items: Count = 100_000
     """Repeated items remembered for consistency; the least recently seen go first."""
-
-
-class JoinSettings(Section):
-    """How labels meet predictions that arrive apart."""
-
-    horizon: Annotated[Seconds, Field(gt=0)] = seconds("7d")
-    """How far apart in time a prediction and its label may be."""
-    maturity: Seconds | None = None
-    """Count pairs at their prediction's time, and judge each minute once it is this old."""
-    assume_label: ClassName | None = None
-    """The label of a prediction that has none at the horizon. Forces `maturity` to the horizon."""
-    max_entries: Count = 10_000_000
-    """Ids kept, matched or not. Past it, the oldest matched ones go first."""
-
-    @model_validator(mode="after")
-    def _matures_in_time(self) -> Self:
-        if self.maturity is not None and self.maturity > self.horizon:
-            raise ValueError("maturity cannot be longer than horizon")
-        return self
-
-    @property
-    def matures_after(self) -> float | None:
-        return self.horizon if self.assume_label is not None else self.maturity
 
 
 class Settings(Section):
@@ -137,6 +115,23 @@ class Settings(Section):
             raise ValueError("ood.quantile is of the baseline's scores, so it needs baseline.file")
         return self
 
+    @model_validator(mode="after")
+    def _joins_make_sense(self) -> Self:
+        if self.join is None and any(own.join for own in self.every_model):
+            # One model's join turns it on for all, since a label need not name its model.
+            object.__setattr__(self, "join", JoinSettings())
+            self.model_fields_set.add("join")
+        for name, model in zip([None, *self.models], self.every_model, strict=True):
+            own, place = self.join_of(name), "defaults" if name is None else f"models.{name}"
+            if own and model.join and (model.join.maturity or 0) > own.horizon:
+                raise ValueError(f"{place}.join.maturity cannot be longer than its horizon")
+            if own and own.assume_label is not None and model.label_sampling:
+                raise ValueError(
+                    f"{place}.label_sampling cannot go with assume_label, which gives every event "
+                    "a label; set its `assume_labels: false`"
+                )
+        return self
+
     @property
     def keeps_examples(self) -> bool:
         return any(own.examples for own in self.every_model)
@@ -153,8 +148,30 @@ class Settings(Section):
 
     @property
     def label_lag(self) -> float:
-        """How many seconds label-based figures trail behind traffic."""
-        return (self.join and self.join.matures_after) or 0.0
+        """The most seconds by which any model's label-based figures trail behind its traffic."""
+        return max(map(self.label_lag_of, [None, *self.models]))
+
+    def label_lag_of(self, model: str | None) -> float:
+        return (own.matures_after or 0.0) if (own := self.join_of(model)) else 0.0
+
+    @property
+    def longest_horizon(self) -> float:
+        joins = map(self.join_of, [None, *self.models])
+        return max((own.horizon for own in joins if own), default=0.0)
+
+    def join_of(self, name: str | None) -> ModelJoin | None:
+        """A model's rules, or with None those of any model that the settings do not name."""
+        if self.join is None:
+            return None
+        model = self.defaults if name is None else self.model(name)
+        own: ModelJoin = _overlay(self.join, model.join) if model.join else self.join
+        if own.maturity is not None and own.maturity > own.horizon:
+            own = own.model_copy(update={"maturity": own.horizon})
+        return own if model.assume_labels else own.model_copy(update={"assume_label": None})
+
+    @property
+    def joins_in_workers(self) -> bool:
+        return bool(self.join and self.kafka and self.kafka.tally_topic)
 
     @property
     def topic_formats(self) -> dict[str, str]:

@@ -17,6 +17,7 @@ import shutil
 import tempfile
 import time
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from monitor.join.store import Changes
 from monitor.settings import Source
 from monitor.storage import checkpoint
 from monitor.storage.checkpoint import Damaged, Offsets, StateError
+from monitor.storage.deliveries import Deliveries
 from monitor.storage.journal import Journal
 from monitor.storage.rocks import RocksStore, StoreCorrupt
 from monitor.stored import codec
@@ -33,6 +35,10 @@ from monitor.stored.checkpoint import StoredCheckpoint, StoredPipeline
 
 log = logging.getLogger(__name__)
 _GENERATION = b"generation"
+
+
+class InUse(StateError):
+    """Another process has the directory."""
 
 
 class Draft(NamedTuple):
@@ -69,6 +75,8 @@ class StateDirectory:
             except Damaged as damage:
                 self.set_aside(str(damage))
                 self._open(joining)
+            saved = self.restored
+            self.deliveries = Deliveries.load(saved.deliveries) if saved else Deliveries()
             self.journal = Journal(
                 path, self.restored.journal_segment if self.restored else 0, self.notes
             )
@@ -132,6 +140,7 @@ class StateDirectory:
             settings=settings,
             pipeline=pipeline,
             offsets=offsets.dump(),
+            deliveries=self.deliveries.dump(),
             journal_segment=self.journal.rotate(),
             generation=self._generation,
             store_generation=self._store_generation,
@@ -178,6 +187,19 @@ class StateDirectory:
         os.close(self._lock)
 
 
+def free_folder(parent: Path) -> Path:
+    """The first of its numbered folders that no other process has. It is locked until exit."""
+    for number in count():
+        try:
+            _lock(parent / str(number))
+        except InUse:
+            continue
+        except OSError as error:
+            raise StateError(f"cannot use the state_dir {parent}: {error.strerror}") from error
+        break
+    return parent / str(number)
+
+
 def _lock(path: Path) -> int:
     """Locks the directory itself, which takes no space and ends with the process."""
     path.mkdir(parents=True, exist_ok=True)
@@ -188,7 +210,7 @@ def _lock(path: Path) -> int:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         os.close(descriptor)
-        raise StateError(
+        raise InUse(
             f"another f1mon is using the state_dir {path}; give each copy its own"
         ) from None
     return descriptor

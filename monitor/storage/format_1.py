@@ -3,6 +3,7 @@
 The strict schema checks the result, so a field that is forgotten here is refused and not lost.
 """
 
+import math
 from typing import Any
 
 import msgspec
@@ -38,9 +39,14 @@ def to_format_2(checkpoint: Plain) -> Plain:
     tracker["models"] = {name: _model(model) for name, model in tracker["models"].items()}
     pipeline["tracker"] = tracker | {"turned_away": {"newer": {}, "older": {}}}
     if join := pipeline["join"]:
-        queues = {queue: join[queue]["chunks"] for queue in ("arrivals", "matches")}
-        pipeline["join"] = queues | join["stats"]
-    return checkpoint
+        pipeline["join"] = {
+            # With no horizons on record, the queue takes its wait from the settings.
+            "arrivals": [{"wait": math.inf, "prefix": b"a", "chunks": join["arrivals"]["chunks"]}],
+            "horizons": {},
+            "matches": join["matches"]["chunks"],
+            "stats": join["stats"],
+        }
+    return checkpoint | {"deliveries": {"replies": {}, "holds": {}}}
 
 
 def _model(model: Plain) -> Plain:
@@ -53,6 +59,7 @@ def _model(model: Plain) -> Plain:
         "labels": _windowed_counts(model["labels"]),
         "traffic_queue": _minute_queue(model["traffic"]),
         "label_queue": _minute_queue(model["labels"]),
+        "immature": [_nothing_immature(), _nothing_immature()],
         "timeline": {"merged": model["timeline"], "unmerged": _no_minute_counts()},
         "alerts": migrate_alerts(model["alerts"], model["names"]["slices"]),
         "first_minute": model["first_minute"],
@@ -89,6 +96,11 @@ def _minute_queue(ledger: Plain) -> Plain:
         "closed_before": ledger["tick"],
         "first_events": ledger["judged"],
     }
+
+
+def _nothing_immature() -> Plain:
+    """What waits for maturity in format 1 stays in the windows' buffers until it is due."""
+    return {"recent": {"blocks": {}, "fresh": _no_minute_counts()}, "prefix": b"", "shelved": {}}
 
 
 def _no_minute_counts() -> Plain:

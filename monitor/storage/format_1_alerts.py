@@ -158,9 +158,11 @@ def _macro_floor(old: Plain) -> Plain:
         "is_open": old["open_span"] > 0,
         "opened_at": old["opened_at"],
         "onset": old["onset"],
+        "excess": 0.0,
     }
 
 
 def _fairness(watch: Plain) -> Plain:
     hits, trials = np.moveaxis(watch["shares"], -1, 0)
-    return {"labels": watch["labels"], "hits": hits, "trials": trials, "gaps": watch["open"]}
+    shares = {"hits": hits, "trials": trials, "hit_squares": hits, "trial_squares": trials}
+    return shares | {"labels": watch["labels"], "gaps": watch["open"]}

@@ -14,6 +14,7 @@ Plain = dict[str, Any]
 # A key of format 1 has a slice, a measure, a class and a detail at these bits.
 SLICE_SHIFT, MEASURE_SHIFT, _CLASS_SHIFT = 42, 36, 18
 _ROW_SHIFT = 18
+_DESIGN = "errors", "trials", "error_excess", "trial_excess", "effect"
 LABELED, _TP, _FP, FN = 2, 3, 4, 5
 
 
@@ -59,6 +60,7 @@ def migrate_scanner(
         "baseline": {
             "level": _by_line(level),
             "dispersion": _by_line(_dispersion(old)),
+            "design": dict.fromkeys(_DESIGN, np.zeros(errors.size)),
             "volume": dict.fromkeys(("minutes", "log_sum", "usual"), by_row),
             "hours": hours,
             "allowance": by_row,

@@ -6,9 +6,11 @@ It is given only changes that a checkpoint already holds, or, in a replay, that 
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import cast
+from types import ModuleType
+from typing import Any, cast
 
 from monitor.join.store import Changes
 
@@ -29,7 +31,7 @@ class StoreCorrupt(OSError):
 class RocksStore:
     """Raises OSError for whatever goes wrong underneath."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, buffer_mib: int = 32) -> None:
         # Imported here, so that a monitor with no join does not carry the library.
         try:
             import rocksdict
@@ -38,13 +40,13 @@ class RocksStore:
 
         self.path, self._library = path, rocksdict
         table = rocksdict.BlockBasedOptions()
-        table.set_block_cache(rocksdict.Cache(160 * _MIB))
+        table.set_block_cache(_block_cache(rocksdict))
         # Nearly every prediction's id is new, and the filter says so without reading a block.
         table.set_bloom_filter(10, False)
         options = rocksdict.Options(raw_mode=True)
         options.create_if_missing(True)
         options.set_block_based_table_factory(table)
-        options.set_write_buffer_size(64 * _MIB)
+        options.set_write_buffer_size(buffer_mib * _MIB)
         options.set_memtable_prefix_bloom_ratio(0.1)
         options.set_memtable_whole_key_filtering(True)
         # The newest files are read most and rewritten soonest, so they stay uncompressed.
@@ -94,6 +96,12 @@ class RocksStore:
     def close(self) -> None:
         with _as_os_error():
             self._db.close()
+
+
+@cache
+def _block_cache(library: ModuleType) -> Any:
+    """One for all of a process's stores. The system's own cache has the rest."""
+    return library.Cache(32 * _MIB)
 
 
 @contextmanager

@@ -102,6 +102,14 @@ class StoredDispersion(Stored):
     expected: Floats
 
 
+class StoredDesign(Stored):
+    errors: Floats
+    trials: Floats
+    error_excess: Floats
+    trial_excess: Floats
+    effect: Floats
+
+
 class StoredVolume(Stored):
     minutes: Floats
     log_sum: Floats
@@ -120,6 +128,7 @@ class StoredSeasonality(Stored):
 class StoredBaseline(Stored):
     level: StoredLevel
     dispersion: StoredDispersion
+    design: StoredDesign
     volume: StoredVolume
     hours: StoredSeasonality
     allowance: Floats

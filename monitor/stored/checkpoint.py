@@ -16,18 +16,29 @@ class StoredModelJoin(Stored):
     labeled: dict[int, int]
 
 
-class StoredJoin(Stored):
-    """The entries themselves are in the join's store."""
-
-    arrivals: dict[int, tuple[int, int]]
-    """By minute: the numbers of the queue's first chunk, and of the next free one."""
-    matches: dict[int, tuple[int, int]]
+class StoredJoinStats(Stored):
     entries: int
     waiting_labels: int
     orphans: int
     evicted_matched: int
     evicted_pending: int
     models: dict[str, StoredModelJoin]
+
+
+class StoredArrivals(Stored):
+    wait: float
+    prefix: bytes
+    chunks: dict[int, tuple[int, int]]
+    """By minute: the numbers of the queue's first chunk, and of the next free one."""
+
+
+class StoredJoin(Stored):
+    """The entries themselves are in the join's store."""
+
+    arrivals: list[StoredArrivals]
+    matches: dict[int, tuple[int, int]]
+    horizons: dict[str, float]
+    stats: StoredJoinStats
 
 
 class StoredPipeline(Stored):
@@ -47,6 +58,13 @@ class StoredOffsets(Stored):
     gaps: dict[str, float]
 
 
+class StoredDeliveries(Stored):
+    """The replies to requests that had a key, and the senders that have more to come."""
+
+    replies: dict[bytes, dict[str, int]]
+    holds: dict[str, tuple[float, float]]
+
+
 class StoredCheckpoint(Stored):
     """The whole payload of the checkpoint file."""
 
@@ -54,6 +72,7 @@ class StoredCheckpoint(Stored):
     """As JSON, without secrets, to tell what has changed since."""
     pipeline: StoredPipeline
     offsets: StoredOffsets
+    deliveries: StoredDeliveries
     journal_segment: int
     """The first segment of the journal whose events have not been counted."""
     generation: int

@@ -52,6 +52,14 @@ class StoredMinuteQueue(Stored):
     first_events: int
 
 
+class StoredImmatureCounts(Stored):
+    """Counts that wait for maturity, in memory and as a queue in the join's store."""
+
+    recent: StoredReorderBuffer
+    prefix: bytes
+    shelved: dict[int, tuple[int, int]]
+
+
 class StoredFeatures(Stored):
     """A model's input features, under the keys of `feature_keys`."""
 
@@ -80,6 +88,8 @@ class StoredModel(Stored):
     labels: StoredWindowedCounts
     traffic_queue: StoredMinuteQueue
     label_queue: StoredMinuteQueue
+    immature: tuple[StoredImmatureCounts, StoredImmatureCounts]
+    """Of first pairs, and of corrections."""
     timeline: StoredTimeline
     alerts: StoredAlerts
     first_minute: int | None

@@ -1,19 +1,20 @@
 """What every kind of task has: classes with tp, fp and fn, and a headline F1 over them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from monitor.arrays import Bools, Floats
-from monitor.counts.cells import Measure
+from monitor.arrays import Bools, Floats, Numbers
+from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.counter import CellCounter, Selection
 from monitor.counts.sparse import Counts
+from monitor.counts.weights import squared, typical_weight, weighed
 from monitor.events.batch import Reason, Rejected
 from monitor.events.columns import Column, Events, Value
 from monitor.names import class_name
-from monitor.scores.classes import Amount, ClassCounts, ClassTable, Confusions
+from monitor.scores.classes import Amount, ClassCounts, ClassTable, Confusions, Squares
 from monitor.scores.intervals import BoundedScore, BoundedScores, bounded_f1, bounded_macro_f1
 from monitor.scores.ranking import PROBABILITY, Scale
 from monitor.settings import ModelSettings
@@ -39,10 +40,18 @@ class Polarity(NamedTuple):
 
 def class_table(counts: Counts, size: int) -> ClassTable:
     """The table of one slice. Only the whole model's has confusions."""
+    whole = counts.of_slice(WHOLE_MODEL)
+    own, squares = weighed(whole), None
+    if own is not whole:
+        squares = Squares(*_by_class(squared(whole), size), typical_weight(whole))
+    confusions = Confusions(*own.measure(Measure.CONFUSION))
+    return ClassTable(*_by_class(own, size), confusions if len(confusions.count) else None, squares)
+
+
+def _by_class(counts: Counts, size: int) -> tuple[Numbers, Numbers, Numbers]:
     # A correction to a pair that was counted under `(other)` can leave a count below zero.
     tp, fp, fn = (np.maximum(counts.by_class(measure, size), 0) for measure in _CLASS_MEASURES)
-    confusions = Confusions(*counts.measure(Measure.CONFUSION))
-    return ClassTable(tp, fp, fn, confusions if len(confusions.count) else None)
+    return tp, fp, fn
 
 
 class Task(ABC):
@@ -65,7 +74,8 @@ class Task(ABC):
         self._aliases = {self.spell(old): self.spell(new) for old, new in settings.aliases.items()}
         self.positive = self.spell(settings.positive or "1")
         self.named_classes = {self.positive, *map(self.spell, settings.alerts.min_class_f1)}
-        self.way_of_counting = settings.model_dump_json(exclude={"alerts", "baseline"})
+        self._shares = {self.spell(name): own for name, own in settings.label_sampling.items()}
+        self.way_of_counting = settings.model_dump_json(exclude={"alerts", "baseline", "join"})
         """Tasks that have the same turn events into the same counts."""
 
     @abstractmethod
@@ -88,6 +98,17 @@ class Task(ABC):
 
     def parse_label(self, value: Value) -> Hashable:
         return self.parse(value)
+
+    def classes_in(self, prediction: Value) -> Iterable[str]:
+        return [str(self.parse(prediction))]
+
+    def sampling_weight(self, prediction: Value) -> float:
+        """One over the chance of a label, which is the highest that any of its classes has."""
+        if not self._shares:
+            return 1.0
+        rest = self._shares.get("*", 1.0)
+        shares = (self._shares.get(name, rest) for name in self.classes_in(prediction))
+        return 1 / max(shares, default=rest)
 
     def complete(self, events: Events, own: Bools) -> Events:
         """Fills in what the rows `own` may leave out."""

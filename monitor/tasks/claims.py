@@ -15,7 +15,7 @@ from monitor.counts.cells import Measure
 from monitor.events.columns import Column, Events, Value
 from monitor.names import class_name
 from monitor.scores.classes import Amount, ClassCounts
-from monitor.scores.intervals import BoundedScores, wilson
+from monitor.scores.intervals import BoundedScores, recall_interval
 from monitor.tasks.base import Malformed
 from monitor.tasks.contributions import Contributions
 from monitor.tasks.structured import Judgment, Structured, as_list, remembered
@@ -132,4 +132,4 @@ class Claims(Structured[tuple[Claim, ...] | Value]):
         self, table: ClassCounts, classes: Sequence[str], known: Amount = 0
     ) -> BoundedScores:
         pooled = table.pooled()
-        return BoundedScores(pooled.recall(), *wilson(pooled.tp, pooled.support))
+        return BoundedScores(pooled.recall(), *recall_interval(pooled))

@@ -67,7 +67,7 @@ class Repeats:
         )
         event, detail = gains.nonzero()
         rows = among(rows, repeated[event])
-        counter.count(Measure.REPEATS, rows, details=detail, weights=gains[event, detail])
+        counter.count(Measure.REPEATS, rows, details=detail, times=gains[event, detail])
 
     def _run(self, item: int, answer: int, is_right: bool) -> list[int]:
         """What one more run adds to each detail."""

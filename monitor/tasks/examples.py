@@ -6,7 +6,6 @@ from monitor.counts.examples import Example, rank
 from monitor.events.columns import Events, Value
 from monitor.tasks.base import Task
 from monitor.tasks.claims import Claims
-from monitor.tasks.structured import Structured
 
 _LONGEST_TEXT = 200
 
@@ -37,18 +36,12 @@ def _example(task: Task, events: Events, row: int) -> Example:
         label="unsupported claims" if is_claims else _text(task, label),
         score=score if math.isfinite(score) else None,
         segments=tuple(sorted(filter(None, segments))),
-        classes=tuple(sorted({*_classes(task, prediction), *_classes(task, label)})),
+        classes=tuple(sorted({*task.classes_in(prediction), *task.classes_in(label)})),
     )
-
-
-def _classes(task: Task, value: Value) -> list[str]:
-    if isinstance(task, Structured):
-        return list(task.predicted_classes(task.parse(value)))
-    return [str(task.parse(value))]
 
 
 def _text(task: Task, value: Value) -> str:
     if task.single_label:
-        return _classes(task, value)[0]
+        return next(iter(task.classes_in(value)))
     text = value.decode(errors="replace") if isinstance(value, bytes) else value
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."

@@ -60,6 +60,9 @@ class Structured(Task, Generic[Parsed]):
     def parse_label(self, value: Value) -> Parsed:
         return self.parse(value)
 
+    def classes_in(self, prediction: Value) -> Iterable[str]:
+        return self.predicted_classes(self.parse(prediction))
+
     def count_predictions(self, counter: CellCounter, predictions: Column[Value]) -> None:
         distinct, adds = predictions.compacted(), Contributions(counter)
         for value in distinct.names:

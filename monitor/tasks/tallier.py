@@ -8,9 +8,10 @@ and that count alike, are counted together as a group.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import Protocol
 
 import numpy as np
 
@@ -23,7 +24,6 @@ from monitor.counts.sparse import MinuteCounts, run_starts, stable_order
 from monitor.counts.split import split_tally
 from monitor.counts.tally import WHOLE, ModelTally, Slice, TallyCells
 from monitor.events.columns import Column, Events, Joined
-from monitor.events.features import FeatureNames
 from monitor.feature_keys import feature_of
 from monitor.names import DEFAULT_MODEL, MISSING, OTHER
 from monitor.settings.models import CROSS
@@ -37,11 +37,17 @@ _FEW_EVENTS = 100
 Group = tuple[str, ...]
 
 
+class NamesOfFeatures(Protocol):
+    def of(self, features: Iterable[int]) -> dict[int, str]:
+        """As `events.features.FeatureNames` gives them."""
+
+
 def tally_events(events: Events, tasks: Tasks, repeats: Repeats | None) -> dict[str, ModelTally]:
     """For events that carry their own labels."""
     tallies: dict[str, ModelTally] = {}
     for names, own in _by_group(events, _groups([events], tasks), tasks):
         group = _GroupCounter(names, tasks[names[0]], repeats)
+        own = _with_sampling(tasks[names[0]], own)
         counter, bins = group.prepare(own)
         group.count_traffic(counter, own, bins)
         if (labeled := own.label.present).any():
@@ -83,7 +89,7 @@ def tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict[
     return tallies
 
 
-def add_features(tallies: dict[str, ModelTally], events: Events, names: FeatureNames) -> None:
+def add_features(tallies: dict[str, ModelTally], events: Events, names: NamesOfFeatures) -> None:
     """Adds the input features of new predictions, or of their requests."""
     if events.features is None:
         return
@@ -104,6 +110,18 @@ def events_by_model(models: Column[str]) -> Counter[str]:
         name = models.names[code]
         found[DEFAULT_MODEL if name is None else name] += int(sizes[code])
     return found
+
+
+def _with_sampling(task: Task, events: Events) -> Events:
+    """An event's own weight wins. The join does the same for its pairs, and remembers it."""
+    if not task.settings.label_sampling:
+        return events
+    by_code = np.ones(len(events.prediction.names))
+    for code, prediction in events.prediction.used():
+        by_code[code] = task.sampling_weight(prediction)
+    own = events.column("weight")
+    weights = np.where(np.isnan(own), by_code[events.prediction.codes], own)
+    return replace(events, further={**events.further, "weight": weights})
 
 
 def _groups(parts: Sequence[Events], tasks: Tasks) -> list[Group]:
@@ -167,7 +185,9 @@ class _GroupCounter:
         minutes = np.floor(events.time / 60).astype(np.int64)
         if len(self._members) > 1:
             minutes = minutes * len(self._members) + _numbers(events, self._members)
-        counter = CellCounter(minutes, slices, self._classes.__getitem__)
+        has_weights = "weight" in events.further
+        weights = np.nan_to_num(events.column("weight"), nan=1) if has_weights else None
+        counter = CellCounter(minutes, slices, self._classes.__getitem__, weights)
         return counter, scoring.score_bins(self._task, events.score)
 
     def count_traffic(self, counter: CellCounter, events: Events, bins: Ints) -> None:

@@ -47,10 +47,12 @@ def validate(decoded: Decoded, tasks: Tasks, joining: bool) -> None:
         decoded.reject(unpredicted, Reason.NO_PREDICTION, detail)
 
 
-def still_valid(events: Events, tasks: Tasks) -> Events:
-    """Without the pairs that the join stored under a task that has since changed."""
+def still_valid(events: Events, tasks: Tasks, *, joining: bool = False) -> Events:
+    """Without the events that were stored or sent on under a task that has since changed."""
+    if not len(events):
+        return events
     decoded = Decoded(events, np.arange(len(events)), {}, [], 0)
-    validate(decoded, tasks, joining=False)
+    validate(decoded, tasks, joining)
     decoded.finish()
     return decoded.events
 

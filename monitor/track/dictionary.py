@@ -14,7 +14,7 @@ from monitor.arrays import Ints
 from monitor.counts.cells import Measure
 from monitor.counts.remap import Remap
 from monitor.counts.sparse import MinuteCounts
-from monitor.counts.tally import ModelTally
+from monitor.counts.tally import ModelTally, Slice, TallyCells
 from monitor.names import MISSING, OTHER, VERSION
 from monitor.settings import Settings
 from monitor.stored.track import StoredDictionary
@@ -79,6 +79,18 @@ class Dictionary:
             recode.with_missing(corrections, names, None),
             remap,
         )
+
+    def encode_again(
+        self, table: TallyCells, slices: list[Slice], classes: list[str]
+    ) -> MinuteCounts:
+        """For counts that were encoded once, and have been kept by name. It gives no new code."""
+        names, others = self.names, self.names.slices.others
+        slice_codes = names.slices.codes(slices)
+        for place in np.flatnonzero(slice_codes == DROPPED).tolist():
+            slice_codes[place] = others.get(slices[place][0], DROPPED)
+        class_codes = np.maximum(names.classes.codes(classes), OTHER_CLASS)
+        counts = self.valid_from.without_old_scores(recode.keyed(table, slice_codes, class_codes))
+        return self.valid_from.redirect(counts, names, are_corrections=False)
 
     def admit(
         self, tally: ModelTally, settings: Settings, usage: SlotUsage, *, has_counts: bool

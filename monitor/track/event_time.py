@@ -1,8 +1,8 @@
 """The one owner of event time: it says where windows end and which minutes have closed.
 
 `now` never goes back, because a clock that stepped back would bring expired buckets back as empty
-ones. Labels trail traffic by the join's maturity. A minute closes once the watermark has passed its
-end by `grace`. Nothing else in the tracker does arithmetic on these times.
+ones. A model's labels trail its traffic by its maturity. A minute closes once the watermark has
+passed its end by `grace`. Nothing else in the tracker does arithmetic on these times.
 """
 
 import math
@@ -45,38 +45,56 @@ class ClockTick(NamedTuple):
     """Unless a cutoff has passed a whole minute, a model with no new events stays as it is."""
 
 
+class _Trail(NamedTuple):
+    """By how many seconds a model's detectors and its windows are behind its traffic."""
+
+    detectors: float
+    windows: float
+
+
+def _trail(settings: Settings, model: str | None) -> _Trail:
+    lag, join = settings.label_lag_of(model), settings.join_of(model)
+    # Assumed labels exist only for minutes that have wholly expired.
+    return _Trail(lag, lag + 60 if join and join.assume_label is not None else lag)
+
+
 class EventTime:
-    """Turns the sources' clock into the cutoffs for traffic and for labels."""
+    """Turns the sources' clock into the cutoffs for traffic and for each model's labels."""
 
     def __init__(self, settings: Settings, now: float = -math.inf) -> None:
-        self.now = now
-        self._grace, self._label_lag = settings.grace, settings.label_lag
-        self._window_lag = settings.label_lag
-        if settings.join and settings.join.assume_label is not None:
-            # Assumed labels exist only for minutes that have wholly expired.
-            self._window_lag += 60
-        self._minutes: list[float] = []
+        self.now, self._grace = now, settings.grace
+        self._trails = {name: _trail(settings, name) for name in (None, *settings.models)}
+        self._ticks: dict[_Trail, ClockTick] = {}
 
     @property
     def traffic_window_end(self) -> float:
         return _bounded(self.now)
 
-    @property
-    def label_window_end(self) -> float:
-        return _bounded(self.now - self._window_lag)
+    def label_window_end(self, model: str) -> float:
+        return _bounded(self.now - self._trails.get(model, self._trails[None]).windows)
 
-    def advance(self, clock: Clock) -> ClockTick:
+    def advance(self, clock: Clock) -> bool:
+        """Returns whether any cutoff has passed a whole minute."""
         self.now = max(self.now, clock.now)
         traffic = self._cutoffs(self.traffic_window_end, clock, 0)
-        labels = self._cutoffs(self.label_window_end, clock, self._label_lag)
-        minutes = [traffic.window_end // 60, labels.window_end // 60]
-        minutes += [traffic.closed_before, labels.closed_before]
-        is_new_minute, self._minutes = minutes != self._minutes, minutes
-        return ClockTick(traffic, labels, self._label_lag, is_new_minute)
+        for trail in set(self._trails.values()):
+            labels = self._cutoffs(_bounded(self.now - trail.windows), clock, trail.detectors)
+            last = self._ticks.get(trail)
+            is_new = not last or _minutes(last.traffic, last.labels) != _minutes(traffic, labels)
+            self._ticks[trail] = ClockTick(traffic, labels, trail.detectors, is_new)
+        return any(tick.is_new_minute for tick in self._ticks.values())
+
+    def tick(self, model: str) -> ClockTick:
+        """The last move, as it applies to one model."""
+        return self._ticks[self._trails.get(model, self._trails[None])]
 
     def _cutoffs(self, window_end: float, clock: Clock, lag: float) -> Cutoffs:
         closed_before = int(_bounded(clock.watermark - self._grace - lag) // 60)
         return Cutoffs(window_end, closed_before, _bounded(clock.previous_watermark - lag))
+
+
+def _minutes(*cutoffs: Cutoffs) -> list[tuple[float, int]]:
+    return [(own.window_end // 60, own.closed_before) for own in cutoffs]
 
 
 def earliest_minute(minutes: Numbers) -> int:

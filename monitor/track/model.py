@@ -20,6 +20,7 @@ from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.examples import Example, first_of_each_minute, without
 from monitor.counts.features import values_only
 from monitor.counts.remap import Remap
+from monitor.counts.reorder_buffer import BLOCK_MINUTES
 from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
 from monitor.counts.tally import ModelTally, latest
 from monitor.counts.windows import Timeline
@@ -33,6 +34,7 @@ from monitor.track.dictionary import Dictionary, EncodedTally
 from monitor.track.event_time import ClockTick, earliest_minute
 from monitor.track.features import ModelFeatures
 from monitor.track.given import GivenBaselines
+from monitor.track.immature import ImmatureCounts, Shelf
 from monitor.track.minute_queue import MinuteQueue
 from monitor.track.strays import FLOOD, has_ebbed, id_like_classes
 from monitor.track.usage import ModelUsage
@@ -59,6 +61,10 @@ class Model:
     labels: WindowedCounts = field(default_factory=WindowedCounts)
     traffic_queue: MinuteQueue = field(default_factory=MinuteQueue)
     label_queue: MinuteQueue = field(default_factory=MinuteQueue)
+    immature: tuple[ImmatureCounts, ImmatureCounts] = field(
+        default_factory=lambda: (ImmatureCounts(), ImmatureCounts())
+    )
+    """Of first pairs, and of corrections. They are in `labels` overall, and in no window yet."""
     timeline: Timeline = field(default_factory=Timeline)
     """The whole model's F1 counts since its first event, for the long chart."""
     alerts: ModelAlerts = field(default_factory=ModelAlerts)
@@ -70,6 +76,8 @@ class Model:
     given: GivenBaselines = field(default_factory=GivenBaselines)
     examples: list[Example] = field(default_factory=list)
     """Its latest mistakes. The list is replaced and never changed."""
+    oldest_minute: int = 0
+    """At the last update, a prediction from before this minute was too old."""
     revision: int = 0
     """It rises whenever anything but `alerts` changes, so that a snapshot can be reused."""
 
@@ -95,32 +103,36 @@ class Model:
         return self.traffic, self.labels
 
     def update(
-        self, tally: ModelTally | None, tick: ClockTick, task: Task, settings: Settings
+        self,
+        tally: ModelTally | None,
+        tick: ClockTick,
+        task: Task,
+        settings: Settings,
+        shelf: Shelf | None = None,
     ) -> ModelUpdate:
         """Without a tally, only the time moves."""
         self.revision += 1
         # Sliding first shows which names have left every window, and so can give up their slots.
         self.traffic.slide(tick.traffic.window_end)
         self.labels.slide(tick.labels.window_end)
+        news = _NO_NEWS if tally is None else self._encode(tally, task, settings)
+        labeled = self._count(news, tick, shelf)
         if tally is None:
-            news = _NO_NEWS
             self.traffic.merge()
             self.labels.merge()
-        else:
-            news = self._encode(tally, task, settings)
-            self._count(news)
 
         # With alerts off, the queues get only what keeps them in step with time.
         is_watched = task.settings.alerts.enabled
         events = news.traffic.of_whole_model(Measure.EVENTS)
         oldest = self.traffic_queue.note_arrivals(events, tick.traffic, self.traffic.windows)
+        self.oldest_minute = oldest
         arrived, too_old = int(events.values.sum()), int(events.values @ (events.minutes < oldest))
         wanted = read_by_detectors(news.traffic) if is_watched else events
         traffic = self.traffic_queue.release(wanted.where(wanted.minutes >= oldest), tick.traffic)
 
-        pairs = news.labeled.of_whole_model(Measure.LABELED)
+        pairs = labeled.of_whole_model(Measure.LABELED)
         oldest = self.label_queue.note_arrivals(pairs, tick.labels, self.labels.windows)
-        wanted = read_by_detectors(news.labeled) if is_watched else pairs
+        wanted = read_by_detectors(labeled) if is_watched else pairs
         labels = self.label_queue.release(wanted.where(wanted.minutes >= oldest), tick.labels)
 
         features, incidents = self._update_features(tally, tick, settings.limits), []
@@ -197,12 +209,23 @@ class Model:
             self.first_minute = earliest_minute(minutes)
         return news
 
-    def _count(self, news: EncodedTally) -> None:
-        labels = MinuteCounts.concat([news.labeled, news.corrections])
+    def _count(self, news: EncodedTally, tick: ClockTick, shelf: Shelf | None) -> MinuteCounts:
+        """Returns the first pairs that the detectors' queue is to have now."""
         self.traffic.add(news.traffic)
-        self.labels.add(labels)
-        if len(labels):
-            self.timeline.add(labels)
+        labels = [news.labeled, news.corrections]
+        if len(news.labeled) or len(news.corrections):
+            self.timeline.add(MinuteCounts.concat(labels))
+        if tick.label_lag or any(self.immature):
+            # Two blocks ahead, which is further than the detectors can be.
+            before = (int(tick.labels.window_end // 60) // BLOCK_MINUTES + 2) * BLOCK_MINUTES
+            for kind, (counts, immature) in enumerate(zip(labels, self.immature, strict=True)):
+                is_early = counts.minutes >= before
+                own = shelf and shelf._replace(prefix=b"%s%d:" % (shelf.prefix, kind))
+                due = immature.release(counts.where(is_early), before, self.dictionary, own)
+                self.labels.defer(counts.where(is_early), due)
+                labels[kind] = MinuteCounts.concat([counts.where(~is_early), due])
+        self.labels.add(MinuteCounts.concat(labels))
+        return labels[0]
 
     def sweep(self, task: Task) -> None:
         """Moves a flood of stray classes or versions to `(other)`, once it has left the windows."""
@@ -227,6 +250,8 @@ class Model:
             holder.remap(remap)
         for queue in (self.traffic_queue, self.label_queue):
             queue.waiting.remap(remap)
+        for immature in self.immature:
+            immature.remap(remap)
         self.timeline.remap(remap.without_new_missing())
         self.alerts.remap(remap.without_new_missing())
         self.given = replace(
@@ -235,7 +260,7 @@ class Model:
 
     def is_idle(self) -> bool:
         """Whether it has had events, and no window, queue or incident holds anything of them."""
-        is_live = any(len(part) for part in self._usage().live_counts())
+        is_live = any(self.immature) or any(len(part) for part in self._usage().live_counts())
         return self.first_minute is not None and not is_live and not self.alerts.incidents.open
 
     def _usage(self, named_classes: Collection[str] = ()) -> ModelUsage:
@@ -256,6 +281,7 @@ class Model:
             labels=self.labels.dump(),
             traffic_queue=self.traffic_queue.dump(),
             label_queue=self.label_queue.dump(),
+            immature=(self.immature[0].dump(), self.immature[1].dump()),
             timeline=self.timeline.dump(),
             alerts=self.alerts.dump(),
             first_minute=self.first_minute,
@@ -280,6 +306,7 @@ class Model:
             WindowedCounts.load(stored.labels),
             MinuteQueue.load(stored.traffic_queue),
             MinuteQueue.load(stored.label_queue),
+            (ImmatureCounts.load(stored.immature[0]), ImmatureCounts.load(stored.immature[1])),
             timeline,
             ModelAlerts.load(stored.alerts),
             first,

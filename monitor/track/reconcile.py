@@ -1,5 +1,6 @@
 """Fits restored state to settings that have changed, keeping all that still applies."""
 
+import math
 from collections.abc import Iterator
 
 from monitor.alerts.detectors.data_quality import DataQuality
@@ -27,8 +28,10 @@ def reconcile(tracker: Tracker, old: Settings) -> Iterator[str]:
             tracker.drop(name)
             yield f"Dropped all state of model {name}: {why}."
             continue
-        tracker.set_windows(model)
+        tracker.set_windows(name)
         notes = [
+            *_trailing(model, name, tracker, old),
+            *_weights(model, name, old, new),
             *_scores(model, before, task),
             *_segments(model, name, old, new),
             *_features_and_examples(model, name, old, new),
@@ -57,6 +60,32 @@ def _renames_places(model: Model, before: Task, task: Task) -> bool:
     numbers = [str(at) for at in range(max(len(old), len(new)))]
     places = zip(old or numbers, new or numbers, strict=False)
     return any(was != name and was in model.dictionary.names.classes for was, name in places)
+
+
+def _trailing(model: Model, name: str, tracker: Tracker, old: Settings) -> Iterator[str]:
+    now = tracker.time.now
+    if tracker.settings.label_lag_of(name) > old.label_lag_of(name) and math.isfinite(now):
+        model.labels.empty_windows(int(model.labels.end // 60) + 1)
+        yield "emptied its windows of labels, which now trail further behind"
+    elif tracker.overlay is None and any(own.shelved.chunks for own in model.immature):
+        for immature in model.immature:
+            immature.clear(None)
+        model.labels.empty_windows(int(now // 60) + 1)
+        yield "emptied its windows of labels, since those that waited were in the join's store"
+
+
+def _weights(model: Model, name: str, old: Settings, new: Settings) -> Iterator[str]:
+    """F1 with weights can be far from F1 without them, which is no fall."""
+    before, now = (
+        (own.model(name).label_sampling, any(fields.weight for fields in _every_fields(own)))
+        for own in (old, new)
+    )
+    if before == now:
+        return
+    yield "its weights changed, and `overall` keeps earlier labels as they were counted"
+    if "" not in model.given.origins:
+        model.alerts.forget_baselines()
+        yield "dropped its baseline, to learn it with the new weights"
 
 
 def _scores(model: Model, before: Task, task: Task) -> Iterator[str]:

@@ -12,12 +12,14 @@ from monitor.alerts.incidents import Incident
 from monitor.counts.cells import Measure
 from monitor.counts.tally import ModelTally, Tally
 from monitor.events.batch import Reason
+from monitor.join.store import Overlay
 from monitor.settings import Settings
 from monitor.stored.track import StoredTracker
 from monitor.tasks import Tasks
 from monitor.track.baselines import follow_settings
 from monitor.track.event_time import Clock, EventTime
 from monitor.track.given import BaselineFile
+from monitor.track.immature import Shelf
 from monitor.track.model import Model
 from monitor.track.model_slots import ModelSlots
 from monitor.track.strays import TurnedAway
@@ -49,6 +51,8 @@ class Tracker:
         self.settings, self.tasks = settings, tasks
         self.time = EventTime(settings)
         self.baselines: Baselines = no_baselines
+        self.overlay: Overlay | None = None
+        """The join's, in which counts wait for maturity."""
         self.models: dict[str, Model] = {}
         self.outcomes: dict[str, int] = {}
         self.rejects: dict[str, int] = {}
@@ -66,7 +70,7 @@ class Tracker:
                     return False
                 self._evict(leaving)
             model = self.models[name] = Model()
-            self.set_windows(model)
+            self.set_windows(name)
             self.follow_baseline_setting(name)
             if self._dropped_until is not None:
                 model.dictionary.valid_from.losses[Loss.MODEL] = self._dropped_until
@@ -79,13 +83,16 @@ class Tracker:
         return follow_settings(model, self.baselines(name), task, self.settings, self.time.now)
 
     def drop(self, name: str) -> None:
-        latest = self.models.pop(name).dictionary.valid_from.latest_pair
+        model = self.models.pop(name)
+        for immature in model.immature:
+            immature.clear(self.overlay)
+        latest = model.dictionary.valid_from.latest_pair
         self._dropped_until = max(latest, self._dropped_until or latest)
 
-    def set_windows(self, model: Model) -> None:
-        lengths = self.settings.window_minutes.values()
+    def set_windows(self, name: str) -> None:
+        model, lengths = self.models[name], self.settings.window_minutes.values()
         model.traffic.set_windows(lengths, self.time.traffic_window_end)
-        model.labels.set_windows(lengths, self.time.label_window_end)
+        model.labels.set_windows(lengths, self.time.label_window_end(name))
         if model.features:
             model.features.counts.set_windows(lengths, self.time.traffic_window_end)
 
@@ -106,7 +113,7 @@ class Tracker:
             model.sweep(self.tasks[name])
 
     def update(self, tally: Tally, clock: Clock) -> list[Change]:
-        tick = self.time.advance(clock)
+        is_new_minute = self.time.advance(clock)
         _add(self.outcomes, tally.outcomes)
         _add(self.rejects, tally.rejects)
         if tally.models.keys() - self.models.keys():
@@ -115,12 +122,14 @@ class Tracker:
 
         changes = []
         for name, model in self.models.items():
-            if tick.is_new_minute or name in tally.models:
-                update = model.update(tally.models.get(name), tick, self.tasks[name], self.settings)
+            if (tick := self.time.tick(name)).is_new_minute or name in tally.models:
+                shelf = Shelf(self.overlay, b"w%s:" % name.encode()) if self.overlay else None
+                own, task = tally.models.get(name), self.tasks[name]
+                update = model.update(own, tick, task, self.settings, shelf)
                 _add(self.outcomes, {"accepted": update.accepted, "too_old": update.too_old})
                 changes += [Change(name, incident) for incident in update.incidents]
 
-        self._slots.note_flush(tally.models.keys(), is_new_minute=tick.is_new_minute)
+        self._slots.note_flush(tally.models.keys(), is_new_minute=is_new_minute)
         return changes
 
     def _admit_late(self, tally: Tally) -> None:

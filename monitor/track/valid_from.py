@@ -100,10 +100,13 @@ class ValidFrom:
 
         if are_corrections:
             is_kept &= minutes > self.losses.get(Loss.MODEL, _NEVER)
-            has_scores = minutes > self.losses.get(Loss.SCORES, _NEVER)
-            is_kept &= has_scores | ~cells.FROM_SCORES[measures]
         keys = cells.pack(slices, measures, classes, details)
-        return MinuteCounts(minutes, keys, counts.values).where(is_kept & (keys >= 0))
+        counts = MinuteCounts(minutes, keys, counts.values).where(is_kept & (keys >= 0))
+        return self.without_old_scores(counts) if are_corrections else counts
+
+    def without_old_scores(self, counts: MinuteCounts) -> MinuteCounts:
+        has_scores = counts.minutes > self.losses.get(Loss.SCORES, _NEVER)
+        return counts.where(has_scores | ~cells.FROM_SCORES[cells.measure_of(counts.keys)])
 
     def dump(self) -> StoredValidFrom:
         return StoredValidFrom(

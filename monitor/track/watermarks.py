@@ -82,6 +82,10 @@ class Watermarks:
     def reached(self, key: Hashable) -> float:
         return self._sources.get(key, _SourceProgress()).reached
 
+    def has_settled(self, key: Hashable, arrival: float) -> bool:
+        """Whether a source that is at its end holds nobody back."""
+        return self._watermark(key, True, arrival) == math.inf
+
     def clock(self, arrival: float, at_end: Mapping[Hashable, bool]) -> Clock:
         """The clock for the events observed since the last call. `at_end` has every source."""
         now = self._latest() if self._event_clock else arrival

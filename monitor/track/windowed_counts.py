@@ -20,6 +20,7 @@ from monitor.track.event_time import FOREVER
 # A merge costs as much as the totals are large. Past this size, even several minutes share one.
 LARGE_TOTAL = 20_000
 _FEW_COUNTS, _MOST_PARTS = 1000, 20
+_BEFORE_ANY_WINDOW = -(1 << 50)
 
 
 class LazyTotal(NamedTuple):
@@ -78,6 +79,17 @@ class WindowedCounts:
             self.merge()
         elif len(self.unmerged) > _MOST_PARTS:
             self.unmerged = [MinuteCounts.concat(self.unmerged)]
+
+    def defer(self, early: MinuteCounts, due: MinuteCounts) -> None:
+        """`early` counts overall now, and will be added once it is `due`, to the windows alone."""
+        if len(early) or len(due):
+            self.add(MinuteCounts.at(_BEFORE_ANY_WINDOW, early.counts() - due.counts()))
+
+    def empty_windows(self, since: int) -> None:
+        """They take no count of an earlier minute."""
+        self.merge()
+        for minutes in self.windows:
+            self.windows[minutes] = Window(minutes, Buckets(bucket_width(minutes)), Counts(), since)
 
     def merge(self) -> None:
         if not self.unmerged:

@@ -1,13 +1,13 @@
 """A binary model's groups side by side."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from monitor.arrays import Ints
-from monitor.counts.cells import WHOLE_MODEL
+from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.metrics.fairness import GAPS, RATES, GroupGap, GroupRate
 from monitor.metrics.score_quality import BEST_THRESHOLD, best_thresholds
 from monitor.metrics.slice_counts import SliceCounts
@@ -24,11 +24,9 @@ class GroupFigures:
 
     names: Sequence[str]
     groups: Groups
+    labeled: list[int]
+    """Events, whatever their weights."""
     min_group_size: int
-
-    @cached_property
-    def labeled(self) -> list[int]:
-        return [int(labeled) for labeled in self.groups.labeled.tolist()]
 
     @cached_property
     def in_gaps(self) -> list[bool]:
@@ -66,8 +64,9 @@ class SegmentFairness:
 
     @cached_property
     def as_decided(self) -> GroupFigures:
-        counts, own = self.whole.counts, self.whole.counts.positive
-        return self._figures(self.rows, Groups(counts.labeled, own.tp, own.fp, own.fn))
+        counts = self.whole.counts
+        groups = Groups.of(counts.weight, counts.positive, counts.pooled)
+        return self._figures(self.rows, groups, counts.labeled)
 
     @property
     def best_threshold(self) -> float | None:
@@ -81,11 +80,18 @@ class SegmentFairness:
         counts, scores = self.whole.counts, self.whole.counts.histograms
         own = scores.at_threshold(int(best_thresholds(counts).bins[self.whole.row]))
         groups = Groups(scores.all_positives + scores.all_negatives, own.tp, own.fp, own.fn)
-        return self._figures(self.rows[counts.has_scores[self.rows]], groups)
+        if squares := self.whole.counts.positive.squares:
+            # Bins keep no squares, so every event is taken to be of the typical weight.
+            heavy = squares.typical_weight
+            scaled = (heavy * part for part in (groups.labeled, own.tp, own.fp, own.fn))
+            groups = replace(groups, squares=Groups(*scaled), typical_weight=heavy)  # type: ignore[arg-type]
+        rows = self.rows[counts.has_scores[self.rows]]
+        return self._figures(rows, groups, counts.events.total(Measure.SCORES))
 
-    def _figures(self, rows: Ints, by_row: Groups) -> GroupFigures:
+    def _figures(self, rows: Ints, by_row: Groups, labeled: Ints) -> GroupFigures:
         names = [self.view.slices[self.whole.counts.codes[row]][1] for row in rows.tolist()]
-        return GroupFigures(names, by_row.where(rows), self.view.task.settings.min_group_size)
+        least = self.view.task.settings.min_group_size
+        return GroupFigures(names, by_row.where(rows), labeled[rows].tolist(), least)
 
 
 def compared_segments(view: ModelView) -> list[str]:

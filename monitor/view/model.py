@@ -19,6 +19,7 @@ from monitor.arrays import Floats, Ints
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import Slice
+from monitor.counts.weights import has_weights, typical_weight, weighed
 from monitor.metrics.classes import CLASS_F1, CLASSES
 from monitor.metrics.contradiction import Contradiction, contradiction
 from monitor.metrics.count_rows import ChosenSlices, CountRows
@@ -61,6 +62,10 @@ class ModelView:
         self.task = self.context.task
         lengths = snapshot.settings.window_minutes
         self.longest_window = max(lengths, key=lengths.__getitem__)
+        join = snapshot.settings.join_of(self.name)
+        self.label_lag = (join.matures_after or 0.0) if join else 0.0
+        """By how many seconds its windows of labels trail behind its traffic."""
+        self.assumed_label = join.assume_label if join else None
         self._known: dict[int, int] = {}
         self._usual_f1: dict[int, float] = {}
 
@@ -105,11 +110,21 @@ class ModelView:
         """The whole model's, over everything read."""
         return class_table(self.state.overall.labels, len(self.classes))
 
-    def confusion(self, span: Span) -> dict[str, dict[str, int]]:
+    @cached_property
+    def typical_weight(self) -> float:
+        """Going by the longest window, and by the rarest share in `label_sampling`."""
+        labels = self.state.windows[self.longest_window].label_total.of_whole_model()
+        labels = labels if len(labels) else self.state.overall.label_total.of_whole_model()
+        shares = self.task.settings.label_sampling.values()
+        seen = typical_weight(labels) if has_weights(labels.keys) else 1.0
+        return max([seen, *(1 / share for share in shares)])
+
+    def confusion(self, span: Span) -> dict[str, dict[str, float]]:
         """Counts by truth and then prediction. Cells that are 0 are left out."""
-        matrix: dict[str, dict[str, int]] = {}
+        matrix: dict[str, dict[str, float]] = {}
+        labels = weighed(span.labels.of_slice(WHOLE_MODEL))
         for measure in (Measure.TP, Measure.CONFUSION):
-            cells = (column.tolist() for column in span.labels.measure(measure))
+            cells = (column.tolist() for column in labels.measure(measure))
             for truth, predicted, count in zip(*cells, strict=True):
                 answer = self.classes[truth if measure == Measure.TP else predicted]
                 if measure == Measure.CONFUSION and truth == predicted:
@@ -196,7 +211,7 @@ class ModelView:
 
     @property
     def _label_time(self) -> float:
-        return self.snapshot.now - self.snapshot.settings.label_lag
+        return self.snapshot.now - self.label_lag
 
     @property
     def _minutes_of_labels(self) -> float:
@@ -257,7 +272,7 @@ class ModelView:
         if (unknown := state.learned.unknown_labels) is not None:
             usual, true = (class_table(c, size).support for c in (self._baseline, span.labels))
             distances["label_mix"] = defined(total_variation(usual, true))
-            unusual["new_label"] = share(int(true[unknown].sum()), int(true.sum()))
+            unusual["new_label"] = share(float(true[unknown].sum()), float(true.sum()))
         usual_low = None
         if state.learned.low_bins is not None:
             sides = state.learned.confidence_reference.baseline, span.traffic

@@ -95,6 +95,7 @@ def _model(view: ModelView) -> Report:
         "last_prediction": _time(state.last_prediction),
         "last_label": _time(state.last_label),
         "label_coverage": view.label_coverage(),
+        "label_lag_seconds": view.label_lag,
         "overall": whole[OVERALL],
         "windows": {name: whole[name] for name in state.windows},
         "segments": segments[OVERALL],

@@ -175,7 +175,7 @@ class Snapshots:
             rejects={reason: n for reason, n in sorted(tracker.rejects.items()) if n},
             recent_rejects=recent_rejects,
             evicted_models=tracker.evicted_models,
-            join=join and join.copy(),
+            join=join,
             health=health or Health(),
             awaited={
                 name: self._state(name, model, 0, _learned(model))

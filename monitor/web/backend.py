@@ -53,7 +53,7 @@ class Backend(Observed, Protocol):
         """The messages in a body. Any thread may call it."""
 
     def post(
-        self, body: bytes, messages: list[Message], headers: Sequence[tuple[str, bytes]]
+        self, body: bytes, messages: list[Message] | None, headers: Sequence[tuple[str, bytes]]
     ) -> Future[dict[str, Any]]:
         """Done once the events are on disk and counted."""
 

@@ -17,6 +17,7 @@ from monitor.track.tracker import Tracker
 from monitor.view.incidents import describe
 from monitor.web.access import Refusal
 from monitor.web.backend import Backend
+from monitor.web.file_parts import IDEMPOTENCY_KEY, IS_FILE_PART, ROUTE, read_part
 from monitor.web.requests import RETRY, Handler, guarded, json_reply, read_body
 
 _REQUESTS_IN_FLIGHT = 512
@@ -24,6 +25,7 @@ _BODIES_IN_FLIGHT = 4
 _MARKS_PER_EVENT = 40
 _COMMAND_BYTES = 65_536
 _NOTE_LENGTH = 1000
+_SHAPE_READING = {"join", "fields", "sources", "bins", "defaults", "models", "limits"}
 # Only these go into the journal, so that no cookie or token does.
 _KEPT_HEADERS = ("ce-", "ce_", "content-type")
 
@@ -52,10 +54,20 @@ class Writing:
     def routes(self) -> list[web.RouteDef]:
         routes = {
             "/api/v1/events": _quiet_to_cloudevents(guarded(self._events, self._settings)),
+            ROUTE: guarded(self._events, self._settings),
             "/api/v1/incidents/resolve": guarded(self._resolve, self._settings),
             "/api/v1/baseline/accept": guarded(self._accept, self._settings),
         }
-        return [web.post(path, handler) for path, handler in routes.items()]
+        posts = [web.post(path, handler) for path, handler in routes.items()]
+        return [
+            *posts,
+            web.get("/api/v1/settings", guarded(self._reading_settings, self._settings)),
+        ]
+
+    async def _reading_settings(self, request: web.Request) -> web.Response:
+        """Those that say how a file is read, so that `send` needs none of its own."""
+        own = self._settings.model_dump(mode="json", include=_SHAPE_READING, exclude_unset=True)
+        return json_reply(own)
 
     async def _events(self, request: web.Request) -> web.Response:
         limit = self._settings.limits.request_bytes
@@ -75,13 +87,25 @@ class Writing:
             body = await read_body(request, limit, "limits.request_bytes", hold)
             if not body.strip():
                 raise Refusal(400, "the body is empty; send a JSON object, an array or JSON Lines")
-            messages = await asyncio.to_thread(self._split, body)
-            reply = await asyncio.wrap_future(
-                self._backend.post(body, messages, self._headers(request))
-            )
+            headers, messages = self._headers(request), None
+            if request.path == ROUTE:
+                await asyncio.to_thread(self._check_part, body)
+                headers.append((IS_FILE_PART, b""))
+            else:
+                messages = await asyncio.to_thread(self._split, body)
+            reply = await asyncio.wrap_future(self._backend.post(body, messages, headers))
         finally:
             self._requests, self._bytes = self._requests - 1, self._bytes - held
-        return json_reply(reply, 400 if reply["rejected"] and not reply["accepted"] else 200)
+        is_refused = messages is not None and reply["rejected"] and not reply["accepted"]
+        return json_reply(reply, 400 if is_refused else 200)
+
+    def _check_part(self, body: bytes) -> None:
+        try:
+            rows = read_part(body).rows
+        except (msgspec.DecodeError, ValueError):
+            raise Refusal(400, "the body is not from `f1mon send`") from None
+        if len(rows) > (most := self._settings.limits.request_events):
+            raise Refusal(413, f"the body has over limits.request_events ({most})")
 
     def _split(self, body: bytes) -> list[Message]:
         most = self._settings.limits.request_events
@@ -96,14 +120,16 @@ class Writing:
         return messages
 
     def _headers(self, request: web.Request) -> list[tuple[str, bytes]]:
-        """Those that an envelope or a field may read."""
+        """Those that an envelope or a field may read, and the request's key."""
         source = self._settings.source(HTTP)
         paths = source.fields.model_dump_json().lower()
         headers = ((name.decode(errors="replace").lower(), v) for name, v in request.raw_headers)
         return [
             (name, value)
             for name, value in headers
-            if f'"$headers.{name}"' in paths or (source.envelope and name.startswith(_KEPT_HEADERS))
+            if name == IDEMPOTENCY_KEY
+            or f'"$headers.{name}"' in paths
+            or (source.envelope and name.startswith(_KEPT_HEADERS))
         ]
 
     async def _resolve(self, request: web.Request) -> web.Response:

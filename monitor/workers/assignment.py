@@ -11,10 +11,13 @@ from collections.abc import Mapping
 
 from msgspec import structs
 
-from monitor.events.batch import Batch
+from monitor.events.batch import Batch, Reason
+from monitor.events.columns import Events
+from monitor.health import RecentReject
 from monitor.kafka.batches import partition_of
 from monitor.kafka.protocols import Partition
 from monitor.kafka.reader import TopicReader
+from monitor.kafka.shuffle_message import Progress
 from monitor.kafka.tally_message import TallyHeader
 from monitor.pipeline import Aggregator
 from monitor.service.config_fingerprint import config_fingerprint
@@ -22,8 +25,9 @@ from monitor.settings import Settings
 from monitor.tasks import Tasks
 from monitor.track.watermarks import Watermarks
 from monitor.workers.offset_range import OffsetRange, TransactionBatch
+from monitor.workers.shuffle import Shuffle
 
-HEARTBEAT_SECONDS = 2.0
+HEARTBEAT_SECONDS, _PROGRESS_SECONDS = 2.0, 1.0
 # Bounds on what is held until a commit.
 _MOST_MESSAGES, _MOST_BYTES = 150_000, 64 << 20
 
@@ -37,7 +41,9 @@ class Assignment:
         reader: TopicReader,
         partitions: frozenset[Partition],
         committed: Mapping[Partition, int],
+        shuffle: Shuffle | None = None,
     ) -> None:
+        self._shuffle, self._shuffled_at = shuffle, -math.inf
         self.partitions = partitions
         self._settings, self._reader, self._tasks = settings, reader, Tasks(settings)
         self._aggregators = {
@@ -59,7 +65,8 @@ class Assignment:
     def is_full(self) -> bool:
         return self._held_messages >= _MOST_MESSAGES or self._held_bytes >= _MOST_BYTES
 
-    def read(self, timeout: float) -> None:
+    def read(self, timeout: float) -> bool:
+        """Returns whether anything came."""
         batches, now = self._reader.poll(timeout), time.time()
         while self._reader.jumps:
             self._jump(*self._reader.jumps.popitem())
@@ -67,17 +74,52 @@ class Assignment:
             partition = partition_of(batch)
             decoded = self._open[partition].add(batch, now)
             self._watermarks.observe(partition, decoded.events.time, now)
+            if self._shuffle is not None:
+                self._send_on(self._shuffle, partition, decoded.events)
             self._held_messages += len(batch.messages)
             self._held_bytes += _size(batch)
         for partition, offset_range in self._open.items():
             offset = self._reader.offsets.get(partition, offset_range.header.next)
             if offset != offset_range.header.next:
                 offset_range.header = structs.replace(offset_range.header, next=offset)
+        return bool(batches)
+
+    def _send_on(self, shuffle: Shuffle, partition: Partition, events: Events) -> None:
+        shuffle.add(events)
+        if events.features is not None:
+            names = self._aggregators[partition].feature_names
+            shuffle.feature_names |= names.of(names.features)
+
+    def _pack_shuffle(self, shuffle: Shuffle, limit: int, transaction: TransactionBatch) -> None:
+        now, ended = time.time(), self._reader.at_end()
+        if not self._open or (not shuffle and abs(now - self._shuffled_at) < _PROGRESS_SECONDS):
+            return
+        self._shuffled_at, progress = now, []
+        for partition in self._open:
+            reached = self._watermarks.reached(partition)
+            at_end = partition in ended and self._watermarks.has_settled(partition, now)
+            progress.append(
+                Progress(partition, reached if math.isfinite(reached) else None, at_end, now)
+            )
+        transaction.messages += shuffle.messages(progress, limit)
+        if shuffle.too_large:
+            detail = "the event is too large for the shuffle topic"
+            # Through a range that has read something, so that its tally is written.
+            busy = max(
+                self._open, key=lambda p: self._open[p].header.next - self._open[p].header.first
+            )
+            for _ in range(shuffle.too_large):
+                self._aggregators[busy].reject(
+                    RecentReject(now, Reason.TOO_LARGE, shuffle.topic, detail)
+                )
+            shuffle.too_large = 0
 
     def pack(self, limit: int) -> tuple[TransactionBatch, dict[Partition, int]]:
         """All that was read, with a heartbeat for partitions that are due one."""
         transaction, offsets, now = TransactionBatch(), {}, time.time()
         ended, known = self._reader.at_end(), self._reader.lag()
+        if self._shuffle is not None:
+            self._pack_shuffle(self._shuffle, limit, transaction)
         for offset_range in self._closed:
             offset_range.pack(limit, transaction)
             offsets[offset_range.header.input_partition] = offset_range.header.next
@@ -94,6 +136,9 @@ class Assignment:
                 offset_range.pack(limit, transaction)
                 offsets[partition], self._sent[partition] = header.next, header
                 self._open[partition] = self._begin(partition, header.next)
+        if transaction.messages and self._shuffle is not None:
+            # Offsets are what the group fences, so even a report of progress goes with some.
+            offsets |= {p: own.header.next for p, own in self._open.items() if p in known}
         self._closed, self._held_messages, self._held_bytes = [], 0, 0
         return transaction, offsets
 
@@ -131,7 +176,9 @@ class Assignment:
             at_end=False,
             written=time.time(),
         )
-        return OffsetRange(self._aggregators[partition], header)
+        return OffsetRange(
+            self._aggregators[partition], header, tallies_events=self._shuffle is None
+        )
 
 
 def _size(batch: Batch) -> int:

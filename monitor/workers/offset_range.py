@@ -45,15 +45,19 @@ class TransactionBatch:
 class OffsetRange:
     """Keeps its messages until it is packed, to count them again in parts if it is too large."""
 
-    def __init__(self, aggregator: Aggregator, header: TallyHeader) -> None:
-        self.header = header
+    def __init__(
+        self, aggregator: Aggregator, header: TallyHeader, *, tallies_events: bool = True
+    ) -> None:
+        """With a join it tallies only the rejects, and the caller sends the events on."""
+        self.header, self._tallies_events = header, tallies_events
         self._aggregator = aggregator
         self._batches: list[_ReadBatch] = []
         self._accepted = 0
 
     def add(self, batch: Batch, arrival: float) -> Decoded:
         decoded = self._aggregator.decode(batch, arrival)
-        self._aggregator.add(decoded.events)
+        if self._tallies_events:
+            self._aggregator.add(decoded.events)
         self._batches.append(_ReadBatch(batch, arrival, decoded.rejects))
         self._accepted += len(decoded.events)
         return decoded
@@ -77,7 +81,7 @@ class OffsetRange:
             return
         # More parts than the sizes suggest, because some cells recur in each of them.
         for own, batches in self._parts(2 * len(value) // limit if value else 2):
-            part = OffsetRange(self._aggregator, own)
+            part = OffsetRange(self._aggregator, own, tallies_events=self._tallies_events)
             for read in batches:
                 part.add(read.batch, read.arrival)
             part.pack(limit, transaction)

@@ -19,6 +19,7 @@ from monitor.view.series.exposition import CONTENT_TYPE, exposition
 from monitor.view.series.health import process_samples
 from monitor.view.snapshot import Snapshot
 from monitor.web.reading import Reading
+from monitor.workers.join_stage import JoinStage
 from monitor.workers.offset_range import TransactionBatch
 
 _STALLED_SECONDS = 120.0
@@ -35,23 +36,38 @@ class WorkerStatus:
         self._settings, self._reader, self._dead_letters = settings, reader, dead_letters
         self._outcomes = Counter(accepted=0, skipped=0)
         self._rejects: Counter[str] = Counter()
-        self._tallies = self._bytes = 0
+        self._tallies = self._bytes = self._join_bytes = 0
         self._started, self._published = time.time(), -_STALLED_SECONDS
         self._process = ProcessCollector(registry=None)
-        self.publish(None)
+        self.publish((), None, None)
 
     def add(self, transaction: TransactionBatch) -> None:
         self.problem = None
         self._outcomes.update(transaction.outcomes)
         self._rejects.update(transaction.rejects)
-        self._tallies += len(transaction.messages)
-        self._bytes += sum(len(value) for _, value in transaction.messages)
+        for message in transaction.messages:
+            if message.topic is None:
+                self._tallies += 1
+                self._bytes += len(message.value or b"")
+            else:
+                self._join_bytes += len(message.value or b"")
 
-    def publish(self, partitions: Collection[Partition] | None) -> None:
+    def publish(
+        self, own: Collection[Partition], stage: JoinStage | None, join_reader: TopicReader | None
+    ) -> None:
         if time.monotonic() - self._published < _PUBLISH_SECONDS:
             return
         self._published = time.monotonic()
-        health, own = reader_health(self._reader, self._settings), partitions or ()
+        health = reader_health(self._reader, self._settings)
+        if join_reader:
+            joins = reader_health(join_reader, self._settings)
+            problems = (
+                *health.problems,
+                *joins.problems,
+                *filter(None, [stage.problem if stage else None]),
+            )
+            lag, gaps = {**health.lag, **joins.lag}, health.gaps + joins.gaps
+            health = replace(health, problems=problems, lag=lag, gaps=gaps)
         health = replace(
             health,
             # Not the backlog: a rolling update must not wait for one.
@@ -66,6 +82,8 @@ class WorkerStatus:
             "count_partitions": len(own),
             "count_tallies_total": self._tallies,
             "count_tally_bytes_total": self._bytes,
+            "count_join_bytes_total": self._join_bytes,
+            "count_rebuilding": stage.rebuilding if stage else 0,
             "count_failed_commits_total": self.failed_commits,
         }
         self.snapshot = Snapshot(

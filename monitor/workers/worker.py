@@ -3,6 +3,7 @@
 1. The group assigns partitions.
 2. The group's offsets say where to resume, once earlier transactions have ended.
 3. Tallies and offsets commit as one, and only if the assignment of step 1 still stands.
+   With `join`, that transaction also has the shuffled events and the join's changelog.
 4. Dead letters and counters follow the commit, so work that is dropped leaves no trace.
 """
 
@@ -14,14 +15,25 @@ from threading import Event
 
 from monitor.kafka.clients import join_group
 from monitor.kafka.dead_letters import DeadLetters
-from monitor.kafka.protocols import BATCH_BYTES, GroupMember, KafkaFailure, MessageTooLarge
+from monitor.kafka.protocols import (
+    BATCH_BYTES,
+    GroupMember,
+    KafkaFailure,
+    MessageTooLarge,
+    Partition,
+)
+from monitor.kafka.reader import TopicReader
 from monitor.kafka.topics import ensure_topic
 from monitor.service.engine import FLUSH_SECONDS
 from monitor.service.readers import open_reader, rebuild_from
 from monitor.service.rejects import RejectLog
 from monitor.settings import KafkaSettings, Settings
 from monitor.storage.checkpoint import Offsets
+from monitor.storage.directory import free_folder
+from monitor.storage.rocks import StoreCorrupt
 from monitor.workers.assignment import Assignment
+from monitor.workers.join_stage import JoinStage
+from monitor.workers.shuffle import Shuffle
 from monitor.workers.status import WorkerStatus
 
 log = logging.getLogger(__name__)
@@ -31,6 +43,9 @@ _START_OVER_SECONDS = 60.0
 # Under a broker's default of 1 MiB. A topic that takes less says so, and then this is lowered.
 _MESSAGE_BYTES = 1_000_000
 _DAY = 86_400
+# It is read within seconds. The days are for workers that were stopped with some still unread.
+_SHUFFLE_CONFIG = {"cleanup.policy": "delete", "retention.ms": str(7 * _DAY * 1000)}
+_CHANGELOG_CONFIG = {"cleanup.policy": "compact", "segment.ms": str(3600 * 1000)}
 
 
 class Worker:
@@ -40,10 +55,15 @@ class Worker:
         self._settings, self._kafka, self._topic = settings, kafka, topic
         self._reader = open_reader(settings, kafka, kafka.topics, Offsets())
         self._reader.restrict(())
+        self._join_reader: TopicReader | None = None
+        self._stage: JoinStage | None = None
+        if settings.join:
+            self._folder = free_folder(settings.state_dir / "workers")
         self._dead_letters = DeadLetters(kafka)
         self._rejects = RejectLog()
         self._group: GroupMember | None = None
         self._assignment: Assignment | None = None
+        self._partitions: frozenset[Partition] = frozenset()
         self._generation = 0
         self._limit = _MESSAGE_BYTES
         self._committed = self._worked = time.monotonic()
@@ -59,8 +79,15 @@ class Worker:
                     except KafkaFailure as failure:
                         self._fail(failure)
                         stop.wait(_RETRY_SECONDS)
-                    self.status.publish(self._assignment.partitions if self._assignment else None)
+                    except OSError as error:
+                        self._let_go(is_damaged=isinstance(error, StoreCorrupt))
+                        self._fail(KafkaFailure(f"Cannot keep the join on disk: {error}."))
+                        stop.wait(_RETRY_SECONDS)
+                    self.status.publish(self._partitions, self._stage, self._join_reader)
             finally:
+                self._let_go()
+                if self._join_reader:
+                    self._join_reader.close()
                 self._rejects.summarize()
                 if self._group:
                     self._group.close()
@@ -83,8 +110,10 @@ class Worker:
         if group is None or self._assignment is None:
             self._reader.poll(_POLL_SECONDS)
             return
-        self._assignment.read(_POLL_SECONDS)
-        if self._assignment.is_full or time.monotonic() - self._committed >= FLUSH_SECONDS:
+        has_joined = self._stage is not None and self._stage.read(0)
+        self._assignment.read(0 if has_joined else _POLL_SECONDS)
+        is_full = self._assignment.is_full or (self._stage is not None and self._stage.is_full)
+        if is_full or time.monotonic() - self._committed >= FLUSH_SECONDS:
             self._commit(group, self._assignment)
 
     def _join(self) -> GroupMember:
@@ -93,12 +122,37 @@ class Worker:
         kept = round(now - rebuild_from(wall, now)) + _DAY
         config = {"cleanup.policy": "delete", "retention.ms": str(kept * 1000)}
         ensure_topic(self._kafka, self._topic, 1, config)
-        name = f"{self._kafka.group_id}-count"
-        return join_group(self._kafka, name, f"{name}-{uuid.uuid4().hex}")
+        kafka, name = self._kafka, f"{self._kafka.group_id}-count"
+        if self._settings.join:
+            self._prepare_join()
+            kafka = kafka.model_copy(update={"topics": [*kafka.topics, kafka.shuffle_topic]})
+        return join_group(kafka, name, f"{name}-{uuid.uuid4().hex}")
+
+    def _prepare_join(self) -> None:
+        kafka = self._kafka
+        topics = {kafka.shuffle_topic: _SHUFFLE_CONFIG, kafka.changelog_topic: _CHANGELOG_CONFIG}
+        for topic, config in topics.items():
+            if (
+                found := ensure_topic(kafka, topic, kafka.join_partitions, config)
+            ) != kafka.join_partitions:
+                raise KafkaFailure(
+                    f"Topic {topic} has {found} partitions, and kafka.join_partitions is "
+                    f"{kafka.join_partitions}. They must be equal."
+                )
+        if self._join_reader is None:
+            self._join_reader = TopicReader(kafka, list(topics), {}, since=0)
+            self._join_reader.restrict(())
 
     def _resume(self, group: GroupMember) -> None:
-        partitions = group.assigned or frozenset()
-        self._assignment = Assignment(self._settings, self._reader, partitions, group.resume())
+        kafka, committed, shuffle = self._kafka, group.resume(), None
+        partitions = self._partitions = group.assigned or frozenset()
+        inputs = frozenset(own for own in partitions if own.topic in kafka.topics)
+        if self._join_reader:
+            shuffle = Shuffle(kafka.shuffle_topic, kafka.join_partitions)
+            joined = {own.number: committed.get(own) for own in sorted(partitions - inputs)}
+            self._stage = JoinStage(self._settings, kafka, self._join_reader, self._folder, joined)
+        offsets = {own: offset for own, offset in committed.items() if own in inputs}
+        self._assignment = Assignment(self._settings, self._reader, inputs, offsets, shuffle)
         self._committed = time.monotonic()
         self.status.joined = True
         if not partitions:
@@ -108,15 +162,19 @@ class Worker:
 
     def _commit(self, group: GroupMember, assignment: Assignment) -> None:
         transaction, offsets = assignment.pack(self._limit)
+        if self._stage:
+            offsets |= self._stage.pack(list(self._reader.lag()), self._limit, transaction)
         if transaction.messages:
             try:
                 group.commit(self._topic, transaction.messages, offsets)
             except KafkaFailure as failure:
                 self.status.failed_commits += 1
                 if isinstance(failure, MessageTooLarge):
-                    largest = max(len(value) for _, value in transaction.messages)
+                    largest = max(len(own.value or b"") for own in transaction.messages)
                     self._limit = max(largest // 2, BATCH_BYTES)
                 raise
+            if self._stage:
+                self._stage.committed()
             self.status.add(transaction)
             self._logged.clear()
             for batch, rejects in transaction.rejected:
@@ -129,8 +187,10 @@ class Worker:
         self.status.problem = str(failure)
         self._log(logging.WARNING, str(failure))
 
-    def _let_go(self) -> None:
-        self._assignment = None
+    def _let_go(self, *, is_damaged: bool = False) -> None:
+        if self._stage:
+            self._stage.close(is_damaged=is_damaged)
+        self._assignment, self._stage, self._partitions = None, None, frozenset()
         self._reader.restrict(())
 
     def _log(self, level: int, sentence: str) -> None:

@@ -33,6 +33,7 @@ def test_a_released_entry_decodes_with_every_value():
 
 
 def test_writing_it_again_only_appends_new_fields():
-    (released,), *released_rest = msgspec.msgpack.decode(RELEASED)
+    (released,), labels, *released_rest = msgspec.msgpack.decode(RELEASED)
     (written,), *written_rest = msgspec.msgpack.decode(entries.encode(entries.decode(RELEASED)))
-    assert (written[: len(released)], written_rest) == (released, [*released_rest, {}])
+    unweighted = [[*label, None] for label in labels]
+    assert (written[: len(released)], written_rest) == (released, [unweighted, *released_rest, {}])

@@ -256,7 +256,9 @@ class F1Drop(Detector):
             errors, _ = table_streams(own.now)
             # Two values of one segment share no event.
             can_overlap = model.slices[code][0] != model.slices[fall.key][0]
-            has_moved = can_overlap and own.excess[POOL] > np.sqrt(errors[POOL])
+            has_moved = can_overlap and own.excess[POOL] > np.sqrt(
+                (errors * own.design_effects)[POOL]
+            )
             if fall.key == WHOLE_MODEL or code in fall.members or has_moved:
                 chosen.append(code)
         if WHOLE_MODEL in chosen and model.slices[fall.key][0] == VERSION:

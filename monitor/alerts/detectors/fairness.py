@@ -19,8 +19,8 @@ from monitor.arrays import Floats, Ints
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.remap import Remap
 from monitor.scores.classes import ratio
-from monitor.scores.fairness import Groups, is_group
-from monitor.scores.intervals import wilson
+from monitor.scores.fairness import Groups, is_group, weighted_share
+from monitor.scores.intervals import WeightedShare
 from monitor.settings import AlertSettings
 from monitor.stored.base import Stored
 
@@ -40,11 +40,9 @@ class StoredFairness(Stored):
     labels: int
     hits: Floats
     trials: Floats
+    hit_squares: Floats
+    trial_squares: Floats
     gaps: dict[str, tuple[int, int, int]]
-
-
-def _no_groups() -> Floats:
-    return np.zeros((0, len(_RATES)))
 
 
 @dataclass
@@ -56,12 +54,19 @@ class Fairness(Detector):
     why_not_accepted = "a gap between groups is held to a limit in the settings, not to a baseline"
 
     labels: int = 0
-    hits: Floats = field(default_factory=_no_groups)
-    """By slice and rate, as are the trials."""
-    trials: Floats = field(default_factory=_no_groups)
+    sums: Floats = field(default_factory=lambda: np.zeros((0, 4, len(_RATES))))
+    """By slice: each rate's hits and trials, and the sums of their squared weights."""
     gaps: dict[str, Gap] = field(default_factory=dict)
     """The segments that are firing."""
     _looked_at: int = 0
+
+    @property
+    def hits(self) -> Floats:
+        return self.sums[:, 0]
+
+    @property
+    def trials(self) -> Floats:
+        return self.sums[:, 1]
 
     def update(self, batch: MinuteBatch, model: ModelContext) -> Iterator[int]:
         segments = model.task.settings.fairness_segments
@@ -75,28 +80,28 @@ class Fairness(Detector):
     def _count(self, batch: MinuteBatch, segments: list[str], model: ModelContext) -> Iterator[int]:
         size = len(model.slices)
         labels = batch.table(Measure.LABELED, size)[:, :, 0]
-        is_positive = np.array([name == model.task.positive for name in model.classes])
-        tables = batch.class_tables(size, len(is_positive))
-        tp, fp, fn = (table[:, :, is_positive].sum(axis=2) for table in tables)
-        shares = Groups(labels, tp, fp, fn).shares()
-        hits, trials = np.stack([shares[rate] for rate in _RATES], axis=-1)
-        new_slices = (0, size - len(self.hits)), (0, 0)
-        self.hits, self.trials = np.pad(self.hits, new_slices), np.pad(self.trials, new_slices)
-
+        gains = np.concatenate(
+            [_shares(own, model) for own in (batch.weighed(), batch.squared())], 2
+        )
+        self.sums = np.pad(self.sums, ((0, size - len(self.sums)), (0, 0), (0, 0)))
         running = self.labels + labels[:, WHOLE_MODEL].cumsum()
         looks = np.diff(np.r_[self.labels, running] // tuning.FAIRNESS_LOOK_EVERY) > 0
         self.labels, start = int(running[-1]), 0
         groups = {segment: _groups(segment, model) for segment in segments}
         for step in looks.nonzero()[0].tolist():
-            self.hits += hits[start : step + 1].sum(axis=0)
-            self.trials += trials[start : step + 1].sum(axis=0)
+            self.sums += gains[start : step + 1].sum(axis=0)
             start, self._looked_at = step + 1, int(batch.minutes[step])
             for segment, codes in groups.items():
                 self._look(segment, codes, model)
             yield self._looked_at
             self._fade()
-        self.hits += hits[start:].sum(axis=0)
-        self.trials += trials[start:].sum(axis=0)
+        self.sums += gains[start:].sum(axis=0)
+
+    def _weighted(self) -> WeightedShare:
+        """By slice and rate."""
+        hits, trials, of_hits, of_trials = self.sums.swapaxes(0, 1)
+        typical = float(np.fmax.reduce(ratio(of_trials, trials), axis=None, initial=0)) or 1.0
+        return weighted_share((hits, trials), (of_hits, of_trials), typical)
 
     def _look(self, segment: str, codes: Ints, model: ModelContext) -> None:
         if proved := self._proved_gaps(codes, model):
@@ -107,11 +112,13 @@ class Fairness(Detector):
                 del self.gaps[segment]
 
     def _proved_gaps(self, codes: Ints, model: ModelContext) -> list[Gap]:
+        shares = self._weighted()
+        trials = self.trials / shares.design_effect()
         # Every labeled event is a trial of the selection rate.
-        codes = codes[self.trials[codes, 0] >= model.task.settings.min_group_size]
+        codes = codes[trials[codes, 0] >= model.task.settings.min_group_size]
         if len(codes) < 2:
             return []
-        lows, highs = wilson(self.hits[codes], self.trials[codes], tuning.FAIRNESS_Z)
+        lows, highs = (ends[codes] for ends in shares.interval(tuning.FAIRNESS_Z))
         return [
             Gap(rate, int(codes[high.argmin()]), int(codes[low.argmax()]))
             for rate, (low, high) in enumerate(zip(lows.T, highs.T, strict=True))
@@ -125,11 +132,12 @@ class Fairness(Detector):
 
     def _fade(self) -> None:
         """A rate's counts are halved once they pin it down, so that it follows the present."""
-        rarer = np.minimum(self.hits, self.trials - self.hits)
-        is_known = (self.trials > tuning.FAIRNESS_TRIALS) & (rarer > tuning.FAIRNESS_HITS)
-        is_known |= self.trials > tuning.FAIRNESS_MOST_TRIALS
-        self.hits[is_known] /= 2
-        self.trials[is_known] /= 2
+        effect = self._weighted().design_effect()
+        hits, trials = self.hits / effect, self.trials / effect
+        rarer = np.minimum(hits, trials - hits)
+        is_known = (trials > tuning.FAIRNESS_TRIALS) & (rarer > tuning.FAIRNESS_HITS)
+        is_known |= trials > tuning.FAIRNESS_MOST_TRIALS
+        self.sums /= np.where(is_known, 2, 1)[:, None]
 
     def firing(self, model: ModelContext) -> list[Alert]:
         return [Alert(Kind.FAIRNESS, (segment, ""), "groups") for segment in self.gaps]
@@ -156,7 +164,7 @@ class Fairness(Detector):
     def remap(self, remap: Remap) -> None:
         slices = remap.slices
         self._forget(slices.freed)
-        self.hits, self.trials = slices.entries(self.hits), slices.entries(self.trials)
+        self.sums = slices.entries(self.sums)
         self.gaps = {
             segment: Gap(gap.rate, slices.code(gap.lowest), slices.code(gap.highest))
             for segment, gap in self.gaps.items()
@@ -164,7 +172,7 @@ class Fairness(Detector):
 
     def _forget(self, codes: Ints) -> None:
         codes = codes[codes < len(self.hits)]
-        self.hits[codes] = self.trials[codes] = 0
+        self.sums[codes] = 0
         self.gaps = {
             segment: gap
             for segment, gap in self.gaps.items()
@@ -181,12 +189,29 @@ class Fairness(Detector):
 
     def dump(self) -> StoredFairness:
         gaps = {segment: (gap.rate, gap.lowest, gap.highest) for segment, gap in self.gaps.items()}
-        return StoredFairness(labels=self.labels, hits=self.hits, trials=self.trials, gaps=gaps)
+        return StoredFairness(
+            labels=self.labels,
+            hits=self.hits,
+            trials=self.trials,
+            hit_squares=self.sums[:, 2],
+            trial_squares=self.sums[:, 3],
+            gaps=gaps,
+        )
 
     @classmethod
     def load(cls, stored: StoredFairness) -> Self:
         gaps = {segment: Gap(*gap) for segment, gap in stored.gaps.items()}
-        return cls(stored.labels, stored.hits, stored.trials, gaps)
+        sums = stored.hits, stored.trials, stored.hit_squares, stored.trial_squares
+        return cls(stored.labels, np.stack(sums, axis=1), gaps)
+
+
+def _shares(batch: MinuteBatch, model: ModelContext) -> Floats:
+    """By step and slice: each rate's hits, and its trials."""
+    is_positive = np.array([name == model.task.positive for name in model.classes])
+    tp, fp, fn = batch.class_tables(len(model.slices), len(is_positive))
+    of_positive = [own[:, :, is_positive].sum(axis=2) for own in (tp, fp, fn)]
+    shares = Groups((tp + fn).sum(axis=2), of_positive[0], of_positive[1], of_positive[2]).shares()
+    return np.moveaxis(np.stack([shares[rate] for rate in _RATES], axis=-1), 0, 2)
 
 
 def _groups(segment: str, model: ModelContext) -> Ints:

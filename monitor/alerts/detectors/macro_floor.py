@@ -50,6 +50,7 @@ class StoredMacroFloor(Stored):
     is_open: bool
     opened_at: int
     onset: int | None
+    excess: float
 
 
 @dataclass
@@ -68,14 +69,19 @@ class MacroFloor:
     opened_at: int = 0
     """How many blocks there had been."""
     onset: int | None = None
+    excess: float = 0.0
+    """What the squares of the weights add up to, beyond the sum of `running`."""
 
     def update(self, batch: MinuteBatch, model: ModelContext, floor: Floor) -> Iterator[int]:
         """Yields each minute in which it opens or resolves."""
         size = len(model.classes)
-        tables = np.stack(batch.class_tables(1, size), axis=1)[:, :, 0].astype(np.int64)
+        tables = np.stack(batch.weighed().class_tables(1, size), axis=1)[:, :, 0]
+        squares = np.stack(batch.squared().class_tables(1, size), axis=1).sum(axis=(1, 2, 3))
         labeled = batch.table(Measure.LABELED, 1).ravel().astype(np.int64).tolist()
         self.running = padded(self.running, size)
-        for minute, labels, table in zip(batch.minutes.tolist(), labeled, tables, strict=True):
+        steps = zip(batch.minutes.tolist(), labeled, tables, squares.tolist(), strict=True)
+        for minute, labels, table, of_squares in steps:
+            self.excess += of_squares - float(table.sum())
             if self.block_labels is None:
                 block = self.marks[-1].block + 1 if self.marks else 0
                 kept = [mark for mark in self.marks if mark.is_needed(block)]
@@ -104,8 +110,9 @@ class MacroFloor:
 
     def _has_changed(self, floor: Floor, tolerance: float) -> bool:
         blocks = self.marks[-1].block + 1
-        dispersion = max(self.observed / self.expected, 1) if self.expected else 1
-        dispersion += tuning.UNSEEN_RUNS / self.labels
+        weight = 1 + self.excess / (float(self.running.sum()) or 1)
+        dispersion = max(self.observed / self.expected, weight) if self.expected else weight
+        dispersion += weight * tuning.UNSEEN_RUNS / self.labels
         # A span is looked at each time that a quarter of it is new.
         due = [
             span for span in tuning.MACRO_SPANS if blocks % (span // 4) == 0 and span < 2 * blocks
@@ -172,6 +179,7 @@ class MacroFloor:
             is_open=self.is_open,
             opened_at=self.opened_at,
             onset=self.onset,
+            excess=self.excess,
         )
 
     @classmethod
@@ -187,6 +195,7 @@ class MacroFloor:
             stored.is_open,
             stored.opened_at,
             stored.onset,
+            stored.excess,
         )
 
 

@@ -49,21 +49,22 @@ class RateFloor:
             chosen = slice(code, code + 1)
         else:
             return
-        tables = batch.class_tables(1, len(model.classes))
-        tp, fp, fn = (table[:, :, chosen].sum(axis=2, keepdims=True) for table in tables)
         headroom = max(model.settings.tolerance, tuning.FLOOR_HEADROOM)
         values = np.minimum(np.array([floor.value, floor.value + headroom]), 1)[:, None, None]
-        if floor.figure != "F1":
-            errors, rates = fp if floor.figure == "precision" else fn, 1 - values
-        elif floor.average == "micro":
-            errors, rates = (fp + fn) / 2, 1 - values
-        else:
-            errors, rates = fp + fn, class_rate(values)
-
-        limit, healthy = rates
+        is_jaccard = floor.figure == "F1" and floor.average != "micro"
+        limit, healthy = class_rate(values) if is_jaccard else 1 - values
         rule = hold_to(self.scanner, limit, healthy, model.settings)
-        labels = batch.table(Measure.LABELED, 1)[:, :, 0]
-        counts = StreamCounts.of_tables(batch.minutes, labels, errors, errors + tp)
+
+        def errors_and_trials(own: MinuteBatch) -> tuple[Floats, Floats]:
+            tables = own.class_tables(1, len(model.classes))
+            tp, fp, fn = (table[:, :, chosen].sum(axis=2, keepdims=True) for table in tables)
+            both = fp + fn if is_jaccard else (fp + fn) / 2
+            errors = {"precision": fp, "recall": fn, "F1": both}[floor.figure]
+            return errors, errors + tp
+
+        labels, weighed = batch.table(Measure.LABELED, 1)[:, :, 0], batch.weighed()
+        squares = None if weighed is batch else np.stack(errors_and_trials(batch.squared()), -1)
+        counts = StreamCounts.of_tables(batch.minutes, labels, *errors_and_trials(weighed), squares)
         for scan in self.scanner.run(counts, rule):
             if scan.crossed or scan.recovered:
                 yield int(batch.minutes[scan.stop - 1])

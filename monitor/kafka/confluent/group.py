@@ -101,8 +101,8 @@ class ConfluentGroupMember:
         def transact() -> None:
             try:
                 producer.begin_transaction()
-                for key, value in messages:
-                    producer.produce(topic, value, key)
+                for key, value, other, number in messages:
+                    producer.produce(other or topic, value, key, -1 if number is None else number)
                 producer.send_offsets_to_transaction(places, metadata, patience)
                 producer.commit_transaction(patience)
             except (KafkaException, BufferError):

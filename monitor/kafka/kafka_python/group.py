@@ -123,7 +123,11 @@ class KafkaPythonGroupMember:
 
         def transact() -> None:
             producer.begin_transaction()
-            for delivery in [producer.send(topic, value, key) for key, value in messages]:
+            deliveries = [
+                producer.send(other or topic, value, key, partition=number)
+                for key, value, other, number in messages
+            ]
+            for delivery in deliveries:
                 delivery.get()
             producer.send_offsets_to_transaction(places, metadata)
             producer.commit_transaction()

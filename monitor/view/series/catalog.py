@@ -90,6 +90,7 @@ SERIES = (
         ("model",),
         last_prediction_timestamp_seconds="The time of the model's latest prediction.",
         last_label_timestamp_seconds="The time of the model's latest label.",
+        label_lag_seconds="How far the model's scores trail its traffic, to let labels mature.",
         label_coverage="The share of recent predictions that have a label.",
     )
     | _section(
@@ -100,9 +101,11 @@ SERIES = (
     | _section(
         "Workers",
         (),
-        count_partitions="Input partitions assigned to this `count` worker.",
+        count_partitions="Partitions, of the input or the join, assigned to this `count` worker.",
         count_tallies_total="Tally messages committed, heartbeats included.",
         count_tally_bytes_total="The size of those messages.",
+        count_join_bytes_total="What it has written to the join's shuffle and changelog topics.",
+        count_rebuilding="Its partitions of the join that are being read from the changelog.",
         count_failed_commits_total="Transactions that failed, and whose input was read again.",
     )
     | _section(

@@ -65,6 +65,7 @@ def model_health_samples(view: ModelView) -> Iterator[SeriesSample]:
             SERIES["last_prediction_timestamp_seconds"], model, state.last_prediction
         )
         yield SeriesSample(SERIES["last_label_timestamp_seconds"], model, state.last_label)
+        yield SeriesSample(SERIES["label_lag_seconds"], model, view.label_lag)
         yield SeriesSample(SERIES["label_coverage"], model, view.label_coverage())
     page = (snapshot.settings.external_url or f"http://{snapshot.settings.listen}").rstrip("/")
     for incident in state.open_incidents:

@@ -6,17 +6,28 @@ import numpy as np
 
 from monitor.alerts.tuning import BLIND_DROP
 from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.sparse import Counts
+from monitor.counts.weights import MOST_TOTAL, has_weights, squared
 from monitor.events.times import iso
 from monitor.metrics.score_quality import RANKING_DOUBT
 from monitor.metrics.values import SliceScores
+from monitor.scores.intervals import wilson
 from monitor.view.model import OVERALL, ModelView
 from monitor.view.warnings.naming import listed
 
 _NARROW_BINS = 32
+# Coverage differs much where one class's is surely this many times another's.
+_UNEVEN_COVERAGE, _SURE_Z, _FEWEST_PREDICTIONS = 2.0, 4.0, 100
 
 
 def about_coverage(view: ModelView) -> list[str]:
-    return [*_settings(view), *_labels(view), *_blind_spots(view), *_ranking(view)]
+    return [
+        *_settings(view),
+        *_labels(view),
+        *_sampling(view),
+        *_blind_spots(view),
+        *_ranking(view),
+    ]
 
 
 def _settings(view: ModelView) -> Iterator[str]:
@@ -40,9 +51,9 @@ def _labels(view: ModelView) -> Iterator[str]:
     overall, snapshot = view.state.overall, view.snapshot
     if not snapshot.join and not overall.labels.total(Measure.LABELED):
         yield "no event has a label, so it has no F1. See `fields.label`, or `join`."
-    assumed = snapshot.settings.join and snapshot.settings.join.assume_label
+    assumed = view.assumed_label
     stats = snapshot.join.models.get(view.name) if snapshot.join else None
-    if not (assumed and stats and view.task.settings.assume_labels):
+    if not (assumed and stats):
         return
     if stats.pending and overall.labels.total(Measure.LABELED):
         yield (
@@ -56,6 +67,43 @@ def _labels(view: ModelView) -> Iterator[str]:
         yield (
             f'join.assume_label gave it the label "{assumed}", which it never predicts. '
             "Set its `assume_labels: false` if that is not meant."
+        )
+
+
+def _sampling(view: ModelView) -> Iterator[str]:
+    whole, settings = view.state.overall.of_whole_model(), view.task.settings
+    if absent := set(map(view.task.spell, settings.label_sampling)) - {"*", *view.classes}:
+        yield f"`label_sampling` names {listed(absent)}, which no event has as a class."
+    if has_weights(whole.keys):
+        # No sum of weights is larger than this, which itself cannot overflow.
+        squares = float(squared(whole).values.sum())
+        if (squares * whole.total(Measure.LABELED)) ** 0.5 > MOST_TOTAL:
+            yield (
+                f"its weights may add up to over {MOST_TOTAL:.0e}, past which `overall` can "
+                "overflow and be wrong. Use smaller weights, and a new state_dir."
+            )
+    elif not settings.label_sampling and not view.assumed_label:
+        yield from _uneven_coverage(view, whole)
+
+
+def _uneven_coverage(view: ModelView, whole: Counts) -> Iterator[str]:
+    predicted, right, wrong = (
+        whole.by_class(measure, len(view.classes))
+        for measure in (Measure.PREDICTED, Measure.TP, Measure.FP)
+    )
+    codes = np.flatnonzero(predicted >= _FEWEST_PREDICTIONS)
+    if not view.task.single_label or len(codes) < 2:
+        return
+    labeled = np.clip(right + wrong, 0, predicted)
+    low, high = wilson(labeled[codes], predicted[codes], _SURE_Z)
+    if low.max() > _UNEVEN_COVERAGE * high.min():
+        most, least = (
+            f'{labeled[code] / predicted[code]:.1%} of its predictions of "{view.classes[code]}"'
+            for code in (codes[low.argmax()], codes[high.argmin()])
+        )
+        yield (
+            f"{most} have a label, but only {least}, so recall and F1 are biased. If labels are "
+            "sampled, set its `label_sampling`, or `fields.weight`."
         )
 
 

@@ -22,7 +22,7 @@ class HeatCell(NamedTuple):
     truth: str
     predicted: str | None
     """None stands for every class that has no column."""
-    events: int
+    events: float
     share: float
     shade: str
 
@@ -66,7 +66,7 @@ def heat_map(table: ClassTable, names: list[str]) -> HeatMap | None:
         classes=len(present),
         grid=_grid(table, errors, in_grid, names),
         largest=[
-            _cell(names[truth], names[predicted], int(events), int(table.support[truth]))
+            _cell(names[truth], names[predicted], float(events), float(table.support[truth]))
             for truth, predicted, events in largest
         ],
         map=_map(table, errors, in_map, names) if len(in_map) > len(in_grid) else None,
@@ -78,20 +78,20 @@ def _levels(shares: Floats, *, right: bool) -> Ints:
 
 
 def _cell(
-    truth: str, predicted: str | None, events: int, support: int, *, right: bool = False
+    truth: str, predicted: str | None, events: float, support: float, *, right: bool = False
 ) -> HeatCell:
     share = events / support if support else 0.0
     shade = f"{'right' if right else 'wrong'}-{_levels(np.array(share), right=right)}"
     return HeatCell(truth, predicted, events, share, shade if events > 0 else "none")
 
 
-def _matrix(table: ClassTable, errors: Confusions, codes: list[int]) -> Ints:
+def _matrix(table: ClassTable, errors: Confusions, codes: list[int]) -> Floats:
     place = np.full(len(table.tp), -1)
     place[codes] = range(len(codes))
     rows, columns = place[errors.truth], place[errors.predicted]
     # Two different classes that were both folded into `(other)` are no hit.
     inside = (rows >= 0) & (columns >= 0) & (rows != columns)
-    matrix = np.diag(table.tp[codes]).astype(np.int64)
+    matrix = np.diag(table.tp[codes]).astype(np.float64)
     matrix[rows[inside], columns[inside]] = errors.count[inside]
     return matrix
 
@@ -100,10 +100,10 @@ def _grid(
     table: ClassTable, errors: Confusions, codes: list[int], names: list[str]
 ) -> list[list[HeatCell]]:
     matrix = _matrix(table, errors, codes)
-    rest = table.support[codes] - matrix.sum(axis=1)
+    rest = (table.support[codes] - matrix.sum(axis=1)).round(6)
     grid = []
     for truth, counts, elsewhere in zip(codes, matrix.tolist(), rest.tolist(), strict=True):
-        support = int(table.support[truth])
+        support = float(table.support[truth])
         row = [
             _cell(names[truth], names[predicted], events, support, right=predicted == truth)
             for predicted, events in zip(codes, counts, strict=True)

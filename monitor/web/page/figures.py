@@ -57,7 +57,7 @@ def labels(scope: Scope) -> Figures:
             ("Expired without one", count(join.expired)),
             ("Given the assumed label", count(join.assumed)),
         ]
-    if lag := snapshot.settings.label_lag:
+    if lag := scope.view.label_lag:
         figures.append(("Scores trail traffic by", duration(lag)))
     return figures
 

@@ -45,7 +45,7 @@ class PooledBuckets(NamedTuple):
 def extent(scope: Scope) -> tuple[float, float]:
     """The minutes that the span's labels can lie between."""
     snapshot = scope.view.snapshot
-    now = snapshot.now - snapshot.settings.label_lag
+    now = snapshot.now - scope.view.label_lag
     if scope.window != OVERALL:
         return first_minute(snapshot.settings.window_minutes[scope.window], now), now / 60
     first, history = scope.view.state.first_minute, scope.view.state.history[OVERALL]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.weights import weighed
 from monitor.metrics.classes import CLASS_F1, CLASS_F1_INTERVAL, CLASSES
 from monitor.metrics.values import SliceScores
 from monitor.names import INSIDE, OUTSIDE, VERSION
@@ -82,7 +83,7 @@ def classes(scope: Scope, limit: int) -> ClassListing:
 
 def segments(scope: Scope, limit: int) -> Listing[Scope]:
     """Chosen by open incidents and then surplus errors, which needs no score for each value."""
-    view, labels, size = scope.view, scope.span.labels, len(scope.view.slices)
+    view, labels, size = scope.view, weighed(scope.span.labels), len(scope.view.slices)
     # Versions and the two sides of `ood` have tables of their own.
     values = view.segment_values(scope.span)
     codes = [code for code, part in values if part[0] != VERSION and part not in (INSIDE, OUTSIDE)]

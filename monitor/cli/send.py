@@ -1,0 +1,105 @@
+"""`f1mon send`."""
+
+import json
+import logging
+import time as clock
+from collections import Counter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from monitor.cli import reading
+from monitor.cli.client import NoAnswer, Reply, Urls, addresses, ask
+from monitor.cli.common import Config, fail, progress_bar, settings_from, start_logging
+from monitor.files.log import UnreadableLog
+from monitor.names import printable
+from monitor.service.sending import Parcel, Sending
+from monitor.settings import Settings
+from monitor.storage.deliveries import HOLD_SECONDS
+from monitor.web.file_parts import ROUTE
+
+log = logging.getLogger(__name__)
+# Shorter than the time for which a monitor waits for a sender.
+_RETRY_SECONDS = 0.8 * HOLD_SECONDS
+_LONGEST_PAUSE, _ERRORS_SHOWN = 10.0, 5
+
+
+def send(
+    files: reading.Files,
+    urls: Urls = None,
+    config: Config = None,
+    label: reading.Label = None,
+    prediction: reading.Prediction = None,
+    time: reading.Time = None,
+    score: reading.Score = None,
+    probabilities: reading.Probabilities = None,
+    segment: reading.Segments = None,
+    date_order: reading.Dates = None,
+    sheet: reading.Sheet = None,
+) -> None:
+    """Read files as `replay` does, and deliver them to a running monitor in order of time."""
+    start_logging(timestamps=False)
+    own = settings_from(config)
+    totals = {url: Counter[str]() for url in addresses(urls, own)}
+    flags: dict[str, Any] = {"label": label, "prediction": prediction, "time": time, "score": score}
+    flags |= {"probabilities": probabilities, "segments": segment}
+    flags |= {"date_order": date_order, "sheet": sheet}
+    try:
+        # Each is asked first, so that a wrong address fails before any file is read.
+        theirs, *_ = [ask(url, "/api/v1/settings", None, own) for url in totals]
+        with TemporaryDirectory(prefix="f1mon-") as scratch:
+            (given := Path(scratch, "settings.json")).write_text(json.dumps(theirs))
+            sending = Sending(reading.settings_with(config or given, **flags))
+        with progress_bar() as progress:
+            for parcel in sending.parcels(files, progress):
+                for url, total in totals.items():
+                    _deliver(parcel, url, own, total)
+    except UnreadableLog as error:
+        fail(error)
+    except NoAnswer as error:
+        advice = "\nSend the same files again: what has arrived will not be counted twice."
+        fail(f"{error}{advice if any(totals.values()) else ''}")
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+    for note in sending.notes:
+        log.warning("%s", printable(note))
+    for url, total in totals.items():
+        print(printable(f"{url}: {_summary(total, sending.rejected)}"))
+    if not any(total["accepted"] for total in totals.values()):
+        fail("there is no usable event in the input")
+
+
+def _deliver(parcel: Parcel, url: str, settings: Settings, total: Counter[str]) -> None:
+    reply, was_retried = _answer(parcel, url, settings)
+    if reply.get("replayed") and not was_retried:
+        total.update(accepted=reply["accepted"], duplicate=reply["accepted"])
+        total.update(rejected=reply["rejected"])
+        return
+    for error in reply["errors"][: max(_ERRORS_SHOWN - total["rejected"], 0)]:
+        name, line = parcel.places[error["index"]]
+        said = f"Rejected {name} line {line} ({error['reason']}): {error['detail']}"
+        log.warning("%s", printable(said))
+    total.update({key: count for key, count in reply.items() if type(count) is int})
+
+
+def _answer(parcel: Parcel, url: str, settings: Settings) -> tuple[Reply, bool]:
+    """Also says whether an earlier try may have arrived."""
+    deadline, tries = clock.monotonic() + _RETRY_SECONDS, 0
+    while True:
+        try:
+            return ask(url, ROUTE, parcel.body, settings, 60, key=parcel.key), tries > 0
+        except NoAnswer as error:
+            if not error.may_pass or clock.monotonic() > deadline:
+                raise
+            if not tries:
+                log.warning("%s", printable(f"{error}. Trying again."))
+        clock.sleep(min(0.25 * 2**tries, _LONGEST_PAUSE))
+        tries += 1
+
+
+def _summary(total: Counter[str], rejected_here: int) -> str:
+    rejected = total["rejected"] + rejected_here
+    return (
+        f"{total['accepted'] + rejected:,} events: {total['paired']:,} paired, "
+        f"{rejected:,} rejected, {total['duplicate']:,} repeated, {total['too_old']:,} too old"
+    )

@@ -1,0 +1,107 @@
+"""Lets go of what is past its horizon, and gives it the assumed label where there is one.
+
+A key waits in the queue of its horizon, under the minute that its event is from. No key comes due
+later than it should: when horizons change, every queue waits only as long as the shortest of them,
+and a key that comes due early moves to the right queue.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+
+from monitor.join import entry as entries
+from monitor.join.entry import HeldPrediction, JoinEntry, Pair
+from monitor.join.notes import Notes
+from monitor.join.output import JoinOutput
+from monitor.join.rules import JoinRules
+from monitor.join.state import JoinState
+from monitor.join.store import Overlay
+
+_AT_ONCE, _IN_ONE_READ = 50_000, 2500
+
+
+@dataclass
+class Expiry:
+    """Serves one call of `run`."""
+
+    rules: JoinRules
+    state: JoinState
+    overlay: Overlay
+    out: JoinOutput
+
+    def __post_init__(self) -> None:
+        self._notes = Notes()
+        self._assumed = cache(self._assumed_label)
+
+    def run(self, watermark: float) -> float:
+        """Returns the watermark that it got through to, which is lower if there was too much."""
+        reached = watermark
+        for wait, queue in list(self.state.arrivals):
+            before = (watermark - wait) // 60
+            due: dict[int, list[bytes]] = defaultdict(list)
+            for minute, keys in queue.pop(self.overlay, before, _AT_ONCE):
+                due[minute] += keys
+            for minute, keys in due.items():
+                for start in range(0, len(keys), _IN_ONE_READ):
+                    some = keys[start : start + _IN_ONE_READ]
+                    for key, entry in entries.load(self.overlay, some).items():
+                        self._expire(key, entry, minute, wait)
+                    self.out.pack_if_many()
+            self.state.push_arrivals(self.overlay, self._notes.arrivals)
+            self._notes = Notes()
+        for wait, queue in self.state.arrivals:
+            if (oldest := min(queue.chunks, default=math.inf)) < (watermark - wait) // 60:
+                reached = min(reached, oldest * 60 + wait)
+        return reached
+
+    def _expire(self, key: bytes, entry: JoinEntry, minute: int, wait: float) -> None:
+        """Drops what is over once `minute` is `wait` old, and the entry if nothing else is left."""
+        moment, kept = minute * 60 + wait, []
+        for prediction in entry.predictions:
+            horizon = self.rules[prediction.model].horizon
+            if prediction.time // 60 * 60 + horizon > moment:
+                kept.append(prediction)
+                if prediction.time // 60 == minute:
+                    self._notes.arrivals[horizon][minute].append(key)
+            elif prediction.counted is None:
+                self._give_up_on(key, prediction)
+        entry.predictions = kept
+        if entry.alias_of:
+            first = moment - self.rules.longest
+            entry.alias_of = {k: at for k, at in entry.alias_of.items() if at // 60 * 60 > first}
+            if any(time // 60 == minute for time in entry.alias_of.values()):
+                self._notes.arrivals[self.rules.longest][minute].append(key)
+        # A label with its prediction gone is of no more use; one still waiting may be.
+        if kept or entry.alias_of or (not entry.was_predicted and self._waits(key, entry, moment)):
+            self.overlay.changes[key] = entries.encode(entry)
+            return
+        if entry.is_waiting:
+            self.state.stats.orphans += 1
+        self.state.delete(self.overlay, key, entry)
+
+    def _waits(self, key: bytes, entry: JoinEntry, moment: float) -> bool:
+        """Whether a label or request may yet meet a prediction. If so it is queued again."""
+        ends = [(own.time // 60, self.rules.horizon_of_label(own.model)) for own in entry.labels]
+        if entry.context:
+            ends.append((entry.context.time // 60, self.rules.longest))
+        minute, horizon = max(ends, key=lambda own: own[0] * 60 + own[1], default=(-math.inf, 0))
+        if minute * 60 + horizon <= moment:
+            return False
+        self._notes.arrivals[horizon][minute].append(key)
+        return True
+
+    def _assumed_label(self, model: str) -> str | None:
+        own = self.rules[model]
+        return own.assumed if own.is_valid_label(own.assumed) else None
+
+    def _give_up_on(self, key: bytes, prediction: HeldPrediction) -> None:
+        model = prediction.model
+        stats = self.state.stats.of(model)
+        stats.pending -= 1
+        if (assumed := self._assumed(model)) is None:
+            stats.expired += 1
+            return
+        stats.assumed += 1
+        pair = Pair(prediction, assumed, prediction.time, key, self.rules[model].weight(prediction))
+        (self.out.pairs if prediction.counted_at is None else self.out.corrected).append(pair)

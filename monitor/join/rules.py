@@ -1,0 +1,62 @@
+"""What the settings say of each model's pairs."""
+
+from dataclasses import dataclass
+
+from monitor.events.batch import Rejected
+from monitor.events.columns import Value
+from monitor.join.entry import HeldPrediction
+from monitor.settings import Settings
+from monitor.tasks import Tasks
+from monitor.tasks.base import Task
+
+
+@dataclass(frozen=True)
+class ModelRules:
+    horizon: float
+    maturity: float | None
+    assumed: str | None
+    task: Task
+
+    def is_valid_label(self, value: Value | None) -> bool:
+        try:
+            return value is None or self.task.parse_label(value) is not None
+        except Rejected:
+            return False
+
+    def weight(self, prediction: HeldPrediction, of_label: float | None = None) -> float:
+        """The label's if it has one, else the prediction's, else as `label_sampling` says."""
+        if of_label is not None:
+            return of_label
+        if prediction.further and "weight" in prediction.further:
+            return float(prediction.further["weight"])
+        try:
+            return self.task.sampling_weight(prediction.value)
+        except Rejected:  # It was stored under another task, and will not be counted.
+            return 1.0
+
+
+class JoinRules:
+    """Each model's rules. Models with no settings of their own share theirs."""
+
+    def __init__(self, settings: Settings, tasks: Tasks) -> None:
+        self._default = _rules(settings, None, tasks.default)
+        self._named = {name: _rules(settings, name, task) for name, task in tasks.named.items()}
+        self.horizons = {"": self._default.horizon} | {
+            name: own.horizon for name, own in self._named.items()
+        }
+        """By model, with that of all others under the empty name."""
+        self.longest = max(self.horizons.values())
+        self.has_sampling = any(own.label_sampling for own in settings.every_model)
+
+    def __getitem__(self, model: str) -> ModelRules:
+        return self._named.get(model, self._default)
+
+    def horizon_of_label(self, model: str | None) -> float:
+        """One that names no model waits for any."""
+        return self.longest if model is None else self[model].horizon
+
+
+def _rules(settings: Settings, name: str | None, task: Task) -> ModelRules:
+    own = settings.join_of(name)
+    assert own is not None
+    return ModelRules(own.horizon, own.matures_after, own.assume_label, task)

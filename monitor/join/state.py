@@ -1,0 +1,78 @@
+"""What a checkpoint keeps of a join, beside its store.
+
+Every entry in the store has its key in one of the `arrivals` queues, so each one expires in the
+end. The `matches` queue holds keys that have had a pair, which are the first to go at the cap. A
+queue may name a key twice, or one that is gone. `JoinStats` counts exactly what the store holds.
+"""
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple, Self
+
+from monitor.join.entry import JoinEntry
+from monitor.join.notes import KeysByMinute
+from monitor.join.stats import JoinStats
+from monitor.join.store import Overlay, Queue
+from monitor.stored.checkpoint import StoredArrivals, StoredJoin
+
+_MATCHES = b"m"
+
+
+class Arrivals(NamedTuple):
+    """Keys that come due `wait` seconds after the end of their minute."""
+
+    wait: float
+    queue: Queue
+
+
+@dataclass
+class JoinState:
+    arrivals: list[Arrivals] = field(default_factory=list)
+    matches: Queue = field(default_factory=lambda: Queue(_MATCHES))
+    stats: JoinStats = field(default_factory=JoinStats)
+    horizons: dict[str, float] = field(default_factory=dict)
+    """By model, as they were when the queues were filled."""
+
+    def follow(self, horizons: dict[str, float]) -> None:
+        if horizons != self.horizons:
+            shortest, self.horizons = min(horizons.values()), horizons
+            self.arrivals = [Arrivals(min(wait, shortest), own) for wait, own in self.arrivals]
+
+    def push_arrivals(self, overlay: Overlay, by_horizon: dict[float, KeysByMinute]) -> None:
+        for horizon, by_minute in by_horizon.items():
+            self._queue_of(horizon).push(overlay, by_minute)
+
+    def _queue_of(self, horizon: float) -> Queue:
+        for wait, queue in self.arrivals:
+            if wait == horizon:
+                return queue
+        self.arrivals = [own for own in self.arrivals if own.queue.chunks]
+        taken = {own.queue.prefix for own in self.arrivals}
+        prefix = next(own for number in count() if (own := b"a%d/" % number) not in taken)
+        self.arrivals.append(Arrivals(horizon, Queue(prefix)))
+        return self.arrivals[-1].queue
+
+    def delete(self, overlay: Overlay, key: bytes, entry: JoinEntry) -> None:
+        overlay.changes[key] = None
+        self.stats.entries -= 1
+        if entry.is_waiting:
+            self.stats.waiting_labels -= 1
+
+    def dump(self) -> StoredJoin:
+        return StoredJoin(
+            arrivals=[
+                StoredArrivals(wait=wait, prefix=queue.prefix, chunks=queue.dump())
+                for wait, queue in self.arrivals
+            ],
+            matches=self.matches.dump(),
+            horizons=self.horizons,
+            stats=self.stats.dump(),
+        )
+
+    @classmethod
+    def load(cls, stored: StoredJoin) -> Self:
+        arrivals = [
+            Arrivals(own.wait, Queue.load(own.prefix, own.chunks)) for own in stored.arrivals
+        ]
+        matches = Queue.load(_MATCHES, stored.matches)
+        return cls(arrivals, matches, JoinStats.load(stored.stats), stored.horizons)

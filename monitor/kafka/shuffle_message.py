@@ -1,0 +1,49 @@
+"""A message of the shuffle topic: decoded events, on their way to the partition of their id."""
+
+import struct
+
+import msgspec
+import zstandard
+
+from monitor.kafka.protocols import KafkaFailure, Partition
+from monitor.kafka.tally_message import Unusable
+
+FORMAT = 1
+_MAGIC = b"f1mon shuffle"
+_PREFIX = struct.Struct(f">{len(_MAGIC)}sH")
+
+
+class Progress(msgspec.Struct, array_like=True):
+    """All of a source's events up to here are in this message, or in earlier ones."""
+
+    source: Partition
+    reached: float | None
+    at_end: bool
+    """Whether it held nothing more at the time `written`, and was in no back-fill."""
+    written: float
+
+
+class Shuffled(msgspec.Struct, omit_defaults=True):
+    """Its field names are on the wire."""
+
+    events: bytes | None = None
+    """As `events.packing` has them."""
+    feature_names: dict[int, str] = {}
+    progress: list[Progress] = []
+
+
+def pack(message: Shuffled) -> bytes:
+    compressor = zstandard.ZstdCompressor(1, write_checksum=True)
+    return _PREFIX.pack(_MAGIC, FORMAT) + compressor.compress(msgspec.msgpack.encode(message))
+
+
+def unpack(value: object) -> Shuffled:
+    """Raises `Unusable`, or `KafkaFailure` for what a newer worker could read."""
+    if not isinstance(value, bytes) or len(value) < _PREFIX.size or not value.startswith(_MAGIC):
+        raise Unusable("is not from a worker")
+    if (number := _PREFIX.unpack_from(value)[1]) != FORMAT:
+        raise KafkaFailure(f"The shuffle topic has format {number}. Upgrade this worker.")
+    try:
+        return msgspec.msgpack.decode(zstandard.decompress(value[_PREFIX.size :]), type=Shuffled)
+    except (zstandard.ZstdError, msgspec.DecodeError):
+        raise Unusable("is damaged") from None

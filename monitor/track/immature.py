@@ -1,0 +1,126 @@
+"""A model's labeled counts that are far from maturity, most of which wait in the join's store.
+
+Each count is released once, some time before the windows or detectors reach its minute. Those in
+memory follow every remap. Those in the store carry their names instead, and get codes again when
+they are read: a name that has lost its slot meanwhile counts as `(other)`, as it does overall.
+`(missing)` is not kept, and is worked out on release.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import msgspec
+import numpy as np
+import zstandard
+
+from monitor.arrays import Narrow, narrowed, widened
+from monitor.counts import cells
+from monitor.counts.remap import Remap
+from monitor.counts.reorder_buffer import BLOCK_MINUTES, ReorderBuffer
+from monitor.counts.sparse import NO_COUNTS, MinuteCounts
+from monitor.counts.tally import Slice, TallyCells
+from monitor.join.store import Overlay, Queue
+from monitor.names import MISSING
+from monitor.stored.track import StoredImmatureCounts
+from monitor.track import recode
+from monitor.track.dictionary import Dictionary
+
+_MOST_IN_MEMORY = 40_000
+_EVERY_CHUNK = 1 << 62
+
+
+class Shelf(NamedTuple):
+    """Where one model keeps one kind of count."""
+
+    overlay: Overlay
+    prefix: bytes
+
+
+class _Chunk(NamedTuple):
+    """Counts of one block of minutes. It is stored as an array, so the order is its format."""
+
+    classes: list[str]
+    slices: list[Slice]
+    columns: list[Narrow]
+    """Those of `TallyCells`."""
+
+
+@dataclass
+class ImmatureCounts:
+    recent: ReorderBuffer = field(default_factory=ReorderBuffer)
+    shelved: Queue = field(default_factory=lambda: Queue(b""))
+    """By the number of their block of minutes."""
+    _unchecked: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.shelved.chunks) or self.recent.size > 0
+
+    def release(
+        self, arrivals: MinuteCounts, before: int, dictionary: Dictionary, shelf: Shelf | None
+    ) -> MinuteCounts:
+        """Adds `arrivals`, and hands back those of earlier minutes. `before` starts a block."""
+        if len(arrivals):
+            is_missing = np.array([value == MISSING for _, value in dictionary.names.slices])
+            arrivals = arrivals.where(~is_missing[cells.slice_of(arrivals.keys)])
+        due = [self.recent.release(arrivals, before)]
+        block = before // BLOCK_MINUTES
+        if shelf and min(self.shelved.chunks, default=block) < block:
+            chunks = self.shelved.pop(shelf.overlay, block, _EVERY_CHUNK)
+            due += (_unpacked(data, dictionary) for _, [data] in chunks)
+        self._unchecked += len(arrivals)
+        if shelf and self._unchecked > _MOST_IN_MEMORY // 8:
+            self._unchecked, self.shelved.prefix = 0, shelf.prefix
+            self._shelve(dictionary, shelf.overlay)
+        if not len(counts := MinuteCounts.concat(due)):
+            return NO_COUNTS
+        return recode.with_missing(counts.summed(), dictionary.names, None)
+
+    def _shelve(self, dictionary: Dictionary, overlay: Overlay) -> None:
+        """The largest blocks go, so that chunks are few."""
+        if self.recent.size > _MOST_IN_MEMORY:
+            for block, counts in self.recent.pop_largest(until=_MOST_IN_MEMORY // 2):
+                if len(counts):
+                    self.shelved.push(overlay, {block: [_packed(counts, dictionary)]})
+
+    def clear(self, overlay: Overlay | None) -> None:
+        if overlay:
+            self.shelved.drop(overlay, _EVERY_CHUNK)
+        self.shelved.chunks = {}
+
+    def remap(self, remap: Remap) -> None:
+        self.recent.remap(remap.without_new_missing())
+
+    def dump(self) -> StoredImmatureCounts:
+        shelved = self.shelved
+        return StoredImmatureCounts(
+            recent=self.recent.dump(), prefix=shelved.prefix, shelved=shelved.dump()
+        )
+
+    @classmethod
+    def load(cls, stored: StoredImmatureCounts) -> Self:
+        return cls(ReorderBuffer.load(stored.recent), Queue.load(stored.prefix, stored.shelved))
+
+
+def _packed(counts: MinuteCounts, dictionary: Dictionary) -> bytes:
+    keys, names = counts.keys, dictionary.names
+    parts = cells.slice_of(keys), cells.measure_of(keys), cells.class_of(keys)
+    table = TallyCells(counts.minutes, *parts, cells.detail_of(keys), counts.values)
+    slices = np.unique(table.slices)
+    classes = np.union1d(table.classes, table.details[cells.DETAIL_IS_CLASS[table.measures]])
+    table = table.recoded(
+        slices.searchsorted(np.arange(len(names.slices))),
+        classes.searchsorted(np.arange(len(names.classes))),
+    )
+    chunk = _Chunk(
+        [names.classes[code] for code in classes.tolist()],
+        [names.slices[code] for code in slices.tolist()],
+        list(map(narrowed, table.columns)),
+    )
+    return zstandard.compress(msgspec.msgpack.encode(chunk), 1)
+
+
+def _unpacked(data: bytes, dictionary: Dictionary) -> MinuteCounts:
+    chunk = msgspec.msgpack.decode(zstandard.decompress(data), type=_Chunk)
+    return dictionary.encode_again(
+        TallyCells(*map(widened, chunk.columns)), chunk.slices, chunk.classes
+    )

@@ -1,0 +1,179 @@
+"""A partition's join as a compacted topic has it, and the copy of that on a worker's disk.
+
+Each transaction writes one `Commit`, in records that are numbered without a gap. Applying the
+commits in order gives the store and its state. Once nothing that a commit wrote is still in use,
+its records get tombstones, oldest first. So a gap in the numbers means that all before it is
+obsolete, and the copy starts afresh from there. The copy holds only what Kafka has committed, and
+applying a commit twice is harmless.
+"""
+
+import math
+import shutil
+import struct
+import time
+from pathlib import Path
+
+import msgspec
+import zstandard
+
+from monitor.join.state import JoinState
+from monitor.join.stats import JoinStats
+from monitor.join.store import Changes
+from monitor.kafka.protocols import KafkaFailure, KeyedValue, Partition
+from monitor.storage.rocks import RocksStore, StoreCorrupt
+from monitor.stored.checkpoint import StoredArrivals, StoredJoin, StoredJoinStats
+
+FORMAT = 1
+_MAGIC = b"f1mon changelog"
+_PREFIX = struct.Struct(f">{len(_MAGIC)}sHQII")
+"""Then the format, the record's number, and which of how many parts of its commit it is."""
+_POSITION, _MATCHES = b"position", b"m"
+_SAVE_SECONDS, _TOMBSTONES_AT_ONCE, _BUFFER_MIB = 5.0, 1000, 8
+
+Spans = dict[bytes, dict[int, tuple[int, int]]]
+"""By each queue's prefix, its chunks."""
+
+
+class Summary(msgspec.Struct):
+    """What a partition knows beside its store and queues. Its field names are on the wire."""
+
+    partitions: int = 0
+    offset: int | None = None
+    """The first of the shuffle partition that has not been joined."""
+    tallies: int = 0
+    latest: float = -math.inf
+    """The latest time that any event has had."""
+    sources_reached: float = -math.inf
+    waits: list[tuple[float, bytes]] = []
+    horizons: dict[str, float] = {}
+    held: StoredJoinStats = msgspec.field(default_factory=lambda: JoinStats().dump())
+    first_records: dict[int, int] = {}
+    """By the hour that `latest` was in: the first record that wrote to the store then."""
+    obsolete_before: int = 0
+    """Earlier records have their tombstones."""
+
+
+class Commit(msgspec.Struct):
+    summary: Summary
+    changes: Changes
+    spans: dict[bytes, dict[int, tuple[int, int] | None]]
+    """Those that changed. None is for one that is gone."""
+
+
+class _Position(msgspec.Struct):
+    topic_id: str | None
+    offset: int = 0
+    """No later than that of the next record."""
+    next_record: int = 0
+    summary: Summary = msgspec.field(default_factory=Summary)
+    spans: Spans = {}
+
+
+class LocalCopy:
+    def __init__(self, path: Path, partition: Partition, topic_id: str | None) -> None:
+        """Raises OSError. A copy that is damaged, or of another topic, starts empty."""
+        self._path, self._partition = path, partition
+        self._parts: list[bytes] = []
+        self._saved_at = time.monotonic()
+        try:
+            self.store = RocksStore(path, _BUFFER_MIB)
+            [saved] = self.store.get_many([_POSITION])
+        except StoreCorrupt:
+            shutil.rmtree(path)
+            self.store, saved = RocksStore(path, _BUFFER_MIB), None
+        self.position = (
+            msgspec.msgpack.decode(saved, type=_Position) if saved else _Position(topic_id)
+        )
+        if not saved or self.position.topic_id != topic_id:
+            self._start_afresh(_Position(topic_id))
+
+    def _start_afresh(self, position: _Position) -> None:
+        self.store.close()
+        shutil.rmtree(self._path)
+        self.store, self.position, self._parts = RocksStore(self._path, _BUFFER_MIB), position, []
+
+    def state(self) -> JoinState:
+        summary, spans = self.position.summary, self.position.spans
+        arrivals = [StoredArrivals(wait, own, spans.get(own, {})) for wait, own in summary.waits]
+        stored = StoredJoin(arrivals, spans.get(_MATCHES, {}), summary.horizons, summary.held)
+        return JoinState.load(stored)
+
+    def follow(self, value: object, offset: int) -> None:
+        """Takes the changelog's next record."""
+        if (
+            not isinstance(value, bytes)
+            or len(value) < _PREFIX.size
+            or not value.startswith(_MAGIC)
+        ):
+            return
+        _, written_as, number, part, parts = _PREFIX.unpack_from(value)
+        if written_as != FORMAT:
+            raise KafkaFailure(f"The changelog has format {written_as}. Upgrade this worker.")
+        if number < self.position.next_record:
+            return
+        if number > self.position.next_record + len(self._parts):
+            self._start_afresh(
+                _Position(self.position.topic_id, next_record=number - part + parts * (part > 0))
+            )
+            if part:
+                return
+        self._parts.append(value[_PREFIX.size :])
+        if len(self._parts) == parts:
+            data, self._parts = zstandard.decompress(b"".join(self._parts)), []
+            self.apply(msgspec.msgpack.decode(data, type=Commit), parts, offset + 1)
+
+    def apply(self, commit: Commit, records: int, next_offset: int) -> None:
+        self.store.apply(commit.changes)
+        own = self.position
+        for prefix, changed in commit.spans.items():
+            spans = own.spans.setdefault(prefix, {})
+            for minute, span in changed.items():
+                if span is None:
+                    spans.pop(minute, None)
+                else:
+                    spans[minute] = span
+        own.summary, own.offset = commit.summary, max(own.offset, next_offset)
+        own.next_record += records
+        if time.monotonic() - self._saved_at > _SAVE_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        self.store.apply({_POSITION: msgspec.msgpack.encode(self.position)})
+        self._saved_at = time.monotonic()
+
+    def commit_of(self, summary: Summary, state: JoinState, changes: Changes) -> Commit:
+        """What takes this copy to `state`. It fills in the rest of `summary`."""
+        old, number = self.position.summary, self.position.next_record
+        summary.waits = [(wait, queue.prefix) for wait, queue in state.arrivals]
+        summary.horizons, summary.held = state.horizons, state.stats.held().dump()
+        queues = [state.matches, *(queue for _, queue in state.arrivals)]
+        spans: dict[bytes, dict[int, tuple[int, int] | None]] = {}
+        if changes:
+            summary.first_records = {int(summary.latest // 3600): number} | old.first_records
+            now: Spans = {prefix: {} for prefix in self.position.spans}
+            now |= {own.prefix: dict(own.chunks) for own in queues}
+            for prefix, chunks in now.items():
+                before = self.position.spans.get(prefix, {})
+                spans[prefix] = dict.fromkeys(before.keys() - chunks.keys())
+                spans[prefix].update(chunks.items() - before.items())
+            # Whatever is in use has a place in a queue, under a minute no later than its events.
+            oldest = min((min(own.chunks) for own in queues if own.chunks), default=math.inf)
+            in_use = summary.first_records.items()
+            summary.first_records = {hour: at for hour, at in in_use if (hour + 1) * 60 > oldest}
+        needed = min(summary.first_records.values(), default=number)
+        summary.obsolete_before = min(needed, old.obsolete_before + _TOMBSTONES_AT_ONCE)
+        return Commit(summary, changes, spans)
+
+    def records_of(self, commit: Commit, limit: int) -> tuple[list[KeyedValue], list[KeyedValue]]:
+        """Its own records, and the tombstones that follow them."""
+        data = zstandard.compress(msgspec.msgpack.encode(commit), 1)
+        starts = range(0, len(data), room := limit - _PREFIX.size)
+        records = []
+        for part, start in enumerate(starts):
+            number = self.position.next_record + part
+            prefix = _PREFIX.pack(_MAGIC, FORMAT, number, part, len(starts))
+            records.append(
+                KeyedValue(b"%d" % number, prefix + data[start : start + room], *self._partition)
+            )
+        obsolete = range(self.position.summary.obsolete_before, commit.summary.obsolete_before)
+        return records, [KeyedValue(b"%d" % own, None, *self._partition) for own in obsolete]

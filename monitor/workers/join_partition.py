@@ -1,0 +1,158 @@
+"""The join's second stage for one partition of the shuffle topic.
+
+Its tally, its changes and its offset go in one transaction. The local copy gets the changes only
+once that has committed. After any failure the object is thrown away, and the copy is brought up to
+date from the changelog.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Collection, Iterable
+
+from msgspec import structs
+
+from monitor.events.batch import Batch, Reason
+from monitor.events.columns import Events
+from monitor.events.packing import unpack_events
+from monitor.feature_keys import FEATURE_SHIFT
+from monitor.join.joiner import Joiner
+from monitor.join.output import JoinOutput
+from monitor.join.store import Overlay
+from monitor.kafka import joined_tally, shuffle_message
+from monitor.kafka.protocols import KafkaFailure, KeyedValue, Partition
+from monitor.kafka.shuffle_message import Progress
+from monitor.kafka.tally_message import TallyHeader, Unusable
+from monitor.pipeline import join_and_tally
+from monitor.service.worker_health import PATIENCE_SECONDS
+from monitor.settings import Settings
+from monitor.tasks import Tasks
+from monitor.tasks.validate import still_valid
+from monitor.workers.changelog import Commit, LocalCopy
+from monitor.workers.shuffle import Shuffle
+
+log = logging.getLogger(__name__)
+
+
+class SourceClaims:
+    """The event time up to which each source says that this partition has all of its events."""
+
+    def __init__(self, event_clock: bool, reached: float) -> None:
+        self._event_clock = event_clock
+        self.reached = reached
+        """The furthest that any source has got."""
+        self._claims: dict[Partition, float] = {}
+        self._reached_before: dict[Partition, float] = {}
+        self._written: dict[Partition, float] = {}
+
+    def hear(self, progress: Progress) -> None:
+        source = progress.source
+        claim = -math.inf if progress.reached is None else progress.reached
+        self.reached = max(self.reached, claim)
+        if not self._event_clock:
+            claim = progress.written if progress.at_end else min(claim, progress.written)
+        elif progress.at_end:
+            # An idle source vouches only for what the others had reached before it looked.
+            claim = max(claim, self._reached_before.get(source, -math.inf))
+        self._claims[source], self._written[source] = claim, progress.written
+        self._reached_before[source] = self.reached
+
+    def watermark(self, sources: Iterable[Partition]) -> float:
+        return min((self._claims.get(own, -math.inf) for own in sources), default=-math.inf)
+
+    def are_fresh(self, sources: Iterable[Partition], now: float) -> bool:
+        return all(now - self._written.get(own, -math.inf) < PATIENCE_SECONDS for own in sources)
+
+
+class _FeatureNames(dict[int, str]):
+    """Those that the first stage has sent along."""
+
+    def of(self, features: Iterable[int]) -> dict[int, str]:
+        wanted = set(features)
+        return {key: name for key, name in self.items() if key >> FEATURE_SHIFT in wanted}
+
+
+class JoinPartition:
+    def __init__(
+        self, settings: Settings, tasks: Tasks, copy: LocalCopy, header: TallyHeader
+    ) -> None:
+        """`copy` is up to date, and `header` has what all of this partition's tallies share."""
+        self._settings, self._tasks, self._copy, self._header = settings, tasks, copy, header
+        summary = copy.position.summary
+        if summary.partitions not in (0, header.partitions):
+            raise KafkaFailure(
+                f"The join was begun with {summary.partitions} partitions, and that cannot change. "
+                "Set kafka.join_partitions back, or use another tally_topic and group_id."
+            )
+        self._joiner = Joiner(settings, tasks, Overlay(copy.store), copy.state(), header.partitions)
+        self.claims = SourceClaims(settings.clock == "event", summary.sources_reached)
+        self._events: list[Events] = []
+        self._feature_names = _FeatureNames()
+        self._packed: tuple[Commit, int] | None = None
+        self.has_news = False
+
+    @property
+    def held_events(self) -> int:
+        return sum(map(len, self._events))
+
+    def add(self, batch: Batch) -> None:
+        self.has_news = True
+        for index, value in enumerate(batch.messages):
+            try:
+                message = shuffle_message.unpack(value)
+            except Unusable as fault:
+                log.warning("Skipped %s, because it %s", batch.place(index), fault)
+                continue
+            if message.events:
+                self._events.append(unpack_events(message.events))
+            self._feature_names |= message.feature_names
+            for progress in message.progress:
+                self.claims.hear(progress)
+
+    def pack(
+        self, offset: int, sources: Collection[Partition], shuffle: Shuffle, limit: int
+    ) -> list[KeyedValue]:
+        """Joins what it has read, up to `offset`. Labels for other partitions go to `shuffle`."""
+        joiner, old = self._joiner, self._copy.position.summary
+        events, latest = None, old.latest
+        if self._events:
+            events = still_valid(Events.concat(self._events), self._tasks, joining=True)
+            latest = float(events.time.max(initial=latest))
+        out = JoinOutput(with_ids=self._settings.keeps_examples, forwarded=[])
+        watermark, names = self.claims.watermark(sources), self._feature_names
+        tally, reached = join_and_tally(joiner, events, watermark, out, self._tasks, names)
+        if events is not None and (invalid := self.held_events - len(events)):
+            tally.rejects[Reason.BAD_PREDICTION] += invalid
+        shuffle.forward(out.forwarded or [])
+
+        header = structs.replace(
+            self._header,
+            first=old.tallies,
+            next=old.tallies + 1,
+            reached=reached if math.isfinite(reached) else None,
+            at_end=self.claims.are_fresh(sources, time.time()),
+            written=time.time(),
+        )
+        tallies = joined_tally.messages(header, tally, joiner.state.stats, limit)
+        summary = structs.replace(
+            old,
+            partitions=header.partitions,
+            offset=offset,
+            tallies=header.next,
+            latest=latest,
+            sources_reached=self.claims.reached,
+        )
+        commit = self._copy.commit_of(summary, joiner.state, joiner.overlay.seal())
+        records, tombstones = self._copy.records_of(commit, limit)
+        # The tally has taken what happened, so the next one starts from nothing.
+        joiner.state.stats = joiner.state.stats.held()
+        self._packed = commit, len(records)
+        self._events, self._feature_names, self.has_news = [], _FeatureNames(), False
+        return [*tallies, *records, *tombstones]
+
+    def committed(self, changelog_end: int) -> None:
+        """`changelog_end` is where that partition ended at some time before the transaction."""
+        if self._packed:
+            self._copy.apply(*self._packed, changelog_end)
+            self._joiner.overlay.release()
+            self._packed = None
