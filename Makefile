@@ -58,7 +58,7 @@ bench-fleet: .venv/.dev
 	$(BIN)/python -m benchmarks $(FLEET)
 
 bench-join: .venv/.dev
-	$(BIN)/python -m benchmarks join stores capacity
+	$(BIN)/python -m benchmarks join maturity stores capacity
 
 soak: .venv/.dev
 	$(BIN)/python -m benchmarks soak

@@ -21,6 +21,7 @@ BENCHMARKS = {
     "growth": fleet.growth,
     "junk": junk.costs,
     "join": join.speed,
+    "maturity": join.maturity,
     "stores": join.stores,
     "capacity": join.capacity,
     "soak": soak.soak,

@@ -4,6 +4,7 @@ import os
 import signal
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -15,12 +16,13 @@ from tempfile import TemporaryDirectory
 from typing import Protocol
 
 import lmdb
+import numpy as np
 
 from benchmarks import peers, workload
 from benchmarks.driver import batched, ingest, running
 from benchmarks.ingest import plain
 from benchmarks.kafka import PARTITIONS, settings
-from benchmarks.measure import Result, against, rate, rates
+from benchmarks.measure import Result, against, at_most, rate, rates
 from monitor.join.store import Changes, Store
 from monitor.storage.rocks import RocksStore
 from tests.broker import any_broker
@@ -68,6 +70,37 @@ def speed() -> Iterator[Result]:
     yield against("f1mon with `join`, 1M pending", measured["f1mon"], measured["plain"], 0.9)
     yield against("  while every label is assumed", measured["assuming"], measured["plain"], 0.9)
     yield against("a batched SQLite join", measured["sqlite"], measured["plain"])
+
+
+def _eight_days(per_second: float) -> Iterator[list[bytes]]:
+    """One model's predictions by the hour, with labels that take up to two days."""
+    random, size = np.random.default_rng(0), int(3600 * per_second)
+    logged = workload.logged(size)
+    due: dict[int, list[tuple[float, bytes]]] = defaultdict(list)
+    for hour in range(8 * 24):
+        times = workload.END + 3600 * hour + np.arange(size) / per_second
+        delays, order = random.uniform(0, 2 * 86_400, size).tolist(), random.permutation(size)
+        for at, delay, row in zip(times.tolist(), delays, order.tolist(), strict=True):
+            name, (fields, label) = f"{hour}-{row}", logged[row]
+            due[hour].append((at, f'{{"id":"{name}","ts":{at:.1f},{fields}}}'.encode()))
+            late = f'{{"id":"{name}","ts":{at + delay:.1f},{label}}}'.encode()
+            due[int(at + delay - workload.END) // 3600].append((at + delay, late))
+        yield [message for _, message in sorted(due.pop(hour))]
+
+
+def maturity() -> Iterator[Result]:
+    settings = {"clock": "event", "join": {"maturity": "7d", "max_entries": 20_000_000}}
+    for per_second in (2.3, 23):
+        with TemporaryDirectory() as scratch, running(settings, Path(scratch)) as process:
+            process.wait_until_ready()
+            largest = 0
+            for messages in _eight_days(per_second):
+                for start in range(0, len(messages), 10_000):
+                    process.post(messages[start : start + 10_000])
+                largest = max(largest, (Path(scratch) / "checkpoint").stat().st_size)
+            name = f"{per_second} predictions a second, 7d of maturity: peak memory"
+            yield at_most(name, process.megabytes(), 300, "MB")
+            yield at_most("  the largest checkpoint", largest / 1e6, 30, "MB")
 
 
 class _Durable(Store, Protocol):

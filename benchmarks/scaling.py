@@ -1,10 +1,12 @@
-"""`python -m benchmarks.scaling`: real workers on a real broker, against one `run` alone.
+"""`python -m benchmarks.scaling [PART...]`: real workers on a real broker, against one `run` alone.
 
 Each case starts its processes on an empty topic. The events then appear all at once, by the commit
 of one transaction, so that neither start-up nor the producer is in the figures. Needs Linux.
 """
 
 import os
+import re
+import shutil
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -15,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from benchmarks.measure import ROUNDS, Result, against, cpu_seconds, rate, show
-from benchmarks.workload import END, standard
+from benchmarks.workload import END, split, standard
 from monitor.kafka import tally_counts
 from monitor.pipeline import Aggregator, Pipeline
 from monitor.service.live import in_batches
@@ -32,6 +34,7 @@ _SUMMED = 80
 class Case(NamedTuple):
     workers: int
     partitions: int = 4
+    joins: bool = False
 
 
 class Cost(NamedTuple):
@@ -39,10 +42,14 @@ class Cost(NamedTuple):
     worker_seconds: float
     tally_bytes: float
     tallies: float
+    join_bytes: float
+    rebuild_seconds: float = 0.0
 
 
 ALONE, WIDE = Case(0), Case(1, partitions=32)
 CASES = ALONE, Case(1), Case(2), Case(4), WIDE
+JOINS = [Case(workers, joins=True) for workers in (0, 1, 2, 4)]
+JOINED_PAIRS = 500_000
 
 
 def _cpu_seconds(process: Process) -> float:
@@ -50,6 +57,17 @@ def _cpu_seconds(process: Process) -> float:
     assert process.child
     fields = Path(f"/proc/{process.child.pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _rebuild(worker: Process) -> float:
+    """How long it takes, by its own log, to read all its partitions onto an empty disk."""
+    worker.stop()
+    shutil.rmtree(worker.folder / "state")
+    worker.start()
+    worker.until(
+        "a rebuild", lambda: worker.log.count("of the join is ready") == Case(1).partitions
+    )
+    return max(map(float, re.findall(r"is ready after ([0-9.]+) s", worker.log)))
 
 
 def _measure(broker: Broker, case: Case, messages: Sequence[bytes]) -> Cost:
@@ -66,19 +84,18 @@ def _measure(broker: Broker, case: Case, messages: Sequence[bytes]) -> Cost:
         "topics": [topic],
         "group_id": topic,
         "tally_topic": f"{topic}-tallies" if case.workers else None,
+        "join_partitions": case.partitions,
     }
     # `run` commits its offsets with each checkpoint, which shows when it is done.
-    settings = {"kafka": kafka, "checkpoint_interval": 1}
+    settings = {"kafka": kafka, "checkpoint_interval": 1, "join": {} if case.joins else None}
+    share = case.partitions * (2 if case.joins else 1) / max(case.workers, 1)
     with TemporaryDirectory(prefix="f1mon-") as folder, Fleet(Path(folder)) as fleet:
         workers = [fleet.start("count", settings) for _ in range(case.workers)]
         run = fleet.start("run", settings)
         run.until("it to be ready", lambda: run.get("/readyz"))
         run.until(
             "equal shares",
-            lambda: all(
-                worker.metric("f1mon_count_partitions") == case.partitions / case.workers
-                for worker in workers
-            ),
+            lambda: all(worker.metric("f1mon_count_partitions") == share for worker in workers),
         )
 
         def spent() -> Cost:
@@ -87,27 +104,53 @@ def _measure(broker: Broker, case: Case, messages: Sequence[bytes]) -> Cost:
                 sum(map(_cpu_seconds, workers)),
                 sum(worker.metric("f1mon_count_tally_bytes_total") for worker in workers),
                 sum(worker.metric("f1mon_count_tallies_total") for worker in workers),
+                sum(worker.metric("f1mon_count_join_bytes_total") for worker in workers),
             )
 
         before = spent()
         producer.commit_transaction(PATIENCE)
         run.until("the end", lambda: sum(broker.committed(topic, topic).values()) >= len(messages))
+        if case.joins:
+            run.until_counted(len(messages))
         after = spent()
         run.until_counted(len(messages))
+        if case == Case(1, joins=True):
+            after = after._replace(rebuild_seconds=_rebuild(workers[0]))
         assert run.metric("f1mon_events_total", outcome="accepted") == len(messages)
     for name in filter(None, [topic, kafka["tally_topic"]]):
         broker.delete_topic(str(name))
     return Cost(*(end - start for start, end in zip(before, after, strict=True)))
 
 
-def scaling() -> Iterator[Result]:
-    messages = standard(EVENTS, time.time())
-    rounds: dict[Case, list[Cost]] = {case: [] for case in CASES}
+def _costs(cases: Sequence[Case], messages: Sequence[bytes]) -> dict[Case, Cost]:
+    rounds: dict[Case, list[Cost]] = {case: [] for case in cases}
     with any_broker() as broker:
         for _ in range(ROUNDS):
-            for case in CASES:
+            for case in cases:
                 rounds[case].append(_measure(broker, case, messages))
-    costs = {case: Cost(*map(median, zip(*own, strict=True))) for case, own in rounds.items()}
+    return {case: Cost(*map(median, zip(*own, strict=True))) for case, own in rounds.items()}
+
+
+def joining() -> Iterator[Result]:
+    predictions, labels = split(JOINED_PAIRS, time.time())
+    costs, events = _costs(JOINS, predictions + labels), 2 * JOINED_PAIRS
+    alone = events / costs.pop(JOINS[0]).run_seconds
+    yield rate("run alone with `join`, events per CPU second", alone)
+    for case, cost in costs.items():
+        name = f"workers with `join`: {case.workers}. Events per CPU second"
+        yield against(name, events / cost.worker_seconds, alone, 0.4)
+        yield Result("  shuffle and changelog bytes per event", f"{cost.join_bytes / events:.0f}")
+        yield Result("  tally bytes per event", f"{cost.tally_bytes / events:.2f}")
+        yield Result(
+            "  run, CPU seconds per CPU second of a worker",
+            f"{cost.run_seconds / cost.worker_seconds:.3f}",
+        )
+        if cost.rebuild_seconds:
+            yield Result(f"  rebuilding {JOINED_PAIRS:,} ids", f"{cost.rebuild_seconds:.1f} s")
+
+
+def scaling() -> Iterator[Result]:
+    costs = _costs(CASES, standard(EVENTS, time.time()))
     alone = EVENTS / costs.pop(ALONE).run_seconds
     yield rate("run alone, events per CPU second", alone)
     for case, cost in costs.items():
@@ -144,7 +187,8 @@ def _sum(counts: bytes) -> None:
 
 
 def main() -> int:
-    results = [*scaling(), *summing()]
+    parts = {"scaling": scaling, "summing": summing, "joining": joining}
+    results = [result for name in sys.argv[1:] or parts for result in parts[name]()]
     for result in results:
         show(result)
     return 0 if all(result.met for result in results) else 1

@@ -51,6 +51,11 @@ def standard(
     ]
 
 
+def logged(count: int) -> list[tuple[str, str]]:
+    """The same fields for one model alone: what it logs, and the label."""
+    return [(fields.partition(",")[2], label) for fields, label in _fields(count, 10, 1)]
+
+
 def untimed(count: int, classes: int = 10, seed: int = 1) -> list[bytes]:
     """The same events, to be counted at whatever time they arrive."""
     return [f"{{{logged},{label}}}".encode() for logged, label in _fields(count, classes, seed)]

@@ -18,7 +18,7 @@ from monitor.settings import Settings
 from monitor.tasks import Tasks
 
 # This many entries fit in a core's cache.
-_MATCH_AT_ONCE = 5000
+_MATCH_AT_ONCE = 2500
 
 
 class Joiner:

@@ -52,6 +52,8 @@ class RocksStore:
         # The newest files are read most and rewritten soonest, so they stay uncompressed.
         codecs = rocksdict.DBCompressionType
         options.set_compression_per_level([codecs.none(), codecs.lz4()])
+        # Filters make further young files cheap to read past, and each merge rewrites much.
+        options.set_level_zero_file_num_compaction_trigger(8)
         options.set_max_open_files(512)
         options.set_keep_log_file_num(2)
         self._options = options
@@ -101,7 +103,7 @@ class RocksStore:
 @cache
 def _block_cache(library: ModuleType) -> Any:
     """One for all of a process's stores. The system's own cache has the rest."""
-    return library.Cache(32 * _MIB)
+    return library.Cache(64 * _MIB)
 
 
 @contextmanager

@@ -43,6 +43,8 @@ def messages(count, random):
             label |= random.choice([{}, {}, {}, {"w": 2.5}, {"label": None, "retracted": True}])
             found += [(1, label)] * (1 + (random.random() < 0.05))
             at += random.uniform(1, 100)
+    # A replay closes its last minute, and a running monitor does not. So nothing expires in it.
+    found.append((0, {"ts": START + 2 * count + 23 * 60, "model": "intent", "prediction": "0"}))
     return sorted(found, key=lambda own: own[1]["ts"])
 
 
