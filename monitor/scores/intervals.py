@@ -73,8 +73,11 @@ class WeightedShare(NamedTuple):
             np.divide(self.hits, self.hit_weight),
             np.divide(self.misses, self.miss_weight),
         )
-        low, high = wilson(hits, hits + misses, z)
+        low, _ = wilson(hits, hits + misses, z)
         odds = self.hit_weight / self.miss_weight
+        # One heavy miss more or less is a large step, so the upper end allows half of one.
+        fewer = np.maximum(misses - np.maximum(1 - odds, 0) / 2, 0)
+        _, high = wilson(hits, hits + fewer, z)
         return odds * low / (1 + (odds - 1) * low), odds * high / (1 + (odds - 1) * high)
 
     def design_effect(self) -> Floats:
