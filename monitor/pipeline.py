@@ -27,7 +27,7 @@ from monitor.join.store import MemoryStore, Overlay, Store
 from monitor.names import DEFAULT_MODEL
 from monitor.settings import Settings, Source
 from monitor.stored.checkpoint import StoredPipeline
-from monitor.tasks import Tasks
+from monitor.tasks import Tasks, shadows
 from monitor.tasks.consistency import Repeats
 from monitor.tasks.tallier import (
     NamesOfFeatures,
@@ -38,6 +38,7 @@ from monitor.tasks.tallier import (
 )
 from monitor.tasks.validate import validate
 from monitor.track.event_time import Clock
+from monitor.track.history import HistoryLog
 from monitor.track.receipts import Receipt
 from monitor.track.tracker import Baselines, Change, Tracker, no_baselines
 from monitor.view.snapshot import Snapshot, Snapshots
@@ -94,6 +95,7 @@ class Aggregator:
         decoded = self._decoders[batch.source].decode(batch, arrival)
         validate(decoded, self._tasks, joining=self._settings.join is not None)
         decoded.finish()
+        decoded.events = shadows.marked(decoded.events, self._tasks)
         if self._admits:
             self._turn_away_models(decoded, self._admits)
         self._skipped += decoded.skipped
@@ -206,12 +208,13 @@ class Pipeline:
         stored: StoredPipeline | None = None,
         store: Store | None = None,
         baselines: Baselines = no_baselines,
+        history: HistoryLog | None = None,
     ) -> None:
         self.settings, tasks = settings, Tasks(settings)
         self.tracker = Tracker(settings, tasks)
         if stored:
             self.tracker = Tracker.load(stored.tracker, settings, tasks)
-        self.tracker.baselines = baselines
+        self.tracker.baselines, self.tracker.history = baselines, history
         self.joiner: Joiner | None = None
         if settings.join:
             join = JoinState.load(stored.join) if stored and stored.join else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from monitor.counts.cells import Measure
 from monitor.counts.sparse import MinuteCounts, run_starts, stable_order
 from monitor.counts.tally import Slice
 from monitor.counts.weights import has_weights, plain_keys, square_parts, weight_parts
+from monitor.names import MISSING, OTHER, VERSION
 from monitor.settings import AlertSettings
 from monitor.tasks.base import Task
 
@@ -34,6 +36,20 @@ class ModelContext:
     @property
     def settings(self) -> AlertSettings:
         return self.task.settings.alerts
+
+    @cached_property
+    def versions(self) -> list[int]:
+        """The slices that are one version each."""
+        named = enumerate(self.slices)
+        return [
+            code
+            for code, (name, value) in named
+            if name == VERSION and value not in (MISSING, OTHER)
+        ]
+
+    def is_shadow(self, code: int) -> bool:
+        segment, value = self.slices[code]
+        return segment == VERSION and value in self.task.settings.shadow_versions
 
     @property
     def watched_slices(self) -> int:

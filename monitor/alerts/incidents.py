@@ -50,6 +50,8 @@ class Resolution(StrEnum):
     """The model's baseline was set from a file, or reset."""
     SUPERSEDED = "superseded"
     """A page has taken a slow decay over."""
+    RETIRED = "retired"
+    """Its version gets no more traffic."""
     NOT_BINARY = "not_binary"
     """The model has gained classes, and fairness is defined for binary ones only."""
     UNWATCHED = "unwatched"

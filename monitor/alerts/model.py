@@ -257,6 +257,19 @@ class ModelAlerts:
         resolved = self.refresh(model, now, Resolution.ACCEPTED, note)
         return Acceptance(resolved, changes, list(dict.fromkeys(refusals)))
 
+    def retire(self, version: Slice, model: ModelContext, now: float) -> list[Incident]:
+        """Resolves the incidents that are about the version, and forgets its evidence."""
+        for incident in self.incidents.open:
+            for cause in incident.causes if incident.slice == version else ():
+                self.detectors[cause.detector].reset(cause.alert, model)
+        self.detector(F1Drop).forget_evidence(model.slices.index(version), model)
+        return self.refresh(model, now, Resolution.RETIRED)
+
+    def raise_level(self, code: int, level: Counts, minutes: int, model: ModelContext) -> bool:
+        """Whether a version has a baseline of its own, now that it has had `level` in so long."""
+        self.revision += 1
+        return self.detector(F1Drop).raise_level(code, level, minutes, model)
+
     def accept_level(self, part: Slice, level: Counts, model: ModelContext) -> Acceptance:
         """For a slice with no incident. `level` has the labeled counts of the present."""
         self.revision += 1

@@ -69,6 +69,9 @@ class Seasonality:
         """The rows whose tables may still change at the next midnight."""
         return (self.first_minute > 0) & (self.age(minute) < 2 * tuning.WEEK + tuning.DAY)
 
+    def has_rhythm(self, row: int) -> bool:
+        return bool(self.upper[self.table_ids >> _ROW_SHIFT == row].any())
+
     def _slots(self, rows: Ints | int, minutes: Ints | int) -> Ints:
         return np.asarray(minutes // 30 - self.first_minute[rows] // 60 * 2)
 

@@ -100,6 +100,14 @@ TOGETHER_SHARE = 1 / 3
 FEWEST_LABELS = 30
 """Fewer say nothing of a cause, and are no level to accept."""
 
+# Versions. [rollouts]
+STOPPED_MINUTES, STOPPED_EVENTS = 10, 20
+"""A version has stopped after this long, once its share of the traffic would be this many."""
+DRAINING = 5
+"""Predictions this soon after an operator retires a version do not bring it back."""
+SUCCESSOR_LOOK_EVERY, SUCCESSOR_LABELS = 30, 1000
+"""A version that has taken over is looked at this often, once it has this many labels."""
+
 # Slow decay. A block is as many whole days as give `DECAY_BLOCK_LABELS`. [decay]
 
 DECAY_BLOCK_LABELS = 100

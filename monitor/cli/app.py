@@ -8,10 +8,12 @@ import typer
 
 from monitor.cli import baseline
 from monitor.cli.check import check
+from monitor.cli.compare import compare
 from monitor.cli.count import count
 from monitor.cli.examples import examples
-from monitor.cli.operate import accept, resolve
+from monitor.cli.operate import accept, resolve, retire
 from monitor.cli.replay import replay
+from monitor.cli.report import report
 from monitor.cli.send import send
 from monitor.cli.serve import demo, run
 from monitor.version import VERSION
@@ -22,7 +24,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, run, replay, send, check, count, resolve, accept, examples):
+for command in (
+    demo,
+    run,
+    replay,
+    send,
+    check,
+    count,
+    compare,
+    report,
+    resolve,
+    accept,
+    retire,
+    examples,
+):
     app.command()(command)
 app.add_typer(baseline.app, name="baseline")
 

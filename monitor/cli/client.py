@@ -26,10 +26,14 @@ Urls = Annotated[
 class NoAnswer(Exception):
     """It names the monitor and the cause."""
 
-    def __init__(self, message: str, *, may_pass: bool = False) -> None:
+    def __init__(self, message: str, *, status: int | None = None) -> None:
         super().__init__(message)
-        self.may_pass = may_pass
+        self.status = status
+
+    @property
+    def may_pass(self) -> bool:
         """Whether the same request could work later."""
+        return self.status in (None, 408, 429, 502, 503, 504)
 
 
 def addresses(urls: list[str] | None, settings: Settings) -> list[str]:
@@ -64,11 +68,10 @@ def ask(
         ) as response:
             return dict(json.load(response))
     except HTTPError as error:
-        may_pass = error.code in (408, 429, 502, 503, 504)
-        raise NoAnswer(f"{url}: {_refusal(error)}", may_pass=may_pass) from None
+        raise NoAnswer(f"{url}: {_refusal(error)}", status=error.code) from None
     except (OSError, HTTPException, ValueError, TypeError) as error:
         cause = getattr(error, "reason", error)
-        raise NoAnswer(f"{url}: no answer from f1mon ({cause})", may_pass=True) from None
+        raise NoAnswer(f"{url}: no answer from f1mon ({cause})") from None
 
 
 def tell(

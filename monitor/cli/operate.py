@@ -48,6 +48,24 @@ def accept(
     tell("/api/v1/baseline/accept", body, urls, settings_from(config), _outcome)
 
 
+def retire(
+    model: ModelName,
+    version: Annotated[str, typer.Option(metavar="V", help="The version that was taken out.")],
+    urls: Urls = None,
+    config: Config = None,
+) -> None:
+    """Resolve a version's incidents, and stop watching it until it predicts again."""
+
+    def outcome(reply: dict[str, Any]) -> list[str]:
+        return [
+            f"retired version {version} of {model}",
+            *(_outcome(reply) if reply["resolved"] else []),
+        ]
+
+    body = {"model": model, "version": version}
+    tell("/api/v1/versions/retire", body, urls, settings_from(config), outcome)
+
+
 def _body(model: str, segment: str | None, **given: str | None) -> dict[str, Any]:
     """What is not given is left out, so that an older monitor takes the rest."""
     body = {"model": model} | {key: value for key, value in given.items() if value is not None}

@@ -7,14 +7,20 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.text import Text
 
-from monitor.cli import reading, tables
+from monitor.cli import periods, reading, tables
 from monitor.cli.common import GATE_FAILED, Config, fail, progress_bar, start_logging
 from monitor.files.log import UnreadableLog
 from monitor.names import printable
 from monitor.service import replay as replaying
 from monitor.service.baselines import SettingsBaselines, with_ood_thresholds
+from monitor.settings import Settings
+from monitor.track.history import HistoryLog
+from monitor.view.history import BadQuery, History, Query
+from monitor.view.incidents import where
 from monitor.view.report import Report, report
+from monitor.view.snapshot import Snapshot
 from monitor.web.page import standalone_page
 
 
@@ -40,6 +46,12 @@ def replay(
             metavar="F1", min=0, max=1, help="Exit 1 if a model's overall headline F1 is lower."
         ),
     ] = None,
+    fail_on_incident: Annotated[
+        bool, typer.Option("--fail-on-incident", help="Exit 1 if any incident opens.")
+    ] = False,
+    first: periods.From = None,
+    end: periods.To = None,
+    by: periods.By = None,
     baseline: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Hold the log to this file, such as the test set."),
@@ -73,28 +85,61 @@ def replay(
         threshold=threshold,
         baseline=baseline and {"file": baseline},
     )
+    is_ranged = bool(first or end or by)
     try:
-        settings = with_ood_thresholds(settings)
-        baselines = SettingsBaselines.read(settings)
-        with progress_bar() as progress:
-            snapshot = replaying.replay(files, settings, progress, baselines)
+        query = Query.parse({"from": first, "to": end, "by": by}, settings.history.zone)
+        snapshot = replayed(files, settings, HistoryLog() if is_ranged else None)
+        ranges = {
+            name: History(snapshot, name, query).json() for name in snapshot.models if is_ranged
+        }
         if html and snapshot.models:
             html.write_text(standalone_page(snapshot), encoding="utf-8")
-    except UnreadableLog as error:
+    except BadQuery as error:
         fail(error)
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+
     result = report(snapshot)
     if not result["models"]:
         fail("\n".join(["there is no usable event in the input", *result["warnings"]]))
+    for name, answer in ranges.items():
+        result["models"][name]["periods"] = answer["periods"]
+        result["warnings"] += [f"Model {name}: {note}" for note in answer["notes"]]
     if output == Format.JSON:
         print(json.dumps(result, indent=2, allow_nan=False))
     else:
         console = tables.console()
         for part in tables.render(result, snapshot):
             console.print(part)
-    if fail_under is not None and (failures := list(_below(result, fail_under))):
+        for name, answer in ranges.items():
+            console.print(
+                Text(printable(f"{name}, from {answer['from']} to {answer['to']}"), "bold"),
+                new_line_start=True,
+            )
+            for part in periods.as_text(answer | {"notes": []}):
+                console.print(part)
+    failures = [] if fail_under is None else list(_below(result, fail_under))
+    failures += _opened(result) if fail_on_incident else []
+    if failures:
         fail("\n".join(failures), GATE_FAILED)
+
+
+def replayed(files: list[str], settings: Settings, history: HistoryLog | None = None) -> Snapshot:
+    try:
+        settings = with_ood_thresholds(settings)
+        baselines = SettingsBaselines.read(settings)
+        with progress_bar() as progress:
+            return replaying.replay(files, settings, progress, baselines, history=history)
+    except UnreadableLog as error:
+        fail(error)
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+
+
+def _opened(result: Report) -> Iterator[str]:
+    for own in result["incidents"]:
+        place = where(own["model"], own["segment"], own["segment_value"])
+        yield printable(f"{place} opened an incident ({own['kind']}) at {own['opened']}")
 
 
 def _below(result: Report, floor: float) -> Iterator[str]:

@@ -62,17 +62,19 @@ def _cell(value: PlainValue) -> Text:
     return Text(f"{value:.4f}" if isinstance(value, float) else f"{value:,}")
 
 
-def _table(headings: Iterable[str], rows: list[TextRow], more: str = "") -> RenderableType:
+def table(
+    headings: Iterable[str], rows: list[TextRow], more: str = "", most: int = MOST_ROWS
+) -> RenderableType:
     first, *others = headings
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, caption_justify="left")
-    table.add_column(Text(printable(first)), overflow="fold")
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, caption_justify="left")
+    made.add_column(Text(printable(first)), overflow="fold")
     for heading in others:
-        table.add_column(heading, justify="right", no_wrap=True)
-    for row in rows[:MOST_ROWS]:
-        table.add_row(Text(printable(row.name)), *map(_cell, row.figures))
-    if len(rows) > MOST_ROWS:
-        table.caption = f" and {len(rows) - MOST_ROWS:,} more{more}; see --format json"
-    return Padding(table, (1, 0, 0, 1), expand=False)
+        made.add_column(heading, justify="right", no_wrap=True)
+    for row in rows[:most]:
+        made.add_row(Text(printable(row.name)), *map(_cell, row.figures))
+    if len(rows) > most:
+        made.caption = f" and {len(rows) - most:,} more{more}; see --format json"
+    return Padding(made, (1, 0, 0, 1), expand=False)
 
 
 def line(text: str, style: str = "") -> RenderableType:
@@ -89,7 +91,7 @@ def _worst_first(headings: list[str], rows: list[TextRow], f1: Numbers) -> Rende
     """A table that is cut short keeps the rows with the lowest F1."""
     if len(rows) > MOST_ROWS:
         rows = [rows[place] for place in np.argsort(np.nan_to_num(f1), kind="stable").tolist()]
-    return _table(headings, rows, " with higher F1")
+    return table(headings, rows, " with higher F1")
 
 
 def render(report: Report, snapshot: Snapshot) -> Iterator[RenderableType]:
@@ -107,7 +109,9 @@ def render(report: Report, snapshot: Snapshot) -> Iterator[RenderableType]:
         yield from _model(view)
     yield Text(f"\nIncidents: {len(report['incidents']) or 'none'}", style="bold")
     for incident in report["incidents"]:
-        how = "superseded" if incident["resolution"] == "superseded" else "resolved"
+        how = {"superseded": "superseded", "retired": "its version stopped"}.get(
+            incident["resolution"], "resolved"
+        )
         ended = f"{how} {incident['resolved']}" if incident["resolved"] else "still open"
         place = where(incident["model"], incident["segment"], incident["segment_value"])
         style = "red" if incident["kind"] == "f1_drop" else "yellow"
@@ -138,7 +142,7 @@ def _model(view: ModelView) -> Iterator[RenderableType]:
             rows_by_segment.setdefault(segment, []).append(row)
             value_names[row] = value
 
-    yield _table(["", *shown], spans)
+    yield table(["", *shown], spans)
     if view.label_lag:
         yield line(
             f"Each window ends {duration(view.label_lag)} ago, so that its labels have come."
@@ -158,9 +162,7 @@ def _model(view: ModelView) -> Iterator[RenderableType]:
             TextRow(name, [own.missing_share, own.usual_missing_share, own.drift])
             for name, own in features.items()
         ]
-        yield _table(
-            [f"feature, last {view.longest_window}", "missing", "usually", "drift"], inputs
-        )
+        yield table([f"feature, last {view.longest_window}", "missing", "usually", "drift"], inputs)
 
 
 def _breakdown(
@@ -178,7 +180,7 @@ def _breakdown(
     if by is CLASSES:
         yield _worst_first(headings, rows, scores.column(CLASS_F1))
     else:
-        yield _table(headings, rows)
+        yield table(headings, rows)
 
 
 def _fairness(fair: SegmentFairness) -> Iterator[RenderableType]:
@@ -191,6 +193,6 @@ def _fairness(fair: SegmentFairness) -> Iterator[RenderableType]:
         )
         for group, name in enumerate(own.names)
     ]
-    yield _table([f"fairness by {fair.segment}", "n", *rates], rows)
+    yield table([f"fairness by {fair.segment}", "n", *rates], rows)
     gaps = {gap.text_title: value for gap, value in own.gaps.items() if gap.text_title}
     yield line(_figures(gaps))

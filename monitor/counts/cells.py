@@ -44,6 +44,8 @@ class Measure(IntEnum):
     TASK = 11
     TASK_SUMS = 12
     SCORE_TAILS = 13
+    BY_VERSION = 30
+    DUELS = 31
     EVENTS = 32
     PREDICTED = 33
     CONFUSION = 34
@@ -89,6 +91,9 @@ MEASURES: dict[int, Traits] = {
     Measure.UNUSABLE_SCORES: Traits(from_scores=True),
     # The details are those of `tasks.consistency`.
     Measure.REPEATS: Traits(6),
+    # The details of these two are those of `tasks.versions`.
+    Measure.BY_VERSION: Traits(MOST_DETAILS),
+    Measure.DUELS: Traits(MOST_DETAILS, per_slice=False),
     # Each kind of task gives the details of these two its own meaning.
     Measure.TASK: Traits(MOST_DETAILS),
     Measure.TASK_SUMS: Traits(MOST_DETAILS),

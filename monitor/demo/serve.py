@@ -20,6 +20,7 @@ from monitor.service.inputs import NoInput
 from monitor.service.live import Live, in_batches
 from monitor.service.run import serve, stop_on_signals
 from monitor.settings import KafkaSettings, Settings
+from monitor.track.history import HistoryLog
 
 log = logging.getLogger(__name__)
 SETTINGS = Path(__file__).with_name("settings.yaml")
@@ -57,7 +58,9 @@ class _Simulation(NoInput):
 
 def serve_demo(settings: Settings) -> None:
     settings = with_ood_thresholds(settings)
-    live = Live(Pipeline(settings, baselines=SettingsBaselines.read(settings)))
+    live = Live(
+        Pipeline(settings, baselines=SettingsBaselines.read(settings), history=HistoryLog())
+    )
     log.info("Simulating a day of history, which takes a few seconds")
     serve(Engine(live, _Simulation(live)), settings, stop_on_signals())
 

@@ -6,10 +6,11 @@ events when they are selected, joined end to end or written to disk.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -250,6 +251,15 @@ def has_value(cell: object) -> bool:
     return cell is not None and cell is not False
 
 
+class Duel(NamedTuple):
+    """What two versions, in the order of their names, predicted for one labeled id."""
+
+    minute: int
+    versions: tuple[str, str]
+    predictions: tuple[Value, Value]
+    label: Value
+
+
 @dataclass(frozen=True)
 class Joined:
     """What a join makes of some events. Pairs carry the time that they count at."""
@@ -268,3 +278,5 @@ class Joined:
     """Those that came apart from their predictions, for their features."""
     last_labels: dict[str, float]
     """The time of each model's latest label."""
+    duels: Mapping[str, Counter[Duel]]
+    """By model. One that a correction has undone counts as -1."""

@@ -65,7 +65,7 @@ class Expiry:
                 if prediction.time // 60 == minute:
                     self._notes.arrivals[horizon][minute].append(key)
             elif prediction.counted is None:
-                self._give_up_on(key, prediction)
+                self._give_up_on(key, entry, prediction)
         entry.predictions = kept
         if entry.alias_of:
             first = moment - self.rules.longest
@@ -95,7 +95,7 @@ class Expiry:
         own = self.rules[model]
         return own.assumed if own.is_valid_label(own.assumed) else None
 
-    def _give_up_on(self, key: bytes, prediction: HeldPrediction) -> None:
+    def _give_up_on(self, key: bytes, entry: JoinEntry, prediction: HeldPrediction) -> None:
         model = prediction.model
         stats = self.state.stats.of(model)
         stats.pending -= 1
@@ -105,3 +105,5 @@ class Expiry:
         stats.assumed += 1
         pair = Pair(prediction, assumed, prediction.time, key, self.rules[model].weight(prediction))
         (self.out.pairs if prediction.counted_at is None else self.out.corrected).append(pair)
+        prediction.counted, prediction.counted_at = assumed, prediction.time
+        self.out.note_duels(entry, prediction, 1)

@@ -274,7 +274,9 @@ class Matcher:
                 out.withdrawn.append(old)
             if truth is not None:
                 out.corrected.append(Pair(prediction, truth, time, key, weight))
+        out.note_duels(entry, prediction, -1)
         prediction.counted, prediction.counted_weight = truth, weight
+        out.note_duels(entry, prediction, 1)
 
     def _note_first_pair(
         self, key: bytes | None, prediction: HeldPrediction, labeled_at: float

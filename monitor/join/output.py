@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from monitor.arrays import Ints, no_ints
-from monitor.events.columns import Events, Joined
-from monitor.join.entry import HeldLabel, Pair, as_events
+from monitor.events.columns import Duel, Events, Joined
+from monitor.join.entry import HeldLabel, HeldPrediction, JoinEntry, Pair, as_events
 
 Fate = Literal["new", "paired", "duplicate"]
 """What became of a row: it was a new prediction, it made a first pair, or it said nothing new."""
@@ -31,6 +31,7 @@ class JoinOutput:
     moved_from: list[Pair] = field(default_factory=list)
     moved_to: list[Pair] = field(default_factory=list)
     last_labels: dict[str, float] = field(default_factory=dict)
+    duels: dict[str, Counter[Duel]] = field(default_factory=lambda: defaultdict(Counter))
     outcomes: Counter[str] = field(default_factory=Counter)
     """Of the messages that brought no new prediction."""
     invalid_labels: int = 0
@@ -46,6 +47,19 @@ class JoinOutput:
 
     def rows(self, fate: Fate) -> Ints:
         return np.sort(np.concatenate([no_ints(), *self._rows[fate]]))
+
+    def note_duels(self, entry: JoinEntry, own: HeldPrediction, times: int) -> None:
+        """With each other version of the model that is counted with the same label just now."""
+        if len(entry.predictions) < 2 or own.counted is None or own.version is None:
+            return
+        for other in entry.predictions:
+            is_rival = other.model == own.model and other.version not in (None, own.version)
+            if is_rival and other.counted == own.counted:
+                first, second = sorted([own, other], key=lambda held: held.version or "")
+                minute = int(max(held.counted_at or 0 for held in (own, other)) // 60)
+                versions = first.version or "", second.version or ""
+                duel = Duel(minute, versions, (first.value, second.value), own.counted)
+                self.duels[own.model][duel] += times
 
     def add_pairs(self, in_time: Events, after_maturity: Events) -> None:
         self._packed += [in_time] if len(in_time) else []
@@ -81,4 +95,5 @@ class JoinOutput:
             moved_to,
             requests,
             self.last_labels,
+            self.duels,
         )

@@ -57,7 +57,13 @@ class _Reader:
         alerts = model.alerts.model_copy(update={"enabled": False})
         # `label_sampling` describes production. A file's rows count by their own weights alone.
         own = model.model_copy(
-            update={"alerts": alerts, "baseline": None, "examples": 0, "label_sampling": {}}
+            update={
+                "alerts": alerts,
+                "baseline": None,
+                "examples": 0,
+                "label_sampling": {},
+                "shadow_versions": [],
+            }
         )
         self._settings = settings.model_copy(update={"defaults": own, "models": {}})
         self._version, self._files = version, ", ".join(Path(path).name for path in paths)

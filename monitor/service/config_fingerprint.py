@@ -21,7 +21,7 @@ _MODEL_KEYS = {
     "classes",
     "score_range",
 }
-_ADDED_MODEL_KEYS = {"score_of", "ood", "examples", "label_sampling"}
+_ADDED_MODEL_KEYS = {"score_of", "ood", "examples", "label_sampling", "shadow_versions"}
 _LIMITS = {"message_bytes", "depth", "name_length", "segments"}
 # The first release hashed these even at their defaults. Never add to them.
 _ALWAYS_HASHED_FIELDS = {

@@ -60,6 +60,7 @@ class Engine:
     def __init__(self, live: Live, source: Input, directory: StateDirectory | None = None) -> None:
         self._posts = Posts(live, directory.deliveries if directory else Deliveries())
         self._live, self._input, self._directory = live, source, directory
+        self.history = directory.history if directory else None
         self._saver = Saver(directory, live.pipeline) if directory else None
         # In Python 3.11, a SimpleQueue waits for good if its timeout passes during a signal.
         self._requests: Queue[_Post | _Command] = Queue()
@@ -212,7 +213,11 @@ class Engine:
             behind_seconds=self._behind,
         )
         if saver and self._directory:
-            problems = *health.problems, *self._directory.notes, *filter(None, [saver.problem])
+            problems = (
+                *health.problems,
+                *self._directory.notes,
+                *filter(None, [saver.problem, self.history.problem if self.history else None]),
+            )
             failing = saver.problem is not None
             health = replace(
                 health,
@@ -223,4 +228,6 @@ class Engine:
         self.snapshot = self._live.pipeline.snapshot(health)
         if not health.catching_up and not self._was_ready:
             self._was_ready = True
+            if history := self._live.pipeline.tracker.history:
+                history.counted_before = None
             log.info("Ready, with %s events counted", f"{self.snapshot.outcomes['accepted']:,}")

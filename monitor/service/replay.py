@@ -25,6 +25,7 @@ from monitor.service.merged_logs import UNTIMED, MergedLogs, Progress, merged_lo
 from monitor.settings import Settings
 from monitor.storage.rocks import RocksStore
 from monitor.track.event_time import Clock
+from monitor.track.history import HistoryLog
 from monitor.track.tracker import Baselines, no_baselines
 from monitor.view.snapshot import Snapshot
 
@@ -43,6 +44,7 @@ def replay(
     progress: Progress = lambda stage, done, total: None,
     baselines: Baselines = no_baselines,
     screen: Screen = lambda events, pipeline: events,
+    history: HistoryLog | None = None,
 ) -> Snapshot:
     """Raises `UnreadableLog`."""
     with ExitStack() as stack:
@@ -50,7 +52,7 @@ def replay(
         store = (
             stack.enter_context(closing(RocksStore(scratch / "join"))) if settings.join else None
         )
-        pipeline = Pipeline(settings, store=store, baselines=baselines)
+        pipeline = Pipeline(settings, store=store, baselines=baselines, history=history)
         with merged_logs(paths, settings, pipeline.aggregator, scratch, progress) as logs:
             return _Replay(pipeline, logs).play(progress, screen)
 

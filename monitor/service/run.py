@@ -24,6 +24,7 @@ from monitor.storage.checkpoint import Offsets, StateError
 from monitor.storage.directory import StateDirectory
 from monitor.storage.rocks import StoreCorrupt
 from monitor.web.baselines import BaselineRoutes
+from monitor.web.decisions import Decisions
 from monitor.web.reading import Reading
 from monitor.web.server import serving
 from monitor.web.writing import Writing
@@ -66,6 +67,7 @@ def serve(engine: Engine, settings: Settings, stop: Event) -> None:
         *reading.health_routes(),
         *reading.report_routes(),
         *Writing(engine, settings).routes(),
+        *Decisions(engine).routes(),
         *BaselineRoutes(engine, settings).routes(),
     ]
     with listening(routes, settings):

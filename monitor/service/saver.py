@@ -12,11 +12,15 @@ from typing import Any
 
 from monitor.names import printable
 from monitor.pipeline import Pipeline
+from monitor.service import history
 from monitor.settings import Settings
 from monitor.settings.sources import HTTP
 from monitor.storage.checkpoint import Offsets, StateError, mismatch
 from monitor.storage.directory import StateDirectory
+from monitor.storage.history import HistoryDatabase
 from monitor.storage.rocks import StoreCorrupt
+from monitor.stored.checkpoint import StoredCheckpoint
+from monitor.track.history import HistoryLog
 from monitor.track.reconcile import reconcile
 from monitor.track.tracker import Baselines, no_baselines
 
@@ -33,10 +37,34 @@ def restore(
     directory: StateDirectory, settings: Settings, baselines: Baselines = no_baselines
 ) -> tuple[Pipeline, Offsets]:
     saved, directory.restored = directory.restored, None
+    kept, history_log = saved.history if saved else None, None
+    if settings.history.enabled:
+        history_log = HistoryLog.load(kept) if kept else HistoryLog()
+        directory.history = HistoryDatabase(directory.path / "history.sqlite", settings.history)
     if saved is None:
-        return Pipeline(settings, store=directory.store, baselines=baselines), Offsets()
+        pipeline, offsets = (
+            Pipeline(settings, None, directory.store, baselines, history_log),
+            Offsets(),
+        )
+    else:
+        pipeline, offsets = (
+            _resumed(saved, directory, settings, baselines, history_log),
+            Offsets.load(saved.offsets),
+        )
+    if directory.history:
+        history.resume(directory.history, pipeline.tracker, was_kept=kept is not None)
+    return pipeline, offsets
+
+
+def _resumed(
+    saved: StoredCheckpoint,
+    directory: StateDirectory,
+    settings: Settings,
+    baselines: Baselines,
+    history_log: HistoryLog | None,
+) -> Pipeline:
     try:
-        pipeline = Pipeline(settings, saved.pipeline, directory.store, baselines)
+        pipeline = Pipeline(settings, saved.pipeline, directory.store, baselines, history_log)
     except ValueError as error:
         # Each detector's struct, and words such as an incident's kind, are checked only here.
         raise mismatch(directory.path / "checkpoint", error) from error
@@ -55,7 +83,7 @@ def restore(
         )
     for note in notes:
         log.warning("Settings changed. %s", printable(note))
-    return pipeline, Offsets.load(saved.offsets)
+    return pipeline
 
 
 def _moves_the_join(before: Settings, now: Settings) -> bool:
@@ -105,7 +133,9 @@ class Saver:
         self._began, self._is_hurried = time.monotonic(), False
         self._outcomes = dict(pipeline.tracker.outcomes)
         changes = pipeline.joiner.overlay.seal() if pipeline.joiner else {}
-        draft = self._directory.draft(self._settings, pipeline.dump(), offsets, changes)
+        draft = self._directory.draft(
+            self._settings, pipeline.dump(), offsets, changes, pipeline.tracker.history
+        )
         self._writing = self._writer.submit(self._directory.save, draft)
         self._cpu_seconds = time.thread_time() - cpu_before
 
@@ -132,6 +162,10 @@ class Saver:
         self.saved_at, self.problem = time.time(), None
         if self._pipeline.joiner:
             self._pipeline.joiner.overlay.release()
+        if (tracker := self._pipeline.tracker).history and self._directory.history:
+            history.after_write(
+                tracker.history, self._directory.history, history.minute_of(tracker)
+            )
 
     def close(self) -> None:
         self.wait()

@@ -117,6 +117,10 @@ class ModelSettings(Section):
     """Whether `join.assume_label` applies to the model."""
     label_sampling: dict[ClassName, Annotated[float, Field(ge=1e-6, le=1)]] = {}
     """By predicted class, the share of events that get a label. `*` is for all other classes."""
+    shadow_versions: Annotated[list[Name], CommaSeparated] = []
+    """Versions that are not served. They are scored and compared, and in no other figure."""
+    margin: Annotated[float, Field(ge=0, le=0.5)] = 0.02
+    """How much lower a new version's F1 may be, and still be promoted."""
     baseline: BaselineSettings | None = None
     """A file to take the baseline from."""
     ood: Ood | None = None

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from monitor.settings.fields import Fields
+from monitor.settings.history import HistorySettings
 from monitor.settings.join import JoinSettings, ModelJoin
 from monitor.settings.kafka import KafkaSettings
 from monitor.settings.models import ModelSettings
@@ -78,6 +79,8 @@ class Settings(Section):
     """Sliding windows, in whole minutes."""
     join: JoinSettings | None = None
     """Set when labels arrive apart from their predictions."""
+    history: HistorySettings = HistorySettings()
+    """The counts by hour and by day that `report` reads."""
     fields: Fields = Fields()
     """Where things are in a message."""
     sources: dict[Name, Source] = {}

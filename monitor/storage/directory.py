@@ -5,6 +5,7 @@ Saving goes in this order, and a crash between any two steps is safe:
 1. The checkpoint replaces the last one. It holds the join's changes since the store's generation.
 2. Those changes go into the store, which then takes the checkpoint's generation.
 3. The journal's segments that the checkpoint covers are removed.
+4. The history's batches that it holds go into the history's database.
 
 Opening does steps 2 and 3 again if they did not finish. A checkpoint of an older format is migrated
 in memory, and stays on disk until one of the new format has been written and read back.
@@ -28,10 +29,12 @@ from monitor.settings import Source
 from monitor.storage import checkpoint
 from monitor.storage.checkpoint import Damaged, Offsets, StateError
 from monitor.storage.deliveries import Deliveries
+from monitor.storage.history import HistoryDatabase
 from monitor.storage.journal import Journal
 from monitor.storage.rocks import RocksStore, StoreCorrupt
 from monitor.stored import codec
 from monitor.stored.checkpoint import StoredCheckpoint, StoredPipeline
+from monitor.track.history import Batch, HistoryLog
 
 log = logging.getLogger(__name__)
 _GENERATION = b"generation"
@@ -48,6 +51,8 @@ class Draft(NamedTuple):
     generation: int
     join_changes: Changes
     journal_segment: int
+    history: dict[int, Batch]
+    minute: int
 
 
 class StateDirectory:
@@ -59,6 +64,7 @@ class StateDirectory:
         self.notes: list[str] = []
         """What had to be set aside."""
         self.store: RocksStore | None = None
+        self.history: HistoryDatabase | None = None
         self._store_failed = False
         self.journal_source: Source | None = None
         """How HTTP bodies were read when the journal was written."""
@@ -133,13 +139,20 @@ class StateDirectory:
         log.error("%s", self.notes[-1])
 
     def draft(
-        self, settings: str, pipeline: StoredPipeline, offsets: Offsets, join_changes: Changes
+        self,
+        settings: str,
+        pipeline: StoredPipeline,
+        offsets: Offsets,
+        join_changes: Changes,
+        history: HistoryLog | None = None,
     ) -> Draft:
+        batches, now = history.seal() if history else {}, pipeline.tracker.now
         self._generation += 1
         content = StoredCheckpoint(
             settings=settings,
             pipeline=pipeline,
             offsets=offsets.dump(),
+            history=history.dump() if history else None,
             deliveries=self.deliveries.dump(),
             journal_segment=self.journal.rotate(),
             generation=self._generation,
@@ -147,7 +160,14 @@ class StateDirectory:
             join_changes=join_changes,
         )
         captured = codec.capture(content)
-        return Draft(captured, content.generation, content.join_changes, content.journal_segment)
+        return Draft(
+            captured,
+            content.generation,
+            content.join_changes,
+            content.journal_segment,
+            batches,
+            int(max(now, 0) // 60),
+        )
 
     def save(self, draft: Draft) -> float:
         """Returns the CPU seconds that packing it took.
@@ -171,6 +191,8 @@ class StateDirectory:
             self._apply(self.store, draft.join_changes, draft.generation)
             self._store_failed = False
         self.journal.drop_before(draft.journal_segment)
+        if self.history and draft.history:
+            self.history.write(draft.history, draft.minute)
         return packing
 
     def recover(self) -> None:

@@ -46,7 +46,7 @@ def to_format_2(checkpoint: Plain) -> Plain:
             "matches": join["matches"]["chunks"],
             "stats": join["stats"],
         }
-    return checkpoint | {"deliveries": {"replies": {}, "holds": {}}}
+    return checkpoint | {"deliveries": {"replies": {}, "holds": {}}, "history": None}
 
 
 def _model(model: Plain) -> Plain:
@@ -73,6 +73,8 @@ def _model(model: Plain) -> Plain:
             "is_from_settings": False,
         },
         "examples": [],
+        "version_counts": {"runs": {}, "merged": {}, "unmerged": _no_minute_counts()},
+        "rollout": {"serving": {}, "successor": None, "level": no_counts(), "next_minute": 0},
     }
 
 

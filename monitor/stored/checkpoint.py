@@ -1,6 +1,7 @@
 """The top of a checkpoint, and the parts of it that are outside the tracker."""
 
 from monitor.stored.base import Stored
+from monitor.stored.counts import StoredMinuteCounts
 from monitor.stored.track import StoredTracker
 
 
@@ -65,6 +66,20 @@ class StoredDeliveries(Stored):
     holds: dict[str, tuple[float, float]]
 
 
+class StoredNamedCounts(Stored):
+    classes: list[str]
+    slices: list[tuple[str, str]]
+    counts: StoredMinuteCounts
+
+
+class StoredHistory(Stored):
+    """The batches that the history's database may not have yet, by number and model."""
+
+    batches: dict[int, dict[str, list[StoredNamedCounts]]]
+    next_number: int
+    counted_before: int | None
+
+
 class StoredCheckpoint(Stored):
     """The whole payload of the checkpoint file."""
 
@@ -73,6 +88,7 @@ class StoredCheckpoint(Stored):
     pipeline: StoredPipeline
     offsets: StoredOffsets
     deliveries: StoredDeliveries
+    history: StoredHistory | None
     journal_segment: int
     """The first segment of the journal whose events have not been counted."""
     generation: int

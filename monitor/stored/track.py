@@ -60,6 +60,23 @@ class StoredImmatureCounts(Stored):
     shelved: dict[int, tuple[int, int]]
 
 
+class StoredVersionCounts(Stored):
+    """The counts of versions by stratum, and each version's first and last minute of labels."""
+
+    runs: dict[int, tuple[int, int]]
+    merged: dict[int, StoredCounts]
+    unmerged: StoredMinuteCounts
+
+
+class StoredRollout(Stored):
+    """Each version's traffic, as `track.rollout.Serving` has it, and the one that took over."""
+
+    serving: dict[int, tuple[int, int, int, int, int, int | None]]
+    successor: tuple[int, int] | None
+    level: StoredCounts
+    next_minute: int
+
+
 class StoredFeatures(Stored):
     """A model's input features, under the keys of `feature_keys`."""
 
@@ -98,6 +115,8 @@ class StoredModel(Stored):
     features: StoredFeatures | None
     given: StoredGivenBaselines
     examples: list[StoredExample]
+    version_counts: StoredVersionCounts
+    rollout: StoredRollout
 
 
 class StoredTurnedAway(Stored):

@@ -20,6 +20,7 @@ class Tasks:
     def __init__(self, settings: Settings) -> None:
         self.default = _task(settings, None)
         self.named = {name: _task(settings, name) for name in settings.models}
+        self.has_shadows = any(own.shadow_versions for own in settings.every_model)
 
     def __getitem__(self, model: str) -> Task:
         return self.named.get(model, self.default)

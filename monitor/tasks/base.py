@@ -1,6 +1,7 @@
 """What every kind of task has: classes with tp, fp and fn, and a headline F1 over them."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -101,6 +102,12 @@ class Task(ABC):
 
     def classes_in(self, prediction: Value) -> Iterable[str]:
         return [str(self.parse(prediction))]
+
+    def outcomes(self, label: Value, prediction: Value) -> Counter[tuple[Measure, str]]:
+        """What one event adds to each class's tp, fp and fn."""
+        truth, answer = str(self.parse(label)), str(self.parse(prediction))
+        wrong = [(Measure.FN, truth), (Measure.FP, answer)]
+        return Counter([(Measure.TP, truth)] if truth == answer else wrong)
 
     def sampling_weight(self, prediction: Value) -> float:
         """One over the chance of a label, which is the highest that any of its classes has."""

@@ -5,7 +5,7 @@ has it. Cases are numbered in the order in which they are finished. Nothing reac
 before `count`, except that a class gets its code when it is first added.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -48,3 +48,16 @@ class Contributions:
             self._sheet.count(
                 measure, among(rows, events), classes[entry], details[entry], counts[entry]
             )
+
+
+class ClassOutcomes(Contributions):
+    """Keeps one case's tp, fp and fn by class, and counts nothing."""
+
+    def __init__(self) -> None:
+        self.found: Counter[tuple[Measure, str]] = Counter()
+
+    def add(
+        self, measure: Measure, name: str | None = None, detail: int = 0, count: int = 1
+    ) -> None:
+        if name is not None and measure in (Measure.TP, Measure.FP, Measure.FN):
+            self.found[measure, name] += count

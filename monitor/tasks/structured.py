@@ -1,6 +1,7 @@
 """Tasks whose values have parts. Each distinct pair is compared once, however often it occurs."""
 
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -13,7 +14,7 @@ from monitor.events.columns import Column, Value
 from monitor.events.literals import structure
 from monitor.settings import ModelSettings
 from monitor.tasks.base import Task
-from monitor.tasks.contributions import Contributions
+from monitor.tasks.contributions import ClassOutcomes, Contributions
 
 Parsed = TypeVar("Parsed", bound=Hashable)
 StructuredT = TypeVar("StructuredT", bound="Structured[Any]")
@@ -62,6 +63,11 @@ class Structured(Task, Generic[Parsed]):
 
     def classes_in(self, prediction: Value) -> Iterable[str]:
         return self.predicted_classes(self.parse(prediction))
+
+    def outcomes(self, label: Value, prediction: Value) -> Counter[tuple[Measure, str]]:
+        adds = ClassOutcomes()
+        self.compare(self.parse_label(label), self.parse(prediction), adds)
+        return adds.found
 
     def count_predictions(self, counter: CellCounter, predictions: Column[Value]) -> None:
         distinct, adds = predictions.compacted(), Contributions(counter)

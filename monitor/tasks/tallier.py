@@ -20,18 +20,20 @@ from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.counter import EVERY, NO_SLICE, CellCounter, Selection, selected
 from monitor.counts.examples import Example
 from monitor.counts.features import count_features
+from monitor.counts.merge import merge
 from monitor.counts.sparse import MinuteCounts, run_starts, stable_order
 from monitor.counts.split import split_tally
-from monitor.counts.tally import WHOLE, ModelTally, Slice, TallyCells
+from monitor.counts.tally import WHOLE, ModelTally, Slice, Tally, TallyCells
 from monitor.events.columns import Column, Events, Joined
 from monitor.feature_keys import feature_of
 from monitor.names import DEFAULT_MODEL, MISSING, OTHER
 from monitor.settings.models import CROSS
-from monitor.tasks import Tasks, scoring
+from monitor.tasks import Tasks, scoring, shadows
 from monitor.tasks.base import Task
 from monitor.tasks.consistency import Repeats
 from monitor.tasks.examples import examples_of
 from monitor.tasks.validate import still_valid
+from monitor.tasks.versions import count_by_version, duel_cells
 
 _FEW_EVENTS = 100
 Group = tuple[str, ...]
@@ -44,6 +46,20 @@ class NamesOfFeatures(Protocol):
 
 def tally_events(events: Events, tasks: Tasks, repeats: Repeats | None) -> dict[str, ModelTally]:
     """For events that carry their own labels."""
+    served, unserved = shadows.split(events)
+    if not len(unserved):
+        return _tally_events(served, tasks, repeats)
+    return _with_shadows(*(_tally_events(own, tasks, repeats) for own in (served, unserved)))
+
+
+def _with_shadows(
+    served: dict[str, ModelTally], unserved: dict[str, ModelTally]
+) -> dict[str, ModelTally]:
+    narrowed = {name: shadows.in_own_slices(own) for name, own in unserved.items()}
+    return merge([Tally(served), Tally(narrowed)]).models
+
+
+def _tally_events(events: Events, tasks: Tasks, repeats: Repeats | None) -> dict[str, ModelTally]:
     tallies: dict[str, ModelTally] = {}
     for names, own in _by_group(events, _groups([events], tasks), tasks):
         group = _GroupCounter(names, tasks[names[0]], repeats)
@@ -60,6 +76,21 @@ def tally_events(events: Events, tasks: Tasks, repeats: Repeats | None) -> dict[
 
 def tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict[str, ModelTally]:
     """For what the join gives: predictions, their first pairs, and changes to either."""
+    served, unserved = shadows.split_joined(joined)
+    tallies = _tally_joined(served, tasks, repeats)
+    if unserved:
+        tallies = _with_shadows(tallies, _tally_joined(unserved, tasks, repeats))
+    for name, duels in joined.duels.items():
+        classes = defaultdict(count(1).__next__, {OTHER: 0})
+        cells = duel_cells(tasks[name], duels, classes.__getitem__)
+        own = ModelTally(list(classes), corrections=cells)
+        tallies[name] = merge(
+            [Tally({name: tallies.get(name, ModelTally())}), Tally({name: own})]
+        ).models[name]
+    return tallies
+
+
+def _tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict[str, ModelTally]:
     held = (joined.pairs, joined.corrected, joined.withdrawn, joined.moved_from, joined.moved_to)
     parts = [joined.predictions, *(still_valid(events, tasks) for events in held)]
     groups = _groups(parts, tasks)
@@ -93,7 +124,7 @@ def add_features(tallies: dict[str, ModelTally], events: Events, names: NamesOfF
     """Adds the input features of new predictions, or of their requests."""
     if events.features is None:
         return
-    events = events.where(events.features[:, 0] != 0)
+    events = events.where((events.features[:, 0] != 0) & ~shadows.are_shadows(events))
     models = [(name,) for name in events_by_model(events.model)]
     for (name,), own in _split(events, models):
         assert own.features is not None
@@ -219,6 +250,7 @@ class _GroupCounter:
         events = events[rows]
         counter.count(Measure.LABELED, rows)
         right = self._task.count_pairs(counter, rows, events.label, events.prediction)
+        count_by_version(counter, rows, events, right)
         scoring.count_scores(self._task, counter, rows, events, bins[rows], right)
         if (most := self._task.settings.examples) and not right.all():
             kept = self._withdrawn if self.is_withdrawing else self._examples

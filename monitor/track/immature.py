@@ -3,7 +3,7 @@
 Each count is released once, some time before the windows or detectors reach its minute. Those in
 memory follow every remap. Those in the store carry their names instead, and get codes again when
 they are read: a name that has lost its slot meanwhile counts as `(other)`, as it does overall.
-`(missing)` is not kept, and is worked out on release.
+`(missing)` is worked out on release, except that of versions, from which shadows are left out.
 """
 
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ from monitor.counts.reorder_buffer import BLOCK_MINUTES, ReorderBuffer
 from monitor.counts.sparse import NO_COUNTS, MinuteCounts
 from monitor.counts.tally import Slice, TallyCells
 from monitor.join.store import Overlay, Queue
-from monitor.names import MISSING
+from monitor.names import MISSING, VERSION
 from monitor.stored.track import StoredImmatureCounts
 from monitor.track import recode
 from monitor.track.dictionary import Dictionary
@@ -60,7 +60,9 @@ class ImmatureCounts:
     ) -> MinuteCounts:
         """Adds `arrivals`, and hands back those of earlier minutes. `before` starts a block."""
         if len(arrivals):
-            is_missing = np.array([value == MISSING for _, value in dictionary.names.slices])
+            is_missing = np.array(
+                [value == MISSING and name != VERSION for name, value in dictionary.names.slices]
+            )
             arrivals = arrivals.where(~is_missing[cells.slice_of(arrivals.keys)])
         due = [self.recent.release(arrivals, before)]
         block = before // BLOCK_MINUTES
@@ -73,7 +75,7 @@ class ImmatureCounts:
             self._shelve(dictionary, shelf.overlay)
         if not len(counts := MinuteCounts.concat(due)):
             return NO_COUNTS
-        return recode.with_missing(counts.summed(), dictionary.names, None)
+        return recode.with_missing(counts.summed(), dictionary.names, None, but=VERSION)
 
     def _shelve(self, dictionary: Dictionary, overlay: Overlay) -> None:
         """The largest blocks go, so that chunks are few."""

@@ -5,6 +5,7 @@ of minutes to the alerts. Every part is indexed by the dictionary's codes, so a 
 of them before anything else does. Corrections reach the windows and never the alerts.
 """
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -36,8 +37,10 @@ from monitor.track.features import ModelFeatures
 from monitor.track.given import GivenBaselines
 from monitor.track.immature import ImmatureCounts, Shelf
 from monitor.track.minute_queue import MinuteQueue
+from monitor.track.rollout import ClosedMinutes, Rollout
 from monitor.track.strays import FLOOD, has_ebbed, id_like_classes
 from monitor.track.usage import ModelUsage
+from monitor.track.version_counts import VersionCounts
 from monitor.track.windowed_counts import WindowedCounts
 
 _EXAMPLES_OF_AN_INCIDENT = 20
@@ -50,6 +53,7 @@ class ModelUpdate(NamedTuple):
     accepted: int
     too_old: int
     incidents: list[Incident]
+    counted: EncodedTally
 
 
 @dataclass
@@ -76,6 +80,8 @@ class Model:
     given: GivenBaselines = field(default_factory=GivenBaselines)
     examples: list[Example] = field(default_factory=list)
     """Its latest mistakes. The list is replaced and never changed."""
+    version_counts: VersionCounts = field(default_factory=VersionCounts)
+    rollout: Rollout = field(default_factory=Rollout)
     oldest_minute: int = 0
     """At the last update, a prediction from before this minute was too old."""
     revision: int = 0
@@ -138,11 +144,12 @@ class Model:
         features, incidents = self._update_features(tally, tick, settings.limits), []
         if is_watched and (len(traffic) or len(labels) or len(features)):
             context = self.context(task, settings.limits)
-            incidents = self.alerts.update(traffic, labels, context, tick.label_lag, features)
+            closed = ClosedMinutes(traffic, labels, features)
+            incidents = self.rollout.judge(closed, self.alerts, context, tick.label_lag)
         if most := task.settings.examples:
             incidents = self._update_examples(tally or ModelTally(), most, incidents)
         self.events += arrived
-        return ModelUpdate(arrived - too_old, too_old, incidents)
+        return ModelUpdate(arrived - too_old, too_old, incidents, news)
 
     def _update_features(
         self, tally: ModelTally | None, tick: ClockTick, limits: Limits
@@ -224,7 +231,10 @@ class Model:
                 due = immature.release(counts.where(is_early), before, self.dictionary, own)
                 self.labels.defer(counts.where(is_early), due)
                 labels[kind] = MinuteCounts.concat([counts.where(~is_early), due])
-        self.labels.add(MinuteCounts.concat(labels))
+        self.labels.add(counts := MinuteCounts.concat(labels))
+        if len(counts) and len(versions := self.dictionary.names.slices.versions) > 1:
+            mature_before = tick.labels.window_end // 60 + 1 if tick.label_lag else math.inf
+            self.version_counts.add(counts, versions, mature_before)
         return labels[0]
 
     def sweep(self, task: Task) -> None:
@@ -252,6 +262,8 @@ class Model:
             queue.waiting.remap(remap)
         for immature in self.immature:
             immature.remap(remap)
+        self.version_counts.remap(remap.without_new_missing())
+        self.rollout.remap(remap.without_new_missing())
         self.timeline.remap(remap.without_new_missing())
         self.alerts.remap(remap.without_new_missing())
         self.given = replace(
@@ -290,6 +302,8 @@ class Model:
             features=self.features.dump() if self.features else None,
             given=self.given.dump(),
             examples=list(self.examples),
+            version_counts=self.version_counts.dump(),
+            rollout=self.rollout.dump(),
         )
 
     @classmethod
@@ -316,4 +330,6 @@ class Model:
             features=ModelFeatures.load(stored.features) if stored.features else None,
             given=GivenBaselines.load(stored.given),
             examples=[Example(*own) for own in stored.examples],
+            version_counts=VersionCounts.load(stored.version_counts),
+            rollout=Rollout.load(stored.rollout),
         )

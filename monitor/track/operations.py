@@ -89,6 +89,18 @@ def accept(tracker: Tracker, target: Target, note: str | None = None) -> Command
     return CommandResult(resolved, outcome.changes, outcome.refusals)
 
 
+def retire(tracker: Tracker, name: str, version: str) -> CommandResult:
+    """Detectors leave the version alone until it predicts again."""
+    model, context = _find(tracker, Target(name))
+    if (part := (VERSION, version)) not in context.slices:
+        raise NotFound(f"model {name!r} has no version {version!r}")
+    model.rollout.retire(context.slices.index(part), int(tracker.time.now // 60))
+    model.revision += 1
+    resolved = model.alerts.retire(part, context, tracker.time.now)
+    log.info(printable(f"An operator retired version {version} of {name}."))
+    return CommandResult([Change(name, incident) for incident in resolved])
+
+
 def set_baseline(tracker: Tracker, name: str, file: BaselineFile, version: str) -> CommandResult:
     """The model need not have had an event yet."""
     if not tracker.admits(name, file.origin.predictions):

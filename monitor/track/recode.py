@@ -9,7 +9,7 @@ from monitor.counts import cells
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import NO_COUNTS, MinuteCounts
 from monitor.counts.tally import ModelTally, TallyCells
-from monitor.names import MISSING
+from monitor.names import MISSING, VERSION
 from monitor.track.vocabulary import Vocabulary
 
 
@@ -62,35 +62,39 @@ def keyed(table: TallyCells, slice_codes: Ints, class_codes: Ints) -> MinuteCoun
 
 
 def with_missing(
-    counts: MinuteCounts, vocabulary: Vocabulary, events: Measure | None
+    counts: MinuteCounts, vocabulary: Vocabulary, events: Measure | None, but: str = ""
 ) -> MinuteCounts:
     """Adds each segment's `(missing)`: the whole model less the segment's values.
 
-    `events` counts each event once, which shows cheaply where nothing is missing.
+    `events` counts each event once, which shows cheaply where nothing is missing. The segment
+    `but` has its own already.
     """
     if not len(counts):
         return counts
-    return MinuteCounts.concat([counts, *_missing(counts, vocabulary, events)])
+    return MinuteCounts.concat([counts, *_missing(counts, vocabulary, events, but)])
 
 
 def _missing(
-    counts: MinuteCounts, vocabulary: Vocabulary, events: Measure | None
+    counts: MinuteCounts, vocabulary: Vocabulary, events: Measure | None, but: str
 ) -> Iterator[MinuteCounts]:
     size, segments = len(vocabulary.slices), vocabulary.segments()
     if events is not None:
         counted = (cells.measure_of(counts.keys) == int(events)).nonzero()[0]
         totals = np.bincount(cells.slice_of(counts.keys[counted]), counts.values[counted], size)
-        if totals.sum() == totals[WHOLE_MODEL] * (1 + len(segments)):
+        has_shadows = VERSION in segments and totals[vocabulary.slice_code((VERSION, MISSING))]
+        if has_shadows:
+            events = None
+        elif totals.sum() == totals[WHOLE_MODEL] * (1 + len(segments)):
             return
     slices = cells.slice_of(counts.keys)
     for segment, codes in segments.items():
-        if events is not None and totals[codes].sum() == totals[WHOLE_MODEL]:
+        if segment == but or (events is not None and totals[codes].sum() == totals[WHOLE_MODEL]):
             continue
         signs = np.zeros(size, np.int64)
-        signs[codes], signs[WHOLE_MODEL] = -1, 1
+        missing = vocabulary.slice_code((segment, MISSING))
+        signs[codes], signs[WHOLE_MODEL], signs[missing] = -1, 1, 0
         chosen = ((signs[slices] != 0) & cells.is_per_slice(counts.keys)).nonzero()[0]
-        missing = vocabulary.slice_code((segment, MISSING)) << cells.SLICE_SHIFT
-        keys = counts.keys[chosen] & cells.WITHIN_SLICE | missing
+        keys = counts.keys[chosen] & cells.WITHIN_SLICE | missing << cells.SLICE_SHIFT
         yield MinuteCounts(
             counts.minutes[chosen], keys, counts.values[chosen] * signs[slices[chosen]]
         )

@@ -19,6 +19,7 @@ from monitor.tasks import Tasks
 from monitor.track.baselines import follow_settings
 from monitor.track.event_time import Clock, EventTime
 from monitor.track.given import BaselineFile
+from monitor.track.history import HistoryLog, NamedCounts
 from monitor.track.immature import Shelf
 from monitor.track.model import Model
 from monitor.track.model_slots import ModelSlots
@@ -53,6 +54,7 @@ class Tracker:
         self.baselines: Baselines = no_baselines
         self.overlay: Overlay | None = None
         """The join's, in which counts wait for maturity."""
+        self.history: HistoryLog | None = None
         self.models: dict[str, Model] = {}
         self.outcomes: dict[str, int] = {}
         self.rejects: dict[str, int] = {}
@@ -127,6 +129,10 @@ class Tracker:
                 own, task = tally.models.get(name), self.tasks[name]
                 update = model.update(own, tick, task, self.settings, shelf)
                 _add(self.outcomes, {"accepted": update.accepted, "too_old": update.too_old})
+                if self.history and own:
+                    names = model.dictionary.names
+                    for counts in update.counted[:3]:
+                        self.history.add(name, NamedCounts(names.classes, names.slices, counts))
                 changes += [Change(name, incident) for incident in update.incidents]
 
         self._slots.note_flush(tally.models.keys(), is_new_minute=is_new_minute)

@@ -15,7 +15,7 @@ import numpy as np
 
 from monitor.arrays import Bools, Ints
 from monitor.counts.tally import WHOLE, Slice
-from monitor.names import MISSING, OTHER
+from monitor.names import MISSING, OTHER, VERSION
 from monitor.settings import Limits
 from monitor.track.strays import TurnedAway, gives_way
 
@@ -46,6 +46,11 @@ class Slices(Names[Slice]):
             if segment:
                 codes[segment].append(code)
         return dict(codes)
+
+    @cached_property
+    def versions(self) -> Ints:
+        codes = self.by_segment.get(VERSION, [])
+        return np.array([code for code in codes if self[code][1] not in (MISSING, OTHER)], np.int64)
 
     @cached_property
     def others(self) -> dict[str, int]:

@@ -20,7 +20,7 @@ from monitor.track.event_time import FOREVER
 # A merge costs as much as the totals are large. Past this size, even several minutes share one.
 LARGE_TOTAL = 20_000
 _FEW_COUNTS, _MOST_PARTS = 1000, 20
-_BEFORE_ANY_WINDOW = -(1 << 50)
+_BEFORE_ANY_WINDOW = -int(FOREVER)
 
 
 class LazyTotal(NamedTuple):

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
 from monitor.arrays import Ints
 from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.tally import Slice
 from monitor.metrics.fairness import GAPS, RATES, GroupGap, GroupRate
 from monitor.metrics.score_quality import BEST_THRESHOLD, best_thresholds
 from monitor.metrics.slice_counts import SliceCounts
@@ -15,7 +17,13 @@ from monitor.metrics.values import SliceScores
 from monitor.scores.classes import defined
 from monitor.scores.fairness import Groups, is_group
 from monitor.scores.intervals import BoundedScores
-from monitor.view.model import ModelView
+from monitor.tasks.base import Task
+
+
+class SlicedModel(Protocol):
+    name: str
+    task: Task
+    slices: list[Slice]
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ class SegmentFairness:
     """One segment over one span: as the model decided, and as its best threshold would have."""
 
     segment: str
-    view: ModelView
+    view: SlicedModel
     whole: SliceScores
     """The whole model's row over the same span."""
     rows: Ints
@@ -94,13 +102,13 @@ class SegmentFairness:
         return GroupFigures(names, by_row.where(rows), labeled[rows].tolist(), least)
 
 
-def compared_segments(view: ModelView) -> list[str]:
+def compared_segments(view: SlicedModel) -> list[str]:
     if view.task.average != "binary":
         return []
     return list(dict.fromkeys(view.task.settings.fairness_segments))
 
 
-def fairness(view: ModelView, counts: SliceCounts, span: str) -> list[SegmentFairness]:
+def fairness(view: SlicedModel, counts: SliceCounts, span: str) -> list[SegmentFairness]:
     """`counts` must have a row over the span for the whole model and for each group."""
     groups: dict[str, list[int]] = {segment: [] for segment in compared_segments(view)}
     if not groups:

@@ -3,6 +3,7 @@
 A view reads one snapshot, which never changes, so whatever it has worked out stays true.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -119,18 +120,10 @@ class ModelView:
         seen = typical_weight(labels) if has_weights(labels.keys) else 1.0
         return max([seen, *(1 / share for share in shares)])
 
-    def confusion(self, span: Span) -> dict[str, dict[str, float]]:
-        """Counts by truth and then prediction. Cells that are 0 are left out."""
-        matrix: dict[str, dict[str, float]] = {}
-        labels = weighed(span.labels.of_slice(WHOLE_MODEL))
-        for measure in (Measure.TP, Measure.CONFUSION):
-            cells = (column.tolist() for column in labels.measure(measure))
-            for truth, predicted, count in zip(*cells, strict=True):
-                answer = self.classes[truth if measure == Measure.TP else predicted]
-                if measure == Measure.CONFUSION and truth == predicted:
-                    answer = DIFFERENT_OTHER
-                matrix.setdefault(self.classes[truth], {})[answer] = count
-        return {truth: dict(sorted(row.items())) for truth, row in sorted(matrix.items())}
+    @cached_property
+    def version_strata(self) -> dict[int, Counts]:
+        mature_before = self.label_time // 60 if self.label_lag else math.inf
+        return self.state.version_counts.strata(mature_before)
 
     @cached_property
     def _baseline(self) -> Counts:
@@ -202,7 +195,14 @@ class ModelView:
 
     def detector_state(self, code: int) -> str:
         unwatched = self.slices[code][1] == OTHER or code >= self.context.watched_slices
-        if unwatched or not self.context.settings.enabled:
+        serving = self.state.serving.get(code)
+        has_stopped = serving is not None and serving.stopped_at is not None
+        if (
+            unwatched
+            or has_stopped
+            or self.context.is_shadow(code)
+            or not self.context.settings.enabled
+        ):
             return "off"
         if self.is_armed(code):
             return "armed"
@@ -210,12 +210,12 @@ class ModelView:
         return "too_thin" if self._minutes_of_labels >= 60 and is_thin else "learning"
 
     @property
-    def _label_time(self) -> float:
+    def label_time(self) -> float:
         return self.snapshot.now - self.label_lag
 
     @property
     def _minutes_of_labels(self) -> float:
-        return self._label_time / 60 - self.state.first_minute
+        return self.label_time / 60 - self.state.first_minute
 
     def _labels_a_minute(self, code: int) -> float:
         window = self.longest_window
@@ -232,7 +232,7 @@ class ModelView:
         if self.task.average == "binary" and self.task.positive in self.classes:
             stream = self.classes.index(self.task.positive)
         labels_a_day = self._labels_a_minute(WHOLE_MODEL) * DAY
-        minute = int(max(self._label_time, 0) // 60)
+        minute = int(max(self.label_time, 0) // 60)
         rule = Rule.for_f1(self.context.settings)
         return smallest_drop(limits, stream, minute, labels_a_day, rule)
 
@@ -301,3 +301,17 @@ class ModelView:
 
 def model_views(snapshot: Snapshot) -> list[ModelView]:
     return [ModelView(snapshot, state) for state in snapshot.models.values()]
+
+
+def confusion(labels: Counts, classes: Sequence[str]) -> dict[str, dict[str, float]]:
+    """Counts by truth and then prediction. Cells that are 0 are left out."""
+    matrix: dict[str, dict[str, float]] = {}
+    labels = weighed(labels.of_slice(WHOLE_MODEL))
+    for measure in (Measure.TP, Measure.CONFUSION):
+        cells = (column.tolist() for column in labels.measure(measure))
+        for truth, predicted, count in zip(*cells, strict=True):
+            answer = classes[truth if measure == Measure.TP else predicted]
+            if measure == Measure.CONFUSION and truth == predicted:
+                answer = DIFFERENT_OTHER
+            matrix.setdefault(classes[truth], {})[answer] = count
+    return {truth: dict(sorted(row.items())) for truth, row in sorted(matrix.items())}

@@ -8,10 +8,11 @@ from monitor.counts.cells import WHOLE_MODEL
 from monitor.events.times import iso
 from monitor.scores.classes import defined
 from monitor.view.baselines import files_json
+from monitor.view.compare import current_comparisons
 from monitor.view.fairness import fairness
 from monitor.view.features import features_of
 from monitor.view.incidents import incidents
-from monitor.view.model import OVERALL, DriftFigures, ModelView, model_views
+from monitor.view.model import OVERALL, DriftFigures, ModelView, confusion, model_views
 from monitor.view.report_scores import Scores, fairness_json, scores_json
 from monitor.view.snapshot import Snapshot
 from monitor.view.warnings import warnings
@@ -81,7 +82,7 @@ def _model(view: ModelView) -> Report:
         if code == WHOLE_MODEL:
             whole[span] = scores
             if task.single_label:
-                scores["confusion"] = view.confusion(view.span(span))
+                scores["confusion"] = confusion(view.span(span).labels, view.classes)
         else:
             segment, value = view.slices[code]
             segments[span].setdefault(segment, {})[value] = scores
@@ -103,6 +104,7 @@ def _model(view: ModelView) -> Report:
         "fairness": fair[OVERALL],
         "window_fairness": {name: fair[name] for name in state.windows},
         "baseline": None if baseline is None else scores_json(baseline.counts)[baseline.row],
+        "comparisons": [own.json() for own in current_comparisons(view)],
         "baseline_files": files_json(state),
         "features": {
             name: {key: own._asdict() for key, own in features_of(state, name).items()}

@@ -26,8 +26,11 @@ from monitor.tasks.base import Task
 from monitor.track.event_time import earliest_minute
 from monitor.track.features import ModelFeatures
 from monitor.track.given import GivenBaselines
+from monitor.track.history import Batch
 from monitor.track.model import Model
+from monitor.track.rollout import Serving
 from monitor.track.tracker import OUTCOMES, Tracker
+from monitor.track.version_counts import VersionCounts
 from monitor.track.windowed_counts import LazyTotal
 
 
@@ -105,6 +108,8 @@ class ModelState:
     features: FeatureState | None
     given: GivenBaselines
     examples: list[Example]
+    version_counts: VersionCounts
+    serving: dict[int, Serving]
 
     @cached_property
     def history(self) -> dict[str, Buckets]:
@@ -131,6 +136,8 @@ class Snapshot:
     """For a reader who lacks the token. Ids are then in no report and on no page."""
     awaited: dict[str, ModelState] = field(default_factory=dict)
     """Models that have a baseline file and no event yet."""
+    history: dict[int, Batch] | None = None
+    """By number, the batches of the history that its database may lack. None if none is kept."""
 
     @property
     def since(self) -> float | None:
@@ -177,6 +184,7 @@ class Snapshots:
             evicted_models=tracker.evicted_models,
             join=join,
             health=health or Health(),
+            history=tracker.history.batches() if tracker.history else None,
             awaited={
                 name: self._state(name, model, 0, _learned(model))
                 for name, model in tracker.models.items()
@@ -225,6 +233,8 @@ class Snapshots:
             features=self._features(model.features) if model.features else None,
             given=model.given,
             examples=model.examples,
+            version_counts=replace(model.version_counts),
+            serving=model.rollout.serving,
         )
 
     def _features(self, own: ModelFeatures) -> FeatureState:

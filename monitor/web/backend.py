@@ -10,6 +10,7 @@ from monitor.events.batch import Message
 from monitor.track.given import BaselineFile
 from monitor.track.operations import CommandResult
 from monitor.track.tracker import Tracker
+from monitor.view.history import Database
 from monitor.view.snapshot import Snapshot
 
 
@@ -42,6 +43,9 @@ class Observed(Protocol):
 
     @property
     def snapshot(self) -> Snapshot: ...
+
+    @property
+    def history(self) -> Database | None: ...
 
     def is_alive(self) -> bool: ...
 

@@ -87,6 +87,8 @@ class Reading:
 
     async def _report(self, request: web.Request) -> web.Response:
         snapshot, model = self._snapshot_for(request), request.query.get("model")
+        if ranged := sorted(request.query.keys() & {"from", "to", "by"}):
+            return json_reply({"error": f"`{ranged[0]}` is a parameter of /api/v1/history"}, 400)
         model = model and (plain_name(model) or model)
         if model is not None and model not in snapshot.models:
             return web.json_response({"error": f"there is no model {model!r}"}, status=404)

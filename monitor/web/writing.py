@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -46,6 +46,14 @@ class CommandBody(msgspec.Struct, forbid_unknown_fields=True):
         return Target(self.model, self.kind, part, self.incident)
 
 
+class RetireBody(msgspec.Struct, forbid_unknown_fields=True):
+    model: str
+    version: str
+
+
+Body = TypeVar("Body", CommandBody, RetireBody)
+
+
 class Writing:
     def __init__(self, backend: Backend, settings: Settings) -> None:
         self._backend, self._settings = backend, settings
@@ -56,6 +64,7 @@ class Writing:
             "/api/v1/events": _quiet_to_cloudevents(guarded(self._events, self._settings)),
             ROUTE: guarded(self._events, self._settings),
             "/api/v1/incidents/resolve": guarded(self._resolve, self._settings),
+            "/api/v1/versions/retire": guarded(self._retire, self._settings),
             "/api/v1/baseline/accept": guarded(self._accept, self._settings),
         }
         posts = [web.post(path, handler) for path, handler in routes.items()]
@@ -133,12 +142,17 @@ class Writing:
         ]
 
     async def _resolve(self, request: web.Request) -> web.Response:
-        body = await _command_body(request)
+        body = await _command_body(request, CommandBody)
         result = await self._command(lambda own: operations.resolve(own, body.target, body.note))
         return json_reply({"resolved": [describe(*change) for change in result.resolved]})
 
+    async def _retire(self, request: web.Request) -> web.Response:
+        body = await _command_body(request, RetireBody)
+        result = await self._command(lambda own: operations.retire(own, body.model, body.version))
+        return json_reply({"resolved": [describe(*change) for change in result.resolved]})
+
     async def _accept(self, request: web.Request) -> web.Response:
-        body = await _command_body(request)
+        body = await _command_body(request, CommandBody)
         result = await self._command(lambda own: operations.accept(own, body.target, body.note))
         reply = {
             "resolved": [describe(*change) for change in result.resolved],
@@ -166,9 +180,9 @@ def _quiet_to_cloudevents(handler: Handler) -> Handler:
     return quiet
 
 
-async def _command_body(request: web.Request) -> CommandBody:
+async def _command_body(request: web.Request, kind: type[Body]) -> Body:
     body = await read_body(request, _COMMAND_BYTES, "the limit", lambda size: None)
     try:
-        return msgspec.json.decode(body, type=CommandBody)
+        return msgspec.json.decode(body, type=kind)
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise Refusal(400, f'expected JSON such as {{"model": "fraud"}}: {error}') from None

@@ -29,6 +29,8 @@ _PUBLISH_SECONDS = 0.2
 class WorkerStatus:
     """The worker's thread publishes a snapshot, and the HTTP server's thread only reads it."""
 
+    history = None
+
     def __init__(self, settings: Settings, reader: TopicReader, dead_letters: DeadLetters) -> None:
         self.joined = False
         self.problem: str | None = None

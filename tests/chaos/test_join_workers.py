@@ -44,7 +44,8 @@ def messages(count, random):
             found += [(1, label)] * (1 + (random.random() < 0.05))
             at += random.uniform(1, 100)
     # A replay closes its last minute, and a running monitor does not. So nothing expires in it.
-    found.append((0, {"ts": START + 2 * count + 23 * 60, "model": "intent", "prediction": "0"}))
+    for later in range(0, 23 * 60 + 1, 10):
+        found.append((0, {"ts": START + 2 * count + later, "model": "intent", "prediction": "0"}))
     return sorted(found, key=lambda own: own[1]["ts"])
 
 

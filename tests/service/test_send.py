@@ -66,7 +66,7 @@ def test_a_history_pairs_up_through_lost_replies_and_a_crash(fleet, history, tmp
                 run.start().until("it to be ready", lambda: run.get("/readyz"))
                 # Longer than a quiet source holds the watermark back.
                 time.sleep(2.5)
-            raise NoAnswer("the reply was lost", may_pass=True)
+            raise NoAnswer("the reply was lost")
         return reply
 
     monkeypatch.setattr(sending, "ask", unreliable)

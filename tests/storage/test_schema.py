@@ -45,7 +45,7 @@ def test_no_stored_field_has_a_default():
     "path",
     [
         "generation",
-        "pipeline/join/orphans",
+        "pipeline/join/stats/orphans",
         "pipeline/tracker/models/churn/dictionary/valid_from",
         "pipeline/tracker/models/intent/alerts/detectors/f1_drop/scanner/cusums/evidence",
         "pipeline/tracker/models/topics/alerts/detectors/floors/macro",

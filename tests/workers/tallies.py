@@ -50,5 +50,5 @@ def packed(
 def tally(
     messages: Sequence[bytes], first: int, end: int, topic: str = "events", **more: Any
 ) -> bytes:
-    ((_, value),) = packed(messages, first, end, topic, **more).messages
-    return value
+    [message] = packed(messages, first, end, topic, **more).messages
+    return message.value

@@ -61,7 +61,6 @@ def test_detectors_wait_for_a_partition_that_is_not_counted(broker: Broker, flee
 @pytest.mark.parametrize(
     ("command", "change", "advice"),
     [
-        ("count", {"join": {}}, "split `run` by topic"),
         ("count", {"sources": {"p": {"fields": {"item": "task"}}}}, "split `run` by topic"),
         ("run", {"fields": {"item": "task"}}, "split `run` by topic"),
         ("count", {"kafka": None}, "set kafka.tally_topic"),

@@ -35,7 +35,7 @@ def report_of(*values: bytes) -> dict[str, Any]:
 
 
 def test_a_split_range_sums_to_the_whole() -> None:
-    parts = [value for _, value in packed(EVENTS, 0, 2000, limit=3000, reached=START).messages]
+    parts = [own.value for own in packed(EVENTS, 0, 2000, limit=3000, reached=START).messages]
     headers = [unpack(value)[0] for value in parts]
     assert len(parts) > 5 and max(map(len, parts)) <= 3000
     assert (headers[0].first, headers[-1].next) == (0, 2000)

@@ -221,6 +221,34 @@ class F1Drop(Detector):
         f1 = self._baseline_f1(code, model)
         return [BaselineChange(_f1_of(code, model), f1, f1)]
 
+    def raise_level(self, code: int, level: Counts, minutes: int, model: ModelContext) -> bool:
+        """Gives a version that follows its model the level, if that is clearly the better one."""
+        self._prepare(model)
+        scanner, size = self.scanner, len(model.classes)
+        if code >= scanner.rows or not scanner.roles.follows[code]:
+            return True
+        # Where the model has good hours and bad ones, part of a day says too little.
+        is_partial = minutes < tuning.DAY and scanner.baseline.hours.has_rhythm(WHOLE_MODEL)
+        own = level.of_slice(code)
+        if (
+            is_partial
+            or own.total(Measure.LABELED) < tuning.SUCCESSOR_LABELS
+            or self.policy.state.any()
+        ):
+            return False
+        now, usual = (
+            model.task.headline(class_table(counts, size), model.classes)
+            for counts in (own, self.reference.baseline)
+        )
+        if not now.low > usual.high + model.settings.tolerance:
+            return False
+        self._rebase(Fall(code, [code], 0), level, model)
+        return True
+
+    def forget_evidence(self, code: int, model: ModelContext) -> None:
+        if code < self.scanner.rows:
+            self._close(code, Rule.for_f1(model.settings), by_itself=False)
+
     def _rebase(self, fall: Fall, level: Counts, model: ModelContext) -> list[BaselineChange]:
         """Gives a new level to the fall's slices, and to the others that it has moved."""
         scanner, rule = self.scanner, Rule.for_f1(model.settings)

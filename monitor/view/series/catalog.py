@@ -67,6 +67,18 @@ SERIES = (
         ("model",),
         baseline_low_confidence_share="The share of the baseline's scores that count as low.",
     )
+    | _section(
+        "Versions",
+        ("model", "candidate", "against", "verdict"),
+        version_verdict="1 for the verdict that holds (promote, roll_back, undecided), else 0.",
+    )
+    | _section(
+        "Versions",
+        ("model", "candidate", "against"),
+        version_difference="The candidate's headline F1 less the other's, while both ran.",
+        version_difference_lower="The lower end of its interval, which holds at every look.",
+        version_difference_upper="The upper end of that interval.",
+    )
     | _section("Health", ("version",), build_info="Always 1.")
     | _section("Health", ("outcome",), events_total="Events and undecodable messages by outcome.")
     | _section("Health", ("reason",), rejects_total="Rejected messages by reason.")

@@ -17,6 +17,7 @@ from monitor.metrics.metric import Metric
 from monitor.metrics.series import WINDOW, IntervalSeries, Series
 from monitor.metrics.slice_counts import SliceCounts
 from monitor.metrics.values import expected_in, present_in, values_of
+from monitor.view.compare import Verdict, current_comparisons
 from monitor.view.fairness import SegmentFairness, fairness
 from monitor.view.features import features_of
 from monitor.view.model import ModelView
@@ -57,7 +58,9 @@ class ModelSeries:
         if tier in OF_WHOLE_MODEL and len(view.slices) > 1:
             placer = self._whole_model
         blocks = self._metric_blocks(placer, tier)
-        if tier == Tier.MODEL:
+        if tier == Tier.ALWAYS:
+            blocks += blocks_of(_verdicts(view))
+        elif tier == Tier.MODEL:
             samples = [*_baselines(view, [WHOLE_MODEL]), _smallest_drop(view)]
             for window in self._windows:
                 samples += _drift(view, window)
@@ -122,6 +125,19 @@ def _baselines(view: ModelView, codes: list[int]) -> Iterator[SeriesSample]:
         labels = view.name, *view.slices[code]
         yield SeriesSample(SERIES["baseline_f1"], labels, f1)
         yield SeriesSample(SERIES["detector_state"], (*labels, view.detector_state(code)), 1)
+
+
+def _verdicts(view: ModelView) -> Iterator[SeriesSample]:
+    for own in current_comparisons(view):
+        labels = view.name, own.candidate, own.against
+        for verdict in Verdict:
+            yield SeriesSample(
+                SERIES["version_verdict"], (*labels, verdict.value), verdict == own.verdict
+            )
+        if own.difference:
+            figures = own.difference.value, *own.difference.interval()
+            for suffix, figure in zip(("", "_lower", "_upper"), figures, strict=True):
+                yield SeriesSample(SERIES[f"version_difference{suffix}"], labels, figure)
 
 
 def _smallest_drop(view: ModelView) -> SeriesSample:

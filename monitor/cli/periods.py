@@ -1,0 +1,111 @@
+"""A model's scores period by period, for a terminal or a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, TextIO
+
+import typer
+from rich.console import RenderableType
+
+from monitor.cli.tables import TextRow, line, table
+from monitor.counts.calendar import Period
+
+From = Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day, or time.")]
+To = Annotated[str | None, typer.Option("--to", metavar="DATE", help="The first that is left out.")]
+By = Annotated[Period | None, typer.Option("--by", help="One row for each of these.")]
+
+Scores = dict[str, Any]
+_NAMES = ("model", "segment", "segment_value", "class")
+_NESTED = {"from", "to", "classes", "confusion", "segments", "fairness"}
+# A spreadsheet leaves these alone. It would take others for formulas, numbers, dates or truths.
+_PLAIN_WORD = re.compile(
+    r"(?!(true|false)$)[^\W\d_][^\d]*|[^\W\d_]{1,2}\d*|\(\w+\)|", re.IGNORECASE
+)
+
+
+def _slices(period: Scores) -> Iterator[tuple[str, str, Scores]]:
+    yield "", "", period
+    for segment, values in period.get("segments", {}).items():
+        yield from ((segment, value, scores) for value, scores in values.items())
+
+
+def as_text(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
+    rows, average = [], answer["headline"]
+    for period in answer["periods"]:
+        for segment, value, scores in _slices(period):
+            own, name = (
+                scores[average],
+                f"  {segment}={value}" if segment else _span(period, answer["by"]),
+            )
+            figures = (
+                scores["headline_f1"],
+                scores["headline_interval"],
+                own["precision"],
+                own["recall"],
+            )
+            rows.append(TextRow(name, [scores["n"], *figures]))
+    headings = [
+        f"{answer['by'] or 'range'}, {answer['time_zone']}",
+        "n",
+        "F1",
+        "95% interval",
+        "precision",
+        "recall",
+    ]
+    yield table(headings, rows, most=len(rows))
+    if answer["by"] is None and (classes := answer["periods"][0]["classes"]):
+        keys = "support", "f1", "f1_interval", "precision", "recall"
+        worst = sorted(classes, key=lambda name: classes[name]["f1"])
+        rows = [TextRow(name, [classes[name][key] for key in keys]) for name in worst]
+        yield table(["class", "support", *headings[2:]], rows, " with higher F1")
+    yield from (line(note, "yellow") for note in answer["notes"])
+
+
+def _span(period: Scores, by: str | None) -> str:
+    first, end = (period[key][:16].replace("T", " ") for key in ("from", "to"))
+    if by == Period.HOUR:
+        return str(first)
+    return str(first if by else f"{first} to {end}").replace(" 00:00", "")
+
+
+def write_csv(answer: Mapping[str, Any], file: TextIO) -> None:
+    """A row for each slice of each period, and one for each of its classes."""
+    rows = []
+    for period in answer["periods"]:
+        for segment, value, scores in _slices(period):
+            parts = [("", {key: own for key, own in scores.items() if key not in _NESTED})]
+            for name, figures in [*parts, *scores["classes"].items()]:
+                names = zip(
+                    _NAMES, map(_as_cell, (answer["model"], segment, value, name)), strict=True
+                )
+                rows.append(
+                    {
+                        "from": period["from"],
+                        "to": period["to"],
+                        **dict(names),
+                        **dict(_flat(figures)),
+                    }
+                )
+    # The mark tells a spreadsheet that the text is UTF-8.
+    file.write("\ufeff")
+    writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows(rows)
+
+
+def _as_cell(name: str) -> str:
+    return name if _PLAIN_WORD.fullmatch(name) else f"'{name}"
+
+
+def _flat(figures: Scores, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in figures.items():
+        if key.endswith("interval"):
+            ends = zip(("low", "high"), value or (None, None), strict=True)
+            yield from ((f"{prefix}{key}_{end}", own) for end, own in ends)
+        elif isinstance(value, dict):
+            yield from _flat(value, f"{prefix}{key}_")
+        elif isinstance(value, list):
+            yield from _flat({str(at): own for at, own in enumerate(value, 1)}, f"{prefix}{key}_")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,58 @@
+"""`f1mon report`."""
+
+import json
+import sys
+from enum import StrEnum
+from typing import Annotated
+from urllib.parse import urlencode
+
+import typer
+from rich.text import Text
+
+from monitor.cli import periods, tables
+from monitor.cli.client import ModelName, NoAnswer, Urls, addresses, ask
+from monitor.cli.common import Config, fail, settings_from
+from monitor.names import printable
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+
+
+def report(
+    model: ModelName,
+    first: periods.From = None,
+    end: periods.To = None,
+    by: periods.By = None,
+    segment: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Also each value of this segment, such as `version`."),
+    ] = None,
+    output: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TEXT,
+    urls: Urls = None,
+    config: Config = None,
+) -> None:
+    """Give a model's scores between two dates, from a running monitor's history."""
+    settings = settings_from(config)
+    given = {"model": model, "from": first, "to": end, "by": by, "segment": segment}
+    query = urlencode({key: value for key, value in given.items() if value is not None})
+    try:
+        answer = ask(addresses(urls, settings)[0], f"/api/v1/history?{query}", None, settings, 120)
+    except NoAnswer as error:
+        fail(error)
+    if output == Format.JSON:
+        print(json.dumps(answer, indent=2))
+    elif output == Format.CSV:
+        sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
+        periods.write_csv(answer, sys.stdout)
+        for note in answer["notes"]:
+            print(printable(f"f1mon: {note}"), file=sys.stderr)
+    else:
+        console = tables.console()
+        console.print(
+            Text(printable(f"{answer['model']}: the headline is {answer['headline']} F1"))
+        )
+        for part in periods.as_text(answer):
+            console.print(part)

@@ -1,0 +1,106 @@
+"""The difference between two samples' F1, and an interval that may be looked at again and again.
+
+Macro F1 reads low on a small sample, so subtracting a canary's from production's is unfair to the
+canary. Here each hit and error is instead given its worth, which is the slope of its class's F1 at
+the counts of both samples together. The difference is that of the two samples' mean worth. It is 0
+on average for equal models at any size, and tends to the plain difference as counts grow.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.arrays import Floats
+from monitor.scores.classes import ClassTable, ratio
+
+_ERROR_RATE, _USUAL_DIFFERENCE = 0.05, 0.05
+# A sample's own size of a class is trusted about as much as this many trials of both together.
+_SHRINKAGE = 40
+
+
+class Sample(NamedTuple):
+    """A table with one cell for each F1 that is averaged, and the weight of its events."""
+
+    table: ClassTable
+    weight: float
+
+
+class Discord(NamedTuple):
+    """By cell, where two versions that met the same events did not fare alike."""
+
+    hits: Floats
+    """One of them found it, and the other missed it."""
+    false_alarms: Floats
+
+
+class Difference(NamedTuple):
+    """The first sample's F1 less the second's."""
+
+    by_cell: Floats
+    """Each cell's part in it."""
+    variance: float
+
+    @property
+    def value(self) -> float:
+        return float(self.by_cell.sum())
+
+    def interval(self) -> tuple[float, float]:
+        """A confidence sequence by Robbins's normal mixture: 95% for all looks together."""
+        growth = 1 + _USUAL_DIFFERENCE**2 / self.variance
+        spread = self.variance * (1 + self.variance / _USUAL_DIFFERENCE**2)
+        half = math.sqrt(spread * math.log(growth / _ERROR_RATE**2))
+        return max(self.value - half, -1.0), min(self.value + half, 1.0)
+
+
+def difference(
+    strata: Sequence[tuple[Sample, Sample]], overlap: float, discord: Discord | None = None
+) -> Difference | None:
+    """None if either side has nothing to score. A stratum is a time in which both sides ran.
+
+    Each is weighed as Mantel and Haenszel do, so a ramp in traffic is not taken for a difference.
+    `overlap` is how many cells one event can be in error for. With `discord` there is one stratum.
+    """
+    if not strata:
+        return None
+    # By stratum, side, kind and cell. The kinds are hits and errors.
+    counts = np.array([[_hits_and_errors(own.table) for own in pair] for pair in strata])
+    squares = np.array([[_squares(own.table) for own in pair] for pair in strata])
+    sizes = np.array([[own.weight for own in pair] for pair in strata])
+    shares = sizes.prod(axis=1) / sizes.sum(axis=1)
+    shares /= shares.sum()
+    hits, errors = counts.sum(axis=(0, 1)) / sizes.sum()
+    size = 2 * hits + errors
+    if not (cells := int((size > 0).sum())):
+        return None
+
+    heavy = max(own.table.squares.typical_weight if own.table.squares else 1 for own in strata[0])
+    expected = sizes.sum(axis=0)[:, None] * size
+    seen = 2 * counts[:, :, 0].sum(axis=0) + counts[:, :, 1].sum(axis=0)
+    relative = (seen + _SHRINKAGE * heavy) / (expected + _SHRINKAGE * heavy)
+    worth = np.nan_to_num(ratio(2 * np.array([errors, -hits]), size**2))
+    worth /= cells * relative.prod(axis=0)
+
+    rates = np.einsum("t,tskc->skc", shares, counts / sizes[:, :, None, None])
+    by_cell = (worth * (rates[0] - rates[1])).sum(axis=0)
+    if discord:
+        squared = discord.hits @ (worth[0] - worth[1]) ** 2 + discord.false_alarms @ worth[1] ** 2
+        variance = overlap * float(squared) / sizes[0, 0] ** 2
+    else:
+        spreads = np.einsum("tskc,kc->ts", squares, worth**2 * [[max(overlap / 2, 1)], [overlap]])
+        # A side that has been lucky so far is taken to be as noisy as both together.
+        per_event = np.maximum(spreads.sum(axis=0) / sizes.sum(axis=0), spreads.sum() / sizes.sum())
+        variance = float(shares**2 @ (per_event / sizes).sum(axis=1))
+    # One more error in each cell, so that a class which has hardly been met is still in doubt.
+    unseen = np.minimum(2 * heavy / expected.min(axis=0)[size > 0], 1) / cells
+    return Difference(by_cell, variance + float(unseen @ unseen))
+
+
+def _hits_and_errors(table: ClassTable) -> Floats:
+    return np.array([table.tp, table.fp + table.fn], np.float64)
+
+
+def _squares(table: ClassTable) -> Floats:
+    own = table.squares
+    return np.array([own.tp, own.fp + own.fn], np.float64) if own else _hits_and_errors(table)

@@ -1,0 +1,66 @@
+"""The counts that comparing versions needs: errors by version in every slice, and duels.
+
+A duel is one id that two versions predicted and that has its label. A version, or a pair of them,
+is told by a hash in the count's detail, so these counts need no list of names to be added.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from zlib import crc32
+
+import numpy as np
+
+from monitor.arrays import Bools
+from monitor.counts.cells import MOST_DETAILS, Measure
+from monitor.counts.counter import CellCounter, Selection, among, selected
+from monitor.counts.tally import TallyCells
+from monitor.events.batch import Rejected
+from monitor.events.columns import Duel, Events
+from monitor.tasks.base import Task
+
+# What a duel adds for a class. The first version is the one whose name sorts first.
+BOTH_HIT, FIRST_HIT, SECOND_HIT, BOTH_MISSED = range(4)
+BOTH_ALARMED, FIRST_ALARMED, SECOND_ALARMED, DUELS = range(4, 8)
+OUTCOMES_OF_DUEL = 8
+
+
+def version_detail(version: str) -> int:
+    """Of its wrong events in `Measure.BY_VERSION`. The next detail has its right ones."""
+    return crc32(version.encode()) * 2 % MOST_DETAILS
+
+
+def duel_detail(first: str, second: str) -> int:
+    """The first of a pair's details in `Measure.DUELS`."""
+    return crc32(f"{first}\0{second}".encode()) * OUTCOMES_OF_DUEL % MOST_DETAILS
+
+
+def count_by_version(counter: CellCounter, rows: Selection, events: Events, right: Bools) -> None:
+    if events.versions.present.any():
+        own = selected(events.versions.present)
+        details = events.versions[own].mapped(lambda part: version_detail(part[1])) + right[own]
+        counter.count(Measure.BY_VERSION, among(rows, own), details=details)
+
+
+def duel_cells(task: Task, duels: Counter[Duel], code: Callable[[str], int]) -> TallyCells:
+    """`duels` has a negative number for those that a correction has undone."""
+    found: Counter[tuple[int, int, int]] = Counter()
+    for duel, times in duels.items():
+        try:
+            first, second = (task.outcomes(duel.label, own) for own in duel.predictions)
+        except Rejected:  # It was stored under another task.
+            continue
+        detail = duel_detail(*duel.versions)
+        found[duel.minute, 0, detail + DUELS] += times
+        for name in {name for _, name in [*first, *second]}:
+            hits, missed, alarms = (
+                (first[measure, name], second[measure, name])
+                for measure in (Measure.TP, Measure.FN, Measure.FP)
+            )
+            gains = [min(hits), *(own - min(hits) for own in hits), min(missed)]
+            gains += [min(alarms), *(own - min(alarms) for own in alarms)]
+            for outcome, gain in enumerate(gains):
+                found[duel.minute, code(name), detail + outcome] += gain * times
+    rows = [(*key, count) for key, count in found.items() if count]
+    minutes, classes, details, counts = np.array(rows, np.int64).reshape(-1, 4).T
+    measures = np.full(len(rows), Measure.DUELS)
+    return TallyCells(minutes, np.zeros_like(minutes), measures, classes, details, counts)

@@ -1,0 +1,311 @@
+"""Whether one version of a model should replace another."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from itertools import combinations, pairwise
+from typing import Any
+
+import numpy as np
+
+from monitor.counts import cells
+from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.sparse import Counts
+from monitor.counts.weights import has_weights, weighed
+from monitor.events.times import iso
+from monitor.names import VERSION
+from monitor.scores.classes import ClassTable, defined
+from monitor.scores.difference import Difference, Discord, Sample, difference
+from monitor.tasks import versions
+from monitor.tasks.base import class_table
+from monitor.view.model import ModelView
+
+_LISTED, _MOST_VERSIONS = 5, 4
+_FEWEST_IN_STRATUM, _FEWEST_IN_SEGMENT, _CLEAR_Z = 10, 30, 3.0
+_PAIRED_SHARE = 0.8
+
+
+class Verdict(StrEnum):
+    PROMOTE = "promote"
+    ROLL_BACK = "roll_back"
+    UNDECIDED = "undecided"
+
+
+def in_words(verdict: Verdict, candidate: str, against: str, margin: float) -> str:
+    opening = {
+        Verdict.PROMOTE: f"Promote: {candidate} is no more",
+        Verdict.ROLL_BACK: f"Roll back: {candidate} is more",
+        Verdict.UNDECIDED: f"Undecided: {candidate} may or may not be more",
+    }
+    return f"{opening[verdict]} than {margin:g} worse than {against}."
+
+
+class NoSuchVersion(LookupError):
+    """Its text names the version, and those that there are."""
+
+
+def headline_difference(view: ModelView, strata: list[tuple[Counts, Counts]]) -> Difference | None:
+    """Each stratum has the counts of two slices, as if each were the whole model."""
+
+    def sample(counts: Counts) -> Sample:
+        table = _scored_cells(view, class_table(counts, len(view.classes)))
+        return Sample(table, float(weighed(counts).by_class(Measure.LABELED, 1)[0]))
+
+    samples = [(sample(one), sample(other)) for one, other in strata]
+    usable = [pair for pair in samples if min(own.weight for own in pair) > 0]
+    return difference(usable, _overlap(view))
+
+
+def _scored_cells(view: ModelView, table: ClassTable) -> ClassTable:
+    if view.task.average == "binary":
+        return table.only(view.task.positive_code(view.classes))
+    return table if view.task.average == "macro" else table.pooled()
+
+
+def _overlap(view: ModelView) -> float:
+    """One mistake is a miss and a false alarm, and a list can hold several at once."""
+    if view.task.single_label:
+        return 1 if view.task.average == "binary" else 2
+    labels = view.state.overall.label_total.of_whole_model()
+    items = labels.total(Measure.TP) + labels.total(Measure.FN)
+    return 2 * max(items / max(labels.total(Measure.LABELED), 1), 1)
+
+
+@dataclass(frozen=True)
+class VersionComparison:
+    view: ModelView
+    candidate: str
+    against: str
+    margin: float
+
+    def __post_init__(self) -> None:
+        known = [self.view.slices[code][1] for code in self.view.context.versions]
+        for version in (self.candidate, self.against):
+            if version not in known:
+                has = ", ".join(sorted(known)[:20]) or "none"
+                raise NoSuchVersion(
+                    f"model {self.view.name!r} has no version {version!r}; it has {has}"
+                )
+
+    @cached_property
+    def _codes(self) -> list[int]:
+        return [self.view.slices.index((VERSION, own)) for own in (self.candidate, self.against)]
+
+    @cached_property
+    def period(self) -> tuple[int, int] | None:
+        """The first and last minute in which both had labels."""
+        runs = self.view.state.version_counts.runs
+        if not all(code in runs for code in self._codes):
+            return None
+        first, last = (
+            max(runs[code].first for code in self._codes),
+            min(runs[code].last for code in self._codes),
+        )
+        return (first, last) if first <= last else None
+
+    @cached_property
+    def _together(self) -> list[Counts]:
+        if self.period is None:
+            return []
+        first, last = self.period
+        strata = self.view.version_strata
+        ends = dict(pairwise([*strata, last + 1]))
+        return [own for start, own in strata.items() if start <= last and ends[start] > first]
+
+    @cached_property
+    def _strata(self) -> list[tuple[Counts, Counts]]:
+        """Those with too few labels on a side go with the next."""
+        found, held = [], (Counts(), Counts())
+        for counts in self._together:
+            held = (
+                held[0] + counts.of_slice(self._codes[0]),
+                held[1] + counts.of_slice(self._codes[1]),
+            )
+            if min(own.total(Measure.LABELED) for own in held) >= _FEWEST_IN_STRATUM:
+                found.append(held)
+                held = Counts(), Counts()
+        return [*found, held]
+
+    @cached_property
+    def _totals(self) -> list[Counts]:
+        return [Counts.sum(side) for side in zip(*self._strata, strict=True)]
+
+    @cached_property
+    def _duels(self) -> Any:
+        """By outcome and class, with the candidate as the first version."""
+        whole = Counts.sum(own.of_slice(WHOLE_MODEL) for own in self.view.version_strata.values())
+        classes, details, values = whole.measure(Measure.DUELS)
+        outcomes = details - versions.duel_detail(*sorted([self.candidate, self.against]))
+        own = (outcomes >= 0) & (outcomes < versions.OUTCOMES_OF_DUEL)
+        table = np.zeros((versions.OUTCOMES_OF_DUEL, len(self.view.classes)))
+        table[outcomes[own], classes[own]] = np.maximum(values[own], 0)
+        if self.candidate > self.against:
+            for one, other in (
+                (versions.FIRST_HIT, versions.SECOND_HIT),
+                (versions.FIRST_ALARMED, versions.SECOND_ALARMED),
+            ):
+                table[[one, other]] = table[[other, one]]
+        return table
+
+    @cached_property
+    def is_paired(self) -> bool:
+        """Duels keep no weights. Nor are they used if they leave out much of both versions."""
+        fewer = min(own.total(Measure.LABELED) for own in self._totals)
+        is_weighted = any(has_weights(own.keys) for own in self._totals)
+        return bool(not is_weighted and self._duels[versions.DUELS].sum() > _PAIRED_SHARE * fewer)
+
+    @cached_property
+    def tables(self) -> list[ClassTable]:
+        """The candidate's and the other's, over the labels that are compared."""
+        if not self.is_paired:
+            return [class_table(own, len(self.view.classes)) for own in self._totals]
+        hit, *only_hit, missed, alarmed, first_alarmed, second_alarmed, _ = self._duels
+        return [
+            ClassTable(hit + only_hit[side], alarmed + alarms, missed + only_hit[1 - side])
+            for side, alarms in enumerate((first_alarmed, second_alarmed))
+        ]
+
+    @property
+    def labels(self) -> list[int]:
+        if self.is_paired:
+            return [int(self._duels[versions.DUELS].sum())] * 2
+        return [own.total(Measure.LABELED) for own in self._totals]
+
+    @cached_property
+    def difference(self) -> Difference | None:
+        view = self.view
+        if not self.is_paired:
+            return headline_difference(view, self._strata)
+        duels = self._duels
+        hits = duels[versions.FIRST_HIT] + duels[versions.SECOND_HIT]
+        alarms = duels[versions.FIRST_ALARMED] + duels[versions.SECOND_ALARMED]
+        apart = _scored_cells(view, ClassTable(hits, alarms, np.zeros(len(hits))))
+        one, other = (Sample(_scored_cells(view, own), self.labels[0]) for own in self.tables)
+        return difference(
+            [(one, other)], _overlap(view), Discord(np.asarray(apart.tp), np.asarray(apart.fp))
+        )
+
+    @property
+    def interval(self) -> list[float] | None:
+        return list(self.difference.interval()) if self.difference else None
+
+    @property
+    def verdict(self) -> Verdict:
+        low, high = self.interval or (-1, 1)
+        if low > -self.margin:
+            return Verdict.PROMOTE
+        return Verdict.ROLL_BACK if high < -self.margin else Verdict.UNDECIDED
+
+    def sides(self) -> list[dict[str, Any]]:
+        view, found = self.view, []
+        known = int((self.tables[0].present | self.tables[1].present).sum())
+        for version, table, labels in zip(
+            (self.candidate, self.against), self.tables, self.labels, strict=True
+        ):
+            f1 = view.task.headline(table, view.classes, known)
+            found.append(
+                {"version": version, "n": labels, "f1": defined(f1.value), "interval": f1.interval}
+            )
+        return found
+
+    def classes(self) -> list[dict[str, Any]]:
+        """Those whose F1 clearly differs, by how many errors that comes to."""
+        errors = np.array([own.fp + own.fn for own in self.tables], np.float64)
+        trials = errors + [own.tp for own in self.tables]
+        heavy, (one, other) = self.view.typical_weight, self.tables
+        gaps = _clear_gaps(errors / heavy, trials / heavy)
+        return [
+            {
+                "class": self.view.classes[code],
+                "candidate_f1": defined(one.fbeta()[code]),
+                "against_f1": defined(other.fbeta()[code]),
+            }
+            for code in gaps[:_LISTED]
+        ]
+
+    def segments(self) -> list[dict[str, Any]]:
+        """Those in which the shares of labeled events that are wrong differ most clearly."""
+        counts, slices = Counts.sum(self._together), self.view.slices
+        counts = counts.where(cells.measure_of(counts.keys) == Measure.BY_VERSION)
+        details = cells.detail_of(counts.keys)
+        wrong, right = (
+            np.array(
+                [
+                    counts.where(details == versions.version_detail(own) + is_right).by_slice(
+                        Measure.BY_VERSION, len(slices)
+                    )
+                    for own in (self.candidate, self.against)
+                ]
+            )
+            for is_right in (0, 1)
+        )
+        labels = wrong + right
+        is_wanted = np.array([name not in ("", VERSION) for name, _ in slices])
+        is_wanted &= labels.min(axis=0) >= _FEWEST_IN_SEGMENT
+        gaps = np.abs(np.subtract(*(wrong / np.maximum(labels, 1))))
+        # One that only shares in the whole model's difference is not behind it.
+        is_wanted &= gaps > 1.25 * gaps[WHOLE_MODEL]
+        return [
+            {
+                "segment": slices[code][0],
+                "segment_value": slices[code][1],
+                "candidate_error_rate": float(wrong[0, code] / labels[0, code]),
+                "against_error_rate": float(wrong[1, code] / labels[1, code]),
+            }
+            for code in _clear_gaps(wrong, labels)
+            if is_wanted[code]
+        ][:_LISTED]
+
+    def json(self) -> dict[str, Any]:
+        candidate, against = self.sides()
+        return {
+            "model": self.view.name,
+            "verdict": self.verdict.value,
+            "difference": self.difference.value if self.difference else None,
+            "interval": self.interval,
+            "margin": self.margin,
+            "paired": self.is_paired,
+            "from": iso(self.period[0] * 60) if self.period else None,
+            "to": iso(self.period[1] * 60 + 60) if self.period else None,
+            "candidate": candidate,
+            "against": against,
+            "classes": self.classes(),
+            "segments": self.segments(),
+        }
+
+
+def _clear_gaps(errors: Any, trials: Any) -> list[int]:
+    """Where two rows of error rates differ beyond doubt, the clearest first."""
+    trials = np.maximum(trials, 1e-9)
+    pooled = errors.sum(axis=0) / trials.sum(axis=0)
+    noise = np.sqrt(np.maximum(pooled * (1 - pooled), 1e-9) * (1 / trials).sum(axis=0))
+    clarity = np.abs(np.subtract(*(errors / trials))) / noise
+    return [int(code) for code in np.argsort(-clarity) if clarity[code] > _CLEAR_Z]
+
+
+def current_comparisons(view: ModelView) -> list[VersionComparison]:
+    """Each of the latest versions against those before it, while either has recent labels."""
+    runs, settings = view.state.version_counts.runs, view.task.settings
+    if len(runs) < 2:
+        return []
+    recent = view.label_time / 60 - view.snapshot.settings.window_minutes[view.longest_window]
+    codes = sorted(
+        (code for code in runs if runs[code].last >= recent), key=lambda code: -runs[code].last
+    )
+    names = {code: view.slices[code][1] for code in codes[:_MOST_VERSIONS]}
+    sizes = view.state.overall.traffic.by_slice(Measure.PREDICTIONS, len(view.slices))
+    # Of two that began together, the one with less traffic is on trial.
+    order = sorted(
+        names,
+        key=lambda own: (
+            view.context.is_shadow(own),
+            runs[own].first // 10,
+            -sizes[own],
+            names[own],
+        ),
+    )
+    found = (
+        VersionComparison(view, names[new], names[old], settings.margin)
+        for old, new in combinations(order, 2)
+    )
+    return [own for own in found if own.period]
