@@ -10,7 +10,7 @@ from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import NO_COUNTS, MinuteCounts
 from monitor.counts.tally import ModelTally, TallyCells
 from monitor.names import MISSING, VERSION
-from monitor.track.vocabulary import Vocabulary
+from monitor.track.vocabulary import DROPPED, Vocabulary
 
 
 def _tables(tally: ModelTally) -> TallyCells:
@@ -81,8 +81,9 @@ def _missing(
     if events is not None:
         counted = (cells.measure_of(counts.keys) == int(events)).nonzero()[0]
         totals = np.bincount(cells.slice_of(counts.keys[counted]), counts.values[counted], size)
-        has_shadows = VERSION in segments and totals[vocabulary.slice_code((VERSION, MISSING))]
-        if has_shadows:
+        # Only shadows come with counts of their own there.
+        [offsets] = vocabulary.slices.codes([(VERSION, MISSING)])
+        if offsets != DROPPED and totals[offsets]:
             events = None
         elif totals.sum() == totals[WHOLE_MODEL] * (1 + len(segments)):
             return
