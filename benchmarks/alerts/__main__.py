@@ -14,6 +14,7 @@ from benchmarks.alerts import (
     given,
     healthy,
     logs,
+    rollouts,
     sampling,
     shares,
     slices,
@@ -47,6 +48,7 @@ SIMULATED: dict[str, Scenario] = {
     "new-classes": traffic.new_classes,
     "segments": slices.segments,
     "versions": slices.versions,
+    "rollouts": rollouts.rollouts,
     "fairness": slices.fairness,
     "coverage": coverage.coverage,
 }

@@ -33,7 +33,7 @@ from monitor.tasks.base import Task
 from monitor.tasks.consistency import Repeats
 from monitor.tasks.examples import examples_of
 from monitor.tasks.validate import still_valid
-from monitor.tasks.versions import count_by_version, duel_cells
+from monitor.tasks.versions import count_by_version, duel_tally
 
 _FEW_EVENTS = 100
 Group = tuple[str, ...]
@@ -80,13 +80,8 @@ def tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict[
     tallies = _tally_joined(served, tasks, repeats)
     if unserved:
         tallies = _with_shadows(tallies, _tally_joined(unserved, tasks, repeats))
-    for name, duels in joined.duels.items():
-        classes = defaultdict(count(1).__next__, {OTHER: 0})
-        cells = duel_cells(tasks[name], duels, classes.__getitem__)
-        own = ModelTally(list(classes), corrections=cells)
-        tallies[name] = merge(
-            [Tally({name: tallies.get(name, ModelTally())}), Tally({name: own})]
-        ).models[name]
+    if duels := {name: duel_tally(tasks[name], own) for name, own in joined.duels.items()}:
+        tallies = merge([Tally(tallies), Tally(duels)]).models
     return tallies
 
 

@@ -5,7 +5,6 @@ is told by a hash in the count's detail, so these counts need no list of names t
 """
 
 from collections import Counter
-from collections.abc import Callable
 from zlib import crc32
 
 import numpy as np
@@ -13,9 +12,10 @@ import numpy as np
 from monitor.arrays import Bools
 from monitor.counts.cells import MOST_DETAILS, Measure
 from monitor.counts.counter import CellCounter, Selection, among, selected
-from monitor.counts.tally import TallyCells
+from monitor.counts.tally import ModelTally, TallyCells
 from monitor.events.batch import Rejected
 from monitor.events.columns import Duel, Events
+from monitor.names import OTHER
 from monitor.tasks.base import Task
 
 # What a duel adds for a class. The first version is the one whose name sorts first.
@@ -41,9 +41,10 @@ def count_by_version(counter: CellCounter, rows: Selection, events: Events, righ
         counter.count(Measure.BY_VERSION, among(rows, own), details=details)
 
 
-def duel_cells(task: Task, duels: Counter[Duel], code: Callable[[str], int]) -> TallyCells:
+def duel_tally(task: Task, duels: Counter[Duel]) -> ModelTally:
     """`duels` has a negative number for those that a correction has undone."""
     found: Counter[tuple[int, int, int]] = Counter()
+    codes = {OTHER: 0}
     for duel, times in duels.items():
         try:
             first, second = (task.outcomes(duel.label, own) for own in duel.predictions)
@@ -58,9 +59,12 @@ def duel_cells(task: Task, duels: Counter[Duel], code: Callable[[str], int]) -> 
             )
             gains = [min(hits), *(own - min(hits) for own in hits), min(missed)]
             gains += [min(alarms), *(own - min(alarms) for own in alarms)]
+            code = codes.setdefault(name, len(codes))
             for outcome, gain in enumerate(gains):
-                found[duel.minute, code(name), detail + outcome] += gain * times
+                found[duel.minute, code, detail + outcome] += gain * times
     rows = [(*key, count) for key, count in found.items() if count]
     minutes, classes, details, counts = np.array(rows, np.int64).reshape(-1, 4).T
     measures = np.full(len(rows), Measure.DUELS)
-    return TallyCells(minutes, np.zeros_like(minutes), measures, classes, details, counts)
+    cells = TallyCells(minutes, np.zeros_like(minutes), measures, classes, details, counts)
+    # As corrections, which reach no detector and may be negative.
+    return ModelTally(list(codes), corrections=cells)

@@ -91,8 +91,8 @@ def _missing(
     for segment, codes in segments.items():
         if segment == but or (events is not None and totals[codes].sum() == totals[WHOLE_MODEL]):
             continue
-        signs = np.zeros(size, np.int64)
         missing = vocabulary.slice_code((segment, MISSING))
+        signs = np.zeros(len(vocabulary.slices), np.int64)
         signs[codes], signs[WHOLE_MODEL], signs[missing] = -1, 1, 0
         chosen = ((signs[slices] != 0) & cells.is_per_slice(counts.keys)).nonzero()[0]
         keys = counts.keys[chosen] & cells.WITHIN_SLICE | missing << cells.SLICE_SHIFT
