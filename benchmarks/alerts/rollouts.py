@@ -66,7 +66,7 @@ class Shape:
 
 def _long_tailed(classes: int) -> Floats:
     weights = 1 / np.arange(1, classes + 1)
-    return weights / weights.sum()
+    return np.asarray(weights / weights.sum())
 
 
 SHAPES = [
@@ -120,9 +120,11 @@ class Canary(NamedTuple):
 
     def fixed_size(self) -> float:
         """The labels of a test that is made once, at a size chosen for the true difference."""
-        rng, size = seeded("rollout's noise", self.shape.name), 50 * self.shape.per_minute
-        draws = (self.draw(rng, size) for _ in range(200))
-        gaps = [np.subtract(*map(self.shape.f1, *own)) for own in draws]
+        rng, size = seeded("rollout's noise", self.shape.name), 20 * self.shape.per_minute
+        gaps = []
+        for _ in range(100):
+            new, old = map(self.shape.f1, *self.draw(rng, size))
+            gaps.append(new - old)
         return float(size * np.var(gaps) * (_Z_SUM / (self.worse_by - MARGIN)) ** 2)
 
 
