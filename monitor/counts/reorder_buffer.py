@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
+import numpy as np
+
 from monitor.counts.remap import Remap
 from monitor.counts.sparse import NO_COUNTS, MinuteCounts
 from monitor.stored.counts import StoredReorderBuffer
@@ -75,7 +77,8 @@ class ReorderBuffer:
 
     def _put_in_blocks(self, counts: MinuteCounts) -> None:
         for index, part in counts.split_by(counts.minutes // BLOCK_MINUTES):
-            self._hold(index, part)
+            # A copy, since the part is a view that would keep all of `counts` alive.
+            self._hold(index, part[np.arange(len(part))])
 
     def _hold(self, index: int, counts: MinuteCounts) -> None:
         if not len(counts):

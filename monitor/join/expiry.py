@@ -8,7 +8,6 @@ and a key that comes due early moves to the right queue.
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
 
 from monitor.join import entry as entries
 from monitor.join.entry import HeldPrediction, JoinEntry, Pair
@@ -32,7 +31,6 @@ class Expiry:
 
     def __post_init__(self) -> None:
         self._notes = Notes()
-        self._assumed = cache(self._assumed_label)
 
     def run(self, watermark: float) -> float:
         """Returns the watermark that it got through to, which is lower if there was too much."""
@@ -91,15 +89,11 @@ class Expiry:
         self._notes.arrivals[horizon][minute].append(key)
         return True
 
-    def _assumed_label(self, model: str) -> str | None:
-        own = self.rules[model]
-        return own.assumed if own.is_valid_label(own.assumed) else None
-
     def _give_up_on(self, key: bytes, entry: JoinEntry, prediction: HeldPrediction) -> None:
         model = prediction.model
         stats = self.state.stats.of(model)
         stats.pending -= 1
-        if (assumed := self._assumed(model)) is None:
+        if (assumed := self.rules[model].valid_assumed) is None:
             stats.expired += 1
             return
         stats.assumed += 1

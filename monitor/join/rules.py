@@ -1,6 +1,7 @@
 """What the settings say of each model's pairs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from monitor.events.batch import Rejected
 from monitor.events.columns import Value
@@ -22,6 +23,10 @@ class ModelRules:
             return value is None or self.task.parse_label(value) is not None
         except Rejected:
             return False
+
+    @cached_property
+    def valid_assumed(self) -> str | None:
+        return self.assumed if self.is_valid_label(self.assumed) else None
 
     def weight(self, prediction: HeldPrediction, of_label: float | None = None) -> float:
         """The label's if it has one, else the prediction's, else as `label_sampling` says."""

@@ -102,8 +102,8 @@ class RocksStore:
 
 @cache
 def _block_cache(library: ModuleType) -> Any:
-    """One for all of a process's stores. The system's own cache has the rest."""
-    return library.Cache(64 * _MIB)
+    """One for all of a process's stores. Ids are seldom read twice in a row, so it is small."""
+    return library.Cache(8 * _MIB)
 
 
 @contextmanager
