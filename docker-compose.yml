@@ -78,6 +78,10 @@ services:
     environment: &tallies
       <<: *environment
       F1MON_KAFKA__TALLY_TOPIC: f1mon-tallies
+      # The workers join by id, so a label may also be sent apart. Each keeps its share of the ids
+      # in its own container, and rebuilds it from Kafka if that is lost.
+      F1MON_JOIN__HORIZON: 1h
+      F1MON_KAFKA__JOIN_PARTITIONS: 3
     volumes: [*settings]
     healthcheck: *healthy
 

@@ -159,7 +159,26 @@ def _versions() -> list[list[Panel]]:
         SHARE,
         {"{{segment_value}}": f"{by_version('predictions')} / scalar({_whole('predictions')} > 0)"},
     )
-    return [[versions.height(6)], [f1, traffic]]
+    pair = "candidate, against, verdict"
+    holds = f"({merged('version_verdict', pair, MODEL)} == 1)"
+
+    def of_pair(name: str) -> Column:
+        figure = merged(name, "candidate, against", MODEL)
+        return Column(f"{holds} * on (candidate, against) group_left () {figure}")
+
+    verdicts = listing(
+        "Rollout verdict",
+        "The candidate's F1 less the other's, over the time when both ran. Promote means no worse "
+        "than the model's margin, and roll back means worse by more than it.",
+        {"candidate": "Candidate", "against": "Against", "verdict": "Verdict"},
+        {
+            "Difference": of_pair("version_difference"),
+            "At least": of_pair("version_difference_lower"),
+            "At most": of_pair("version_difference_upper"),
+        },
+        highest_first="Difference",
+    )
+    return [[verdicts.height(4)], [versions.height(6)], [f1, traffic]]
 
 
 def dashboard() -> Dashboard:

@@ -15,7 +15,7 @@ from monitor.cli.replay import Format, replayed
 from monitor.names import plain_name, printable
 from monitor.settings import Settings
 from monitor.settings.types import seconds
-from monitor.view.compare import NoSuchVersion, Verdict, VersionComparison, in_words
+from monitor.view.compare import NoSuchVersion, Verdict, VersionComparison
 from monitor.view.model import ModelView
 
 _EXIT_CODES = {Verdict.PROMOTE: 0, Verdict.ROLL_BACK: GATE_FAILED, Verdict.UNDECIDED: 3}
@@ -112,7 +112,7 @@ def _from_monitor(url: str, route: str, settings: Settings, patience: float) -> 
 
 def _told(found: dict[str, Any]) -> Iterator[str]:
     new, old = found["candidate"], found["against"]
-    yield in_words(Verdict(found["verdict"]), new["version"], old["version"], found["margin"])
+    yield f"{found['verdict'].replace('_', ' ').capitalize()}: {found['reason']}"
     if found["difference"] is None:
         yield "There is no time yet in which both have had labels that F1 counts."
         return

@@ -46,6 +46,11 @@ class Difference(NamedTuple):
     def value(self) -> float:
         return float(self.by_cell.sum())
 
+    @property
+    def upper_at_one_look(self) -> float:
+        """The upper end of an ordinary 95% interval."""
+        return self.value + 1.96 * math.sqrt(self.variance)
+
     def interval(self) -> tuple[float, float]:
         """A confidence sequence by Robbins's normal mixture: 95% for all looks together."""
         growth = 1 + _USUAL_DIFFERENCE**2 / self.variance

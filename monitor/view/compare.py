@@ -31,15 +31,6 @@ class Verdict(StrEnum):
     UNDECIDED = "undecided"
 
 
-def in_words(verdict: Verdict, candidate: str, against: str, margin: float) -> str:
-    opening = {
-        Verdict.PROMOTE: f"Promote: {candidate} is no more",
-        Verdict.ROLL_BACK: f"Roll back: {candidate} is more",
-        Verdict.UNDECIDED: f"Undecided: {candidate} may or may not be more",
-    }
-    return f"{opening[verdict]} than {margin:g} worse than {against}."
-
-
 class NoSuchVersion(LookupError):
     """Its text names the version, and those that there are."""
 
@@ -196,6 +187,15 @@ class VersionComparison:
             return Verdict.PROMOTE
         return Verdict.ROLL_BACK if high < -self.margin else Verdict.UNDECIDED
 
+    @property
+    def reason(self) -> str:
+        relation = {
+            Verdict.PROMOTE: "is no more",
+            Verdict.ROLL_BACK: "is more",
+            Verdict.UNDECIDED: "may or may not be more",
+        }[self.verdict]
+        return f"{self.candidate} {relation} than {self.margin:g} worse than {self.against}."
+
     def sides(self) -> list[dict[str, Any]]:
         view, found = self.view, []
         known = int((self.tables[0].present | self.tables[1].present).sum())
@@ -261,6 +261,7 @@ class VersionComparison:
         return {
             "model": self.view.name,
             "verdict": self.verdict.value,
+            "reason": self.reason,
             "difference": self.difference.value if self.difference else None,
             "interval": self.interval,
             "margin": self.margin,

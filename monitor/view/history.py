@@ -1,5 +1,6 @@
 """A model's scores over any range of time, whole or period by period."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -140,10 +141,10 @@ class History:
         if self.snapshot.history is None:
             raise BadQuery("no history is kept, because history.enabled is false")
         self._zone, self.notes = self.snapshot.settings.history.zone, list[str]()
-        self.since, known = self._what_there_is()
-        if not known and self.model not in self.snapshot.models:
+        self.since, self.segments = self._what_there_is()
+        if not self.segments and self.model not in self.snapshot.models:
             raise BadQuery(f"there is no model {self.model!r}")
-        if unknown := set(self.query.segments) - known:
+        if unknown := set(self.query.segments) - self.segments:
             raise BadQuery(f"model {self.model!r} has no segment {min(unknown)!r}")
         self.by, self.bounds = self.query.by, list[int]()
         self._grain = self._choose_bounds()
@@ -181,9 +182,8 @@ class History:
             asked_end = end_of(int(asked_first), Period.DAY, zone)
 
         def widened(grain: Period) -> tuple[int, int]:
-            return start_of(int(asked_first // 1), grain, zone), end_of(
-                -int(-asked_end // 1) - 1, grain, zone
-            )
+            first, last = math.floor(asked_first), math.ceil(asked_end) - 1
+            return start_of(first, grain, zone), end_of(last, grain, zone)
 
         grain, asked = Period.DAY, (asked_first, asked_end)
         if self.by == Period.HOUR or widened(Period.DAY) != asked:
@@ -225,29 +225,33 @@ class History:
         return local_time(minute, self._zone).isoformat().replace("+00:00", "Z")
 
     @cached_property
-    def periods(self) -> list[dict[str, Any]]:
+    def _scored(self) -> tuple[_ScoredRange, list[Counts]]:
+        """With the counts of each period."""
         bounds, own_settings = self.bounds, self.snapshot.settings.model(self.model)
         segments = {"", *self.query.segments, *own_settings.fairness_segments}
         stored, parts = self._parts(segments, self._grain, bounds[0], bounds[-1])
-        own = combined([stored.counts, *parts])
-        is_wanted = np.array([name in segments for name, _ in own.slices])
-        minutes = own.counts.minutes
-        counts = own.counts.where(
-            (minutes >= bounds[0])
-            & (minutes < bounds[-1])
-            & is_wanted[cells.slice_of(own.counts.keys)]
-        )
-        model = _ScoredRange(self.snapshot, self.model, own._replace(counts=counts))
+        named = combined([stored.counts, *parts])
+        counts, is_wanted = named.counts, np.array([name in segments for name, _ in named.slices])
+        is_inside = (counts.minutes >= bounds[0]) & (counts.minutes < bounds[-1])
+        counts = counts.where(is_inside & is_wanted[cells.slice_of(counts.keys)])
         places = np.searchsorted(bounds, counts.minutes, "right") - 1
         by_place = {place: part.counts() for place, part in counts.split_by(places)}
         sums = [by_place.get(place, Counts()) for place in range(len(bounds) - 1)]
-        rows = SliceCounts(
-            model,
-            [
-                ChosenSlices(str(at), [part], _active(part, model.slices))
-                for at, part in enumerate(sums)
-            ],
-        )
+        return _ScoredRange(self.snapshot, self.model, named._replace(counts=counts)), sums
+
+    @cached_property
+    def rows(self) -> SliceCounts:
+        """For each period, the whole model and then its slices. A span is a period's number."""
+        model, sums = self._scored
+        chosen = [
+            ChosenSlices(str(number), [counts], _active(counts, model.slices))
+            for number, counts in enumerate(sums)
+        ]
+        return SliceCounts(model, chosen)
+
+    @cached_property
+    def periods(self) -> list[dict[str, Any]]:
+        (model, sums), rows, bounds = self._scored, self.rows, self.bounds
         found: list[dict[str, Any]] = [
             {"from": self.time(a), "to": self.time(b)} for a, b in pairwise(bounds)
         ]
@@ -261,21 +265,19 @@ class History:
                     period["fairness"] = fairness_json(fairness(model, rows, span))
             elif segment in self.query.segments:
                 period.setdefault("segments", {}).setdefault(segment, {})[value] = scores
-        self.headline = model.task.average
         return found
 
     def json(self) -> dict[str, Any]:
-        periods = self.periods
         return {
             "model": self.model,
-            "headline": self.headline,
+            "headline": self.rows.task.average,
             "from": self.time(self.bounds[0]),
             "to": self.time(self.bounds[-1]),
             "by": self.by and self.by.value,
             "time_zone": self._zone.key,
             "since": None if self.since is None else self.time(self.since),
             "notes": self.notes,
-            "periods": periods,
+            "periods": self.periods,
         }
 
 

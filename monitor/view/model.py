@@ -151,13 +151,17 @@ class ModelView:
         """What the slice scored while it was learning."""
         if not self.is_armed(code):
             return None
-        return SliceScores(self._baseline_counts([self._baseline_slice(code)]))
+        return SliceScores(self._baseline_rows([self._baseline_slice(code)]))
+
+    def baseline_counts(self, code: int) -> Counts:
+        """As if the slice were the whole model."""
+        return self._baseline.of_slice(self._baseline_slice(code))
 
     def baseline_f1(self, codes: Sequence[int]) -> Floats:
         """The headline F1 of each slice's baseline; NaN until it has one."""
         sources = {code: self._baseline_slice(code) for code in codes if self.is_armed(code)}
         if missing := list(set(sources.values()) - self._usual_f1.keys()):
-            found = values_of(HEADLINE_F1, self._baseline_counts(missing))
+            found = values_of(HEADLINE_F1, self._baseline_rows(missing))
             self._usual_f1.update(zip(missing, found.tolist(), strict=True))
         usual = {code: self._usual_f1[source] for code, source in sources.items()}
         return np.array([usual.get(code, np.nan) for code in codes], np.float64)
@@ -189,20 +193,19 @@ class ModelView:
         """A version has its model's baseline, unless an operator has accepted its own level."""
         return WHOLE_MODEL if self.state.learned.follows_model[code] else code
 
-    def _baseline_counts(self, codes: Sequence[int]) -> SliceCounts:
+    def _baseline_rows(self, codes: Sequence[int]) -> SliceCounts:
         chosen = ChosenSlices("baseline", [self._baseline], codes)
         return SliceCounts(self, [chosen], is_baseline=True)
 
-    def detector_state(self, code: int) -> str:
-        unwatched = self.slices[code][1] == OTHER or code >= self.context.watched_slices
+    def is_serving(self, code: int) -> bool:
+        """False for a version that is a shadow or has stopped, and True for any other slice."""
         serving = self.state.serving.get(code)
         has_stopped = serving is not None and serving.stopped_at is not None
-        if (
-            unwatched
-            or has_stopped
-            or self.context.is_shadow(code)
-            or not self.context.settings.enabled
-        ):
+        return not has_stopped and not self.context.is_shadow(code)
+
+    def detector_state(self, code: int) -> str:
+        unwatched = self.slices[code][1] == OTHER or code >= self.context.watched_slices
+        if unwatched or not self.is_serving(code) or not self.context.settings.enabled:
             return "off"
         if self.is_armed(code):
             return "armed"

@@ -114,9 +114,8 @@ class Reading:
 
     async def _page(self, request: web.Request) -> web.Response:
         def render() -> bytes:
-            return live_page(self._snapshot_for(request), dict(request.query)).encode(
-                errors="replace"
-            )
+            snapshot, history = self._snapshot_for(request), self._backend.history
+            return live_page(snapshot, dict(request.query), history).encode(errors="replace")
 
         headers = {"Content-Type": "text/html; charset=utf-8", **PAGE_HEADERS}
         return await _respond(request, self._pages, render, headers)

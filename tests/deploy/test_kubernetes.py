@@ -19,7 +19,7 @@ from tests.deploy.shipped import DEPLOY, ROOT, rule_groups
 from tests.programs import require
 
 Resources = list[dict[str, Any]]
-each_variant = pytest.mark.parametrize("variant", ["base", "count"])
+each_variant = pytest.mark.parametrize("variant", ["base", "count", "join"])
 
 
 def build(variant: str | Path) -> Resources:
@@ -34,7 +34,7 @@ def of_kind(resources: Resources, *kinds: str) -> Resources:
 
 @pytest.mark.parametrize("version", ["1.30", "1.37"])
 def test_resources_match_the_kubernetes_schemas(version: str) -> None:
-    core = [r for r in build("count") if not r["apiVersion"].startswith("monitoring.coreos.com")]
+    core = [r for r in build("join") if not r["apiVersion"].startswith("monitoring.coreos.com")]
     assert {r["kind"] for r in core} == {"ConfigMap", "Deployment", "Service", "StatefulSet"}
     for resource in core:
         assert kubernetes_validate.validate(resource, version, strict=True) == version
@@ -79,7 +79,9 @@ def test_pods_get_settings_that_load(variant: str, tmp_path: Path) -> None:
             settings = load_settings(tmp_path / path.name)
 
         assert settings.listen == f"0.0.0.0:{container['ports'][0]['containerPort']}"
-        assert settings.kafka and bool(settings.kafka.tally_topic) == (variant == "count")
+        assert settings.kafka and bool(settings.kafka.tally_topic) == (variant != "base")
+        assert settings.joins_in_workers == (variant == "join")
+        assert "/var/lib/f1mon" in mounts.values()
         assert container["image"] == f"f1mon:{VERSION}"
         assert pod["enableServiceLinks"] is False
 

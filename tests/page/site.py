@@ -24,7 +24,9 @@ class _Handler(BaseHTTPRequestHandler):
         if address.path != PREFIX:
             self.send_error(404)
             return
-        body = live_page(self.server.snapshot, dict(parse_qsl(address.query))).encode()
+        body = live_page(
+            self.server.snapshot, dict(parse_qsl(address.query, keep_blank_values=True))
+        ).encode()
         self.send_response(200)
         for name, value in {"Content-Type": "text/html", **PAGE_HEADERS}.items():
             self.send_header(name, value)

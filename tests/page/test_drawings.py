@@ -7,7 +7,7 @@ from monitor.tasks.base import class_table
 from monitor.view.snapshot import Snapshot
 from monitor.web.page.axes import Axis, time_ticks
 from monitor.web.page.confusion import heat_map
-from monitor.web.page.history import points
+from monitor.web.page.points import points
 from monitor.web.page.scope import OVERALL, Scope
 from monitor.web.page.timeline import timeline
 from tests.page.traffic import START, classified, snapshot_of

@@ -53,8 +53,12 @@ spec:
           volumeMounts:
             - {name: settings, mountPath: /etc/f1mon, readOnly: true}
             - {name: tmp, mountPath: /tmp}
+            - {name: join, mountPath: /var/lib/f1mon}
       volumes:
         - name: settings
           configMap: {name: f1mon-settings}
         - name: tmp
+          emptyDir: {}
+        # With `join`, a copy of the ids. A new pod rebuilds it from Kafka.
+        - name: join
           emptyDir: {}

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from math import log
 
+from monitor.view.history import Database
 from monitor.view.model import model_views
 from monitor.view.snapshot import Snapshot
-from monitor.web.page import fleet, incidents
+from monitor.web.page import fleet, incidents, long_range
 from monitor.web.page.links import FileLinks, LiveLinks
 from monitor.web.page.model import model_pane
 from monitor.web.page.overview import overview_pane
@@ -19,7 +20,7 @@ _LIVE_INCIDENTS, _FILE_INCIDENTS = 25, 250
 _FILE_PANES = 60
 
 
-def live_page(snapshot: Snapshot, query: Mapping[str, str]) -> str:
+def live_page(snapshot: Snapshot, query: Mapping[str, str], history: Database | None = None) -> str:
     """The fleet or, with `model` in the query, one model or one value of its segments."""
     lengths = snapshot.settings.window_minutes
     window = query.get("window", "")
@@ -33,12 +34,18 @@ def live_page(snapshot: Snapshot, query: Mapping[str, str]) -> str:
     if name is not None and name in snapshot.models:
         scope = Scope.of(snapshot, name, window, (query.get("segment", ""), query.get("value", "")))
         cards = incidents.select([scope.view], _LIVE_INCIDENTS, window)
+        if query.keys() & long_range.PARAMETERS:
+            pane = long_range.range_pane(Scope.one(scope.view, window), query, history)
+            return render(**context, long_range=pane, cards=cards)
         return render(**context, models=[model_pane(scope, cards, limit)], cards=cards)
 
     views = model_views(snapshot)
     cards = incidents.select(views, _LIVE_INCIDENTS, window, query.get("incident"))
     overview = overview_pane(snapshot, views, fleet.rank(views, window), window, limit)
-    return render(**context, overview=overview, cards=cards, unknown_model=name)
+    is_ranged = bool(query.keys() & long_range.PARAMETERS)
+    return render(
+        **context, overview=overview, cards=cards, unknown_model=name, is_ranged=is_ranged
+    )
 
 
 def standalone_page(snapshot: Snapshot) -> str:

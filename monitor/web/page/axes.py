@@ -1,7 +1,7 @@
 """Round marks for chart axes. A mark's position is a percentage of the plot's width or height."""
 
 import math
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from monitor.web.page.formats import utc
@@ -41,9 +41,10 @@ def score_axis(values: list[float]) -> tuple[Axis, list[Tick]]:
     return axis, [Tick(axis.at(i * step), f"{i * step:.2f}") for i in range(first, last + 1)]
 
 
-def time_ticks(axis: Axis) -> list[Tick]:
-    """For an axis in minutes since the epoch."""
-    length = axis.high - axis.low
+def time_ticks(axis: Axis, zone: tzinfo = UTC) -> list[Tick]:
+    """For an axis in minutes since the epoch. The zone's offset is the one at its start."""
+    offset = (utc(axis.low * 60).astimezone(zone).utcoffset() or timedelta()).total_seconds() / 60
+    axis, length = Axis(axis.low + offset, axis.high + offset), axis.high - axis.low
     step = next((step for step in _MINUTE_STEPS if length <= _MOST_TIMES * step), None)
     if step is None:
         return _month_ticks(axis)

@@ -5,6 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from monitor.alerts.incidents import Kind
+from monitor.names import VERSION
+from monitor.view.compare import Verdict, current_comparisons
 from monitor.view.model import ModelView
 from monitor.web.page.scope import Scope
 from monitor.web.page.timeline import F1Chart, timeline
@@ -23,6 +25,14 @@ class FleetRow:
         if self.scope.labeled:
             return None
         return "No labels" if self.scope.predictions else "No traffic"
+
+    @property
+    def to_roll_back(self) -> list[str]:
+        """Versions that still serve, and are worse than another."""
+        view = self.scope.view
+        worse = (own for own in current_comparisons(view) if own.verdict == Verdict.ROLL_BACK)
+        codes = {own.candidate: view.slices.index((VERSION, own.candidate)) for own in worse}
+        return [name for name, code in codes.items() if view.is_serving(code)]
 
     @cached_property
     def trend(self) -> F1Chart | None:

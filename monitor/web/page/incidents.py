@@ -11,7 +11,7 @@ from monitor.scores.classes import defined
 from monitor.view.incidents import explain_now
 from monitor.view.model import ModelView
 from monitor.web.page.commands import accept_command, examples_command, resolve_command
-from monitor.web.page.history import extent
+from monitor.web.page.points import extent
 from monitor.web.page.scope import OVERALL, Scope, baseline_file
 from monitor.web.page.timeline import F1Chart, timeline
 

@@ -20,6 +20,9 @@ class LiveLinks:
         within = {} if part == WHOLE else {"segment": part[0], "value": part[1]}
         return _href({"model": name, **within, "window": window or self._window})
 
+    def history(self, name: str) -> str:
+        return _href({"model": name, "by": ""})
+
     def more_rows(self) -> str | None:
         return None if self._query.get("rows") == "more" else _href({**self._query, "rows": "more"})
 
@@ -37,6 +40,9 @@ class FileLinks:
         if name not in self._models or part != WHOLE:
             return None
         return f"#model-{self._models[name]}-{self._windows.index(window or OVERALL)}"
+
+    def history(self, name: str) -> None:
+        return None
 
     def more_rows(self) -> None:
         return None

@@ -7,6 +7,7 @@ from monitor.counts.tally import WHOLE
 from monitor.metrics.classification import MICRO_F1
 from monitor.metrics.estimate import ESTIMATED_F1
 from monitor.tasks.base import class_table
+from monitor.view.compare import VersionComparison, current_comparisons
 from monitor.view.model import ModelView
 from monitor.view.warnings import model_warnings, warnings
 from monitor.web.page import figures, tables
@@ -29,6 +30,7 @@ class WholeModelPanels:
 
     segments: Listing[Scope]
     versions: Listing[Scope]
+    comparisons: list[VersionComparison]
     features: FeatureListing
     ood_share: float | None
     ood_sides: list[Scope]
@@ -84,6 +86,7 @@ def _whole_model(scope: Scope, limit: int) -> WholeModelPanels:
     return WholeModelPanels(
         segments=tables.segments(scope, limit // 2),
         versions=tables.versions(scope),
+        comparisons=current_comparisons(view),
         features=features(scope, limit),
         ood_share=view.drift(scope.span).ood_shares.get("score"),
         ood_sides=tables.ood_sides(scope),

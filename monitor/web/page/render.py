@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from monitor.names import printable
 from monitor.version import VERSION
@@ -36,7 +36,7 @@ _STYLE = _joined("base.css", "tables.css", "incidents.css", "charts.css")
 _SCRIPT = _joined("tables.js", "incidents.js", "refresh.js")
 _POLICY = (
     f"default-src 'none'; style-src 'sha256-{_digest(_STYLE)}'; "
-    f"script-src 'sha256-{_digest(_SCRIPT)}'; img-src data:; base-uri 'none'; form-action 'none'"
+    f"script-src 'sha256-{_digest(_SCRIPT)}'; img-src data:; base-uri 'none'; form-action 'self'"
 )
 
 PAGE_HEADERS: dict[str, str] = {
@@ -63,6 +63,7 @@ _templates.filters.update(
     duration=formats.duration,
     moment=formats.moment,
     marked=_marked,
+    verbatim=escape,
 )
 _templates.globals.update(
     style=Markup(_STYLE),
@@ -74,5 +75,6 @@ _templates.globals.update(
 
 
 def render(**context: Any) -> str:
-    absent: dict[str, Any] = {"overview": None, "models": [], "unknown_model": None}
+    absent: dict[str, Any] = dict.fromkeys(["overview", "long_range", "unknown_model", "is_ranged"])
+    absent["models"] = []
     return _templates.get_template("page.html").render(absent | context)

@@ -12,7 +12,9 @@ from monitor.metrics.headline import HEADLINE_PRECISION, HEADLINE_RECALL, headli
 from monitor.metrics.values import SliceScores
 from monitor.names import VERSION
 from monitor.scores.classes import defined
+from monitor.scores.difference import Difference
 from monitor.scores.intervals import BoundedScore
+from monitor.view.compare import headline_difference
 from monitor.view.model import OVERALL, ModelView
 from monitor.view.snapshot import Snapshot, Span
 
@@ -103,16 +105,27 @@ class Scope:
     def test_file(self) -> str | None:
         return baseline_file(self.view, self.part)
 
-    @property
-    def change(self) -> float | None:
-        return None if self.f1 is None or self.baseline is None else self.f1 - self.baseline
+    @cached_property
+    def _difference(self) -> Difference | None:
+        """From the baseline, without the bias that macro F1 has on few labels."""
+        counts = self.span.labels.of_slice(self.code), self.view.baseline_counts(self.code)
+        return headline_difference(self.view, [counts])
 
     @property
-    def fell(self) -> bool:
-        """Whether the whole interval is below the baseline by more than the tolerance."""
+    def change(self) -> float | None:
         if self.f1 is None or self.baseline is None:
+            return None
+        if self.part[0] == VERSION and self.view.task.average == "macro" and self._difference:
+            return self._difference.value
+        return self.f1 - self.baseline
+
+    @cached_property
+    def fell(self) -> bool:
+        """Whether it is below the baseline by more than the tolerance, beyond doubt."""
+        tolerance = self.view.context.settings.tolerance
+        if self.f1 is None or self.baseline is None or self.baseline - self.f1 <= tolerance:
             return False
-        return self.headline.high + self.view.context.settings.tolerance < self.baseline
+        return self._difference is not None and self._difference.upper_at_one_look < -tolerance
 
     @cached_property
     def detector(self) -> str:

@@ -1,14 +1,15 @@
 """The drawing of F1 over time, in a box of 100 by 100."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 from monitor.alerts.incidents import Incident, Kind
 from monitor.counts.cells import WHOLE_MODEL
 from monitor.counts.tally import WHOLE
 from monitor.web.page.axes import Axis, Tick, score_axis, time_ticks
-from monitor.web.page.history import Point, extent, points
+from monitor.web.page.points import Point, extent, points
 from monitor.web.page.scope import Scope
 
 _MOST_MARKS = 40
@@ -20,6 +21,14 @@ class ChartBand(NamedTuple):
     left: float
     width: float
     of: Point | Incident
+
+
+class VersionChange(NamedTuple):
+    """The start of a period whose versions are not those of the one before."""
+
+    minute: int
+    came: set[str]
+    went: set[str]
 
 
 @dataclass(frozen=True)
@@ -36,17 +45,29 @@ class F1Chart:
     points: list[ChartBand]
     pages: list[ChartBand]
     tickets: list[ChartBand]
-    point_seconds: int
+    changes: list[tuple[float, VersionChange]]
+    point_seconds: float
 
 
 def timeline(scope: Scope, most_points: int = 120) -> F1Chart | None:
     width, found = points(scope, most_points)
     if not found:
         return None
+    chart = drawn(scope, found, Axis(*extent(scope)), scope.baseline)
+    return replace(chart, point_seconds=width * 60)
+
+
+def drawn(
+    scope: Scope,
+    found: list[Point],
+    x: Axis,
+    baseline: float | None = None,
+    changes: Sequence[VersionChange] = (),
+    zone: tzinfo = UTC,
+) -> F1Chart:
     floor = scope.view.context.settings.min_f1 if scope.code == WHOLE_MODEL else None
-    levels = [level for level in (scope.baseline, floor) if level is not None]
+    levels = [level for level in (baseline, floor) if level is not None]
     y, scores = score_axis([*levels, *(point.f1.value for point in found)])
-    x = Axis(*extent(scope))
     line = band = ""
     for run in _runs(found):
         # Each run reaches the ends of its time, so that a lone point is a visible dash.
@@ -59,14 +80,15 @@ def timeline(scope: Scope, most_points: int = 120) -> F1Chart | None:
         line=line,
         band=band,
         last=(x.at(found[-1].end), y.at(found[-1].f1.value)),
-        baseline=None if scope.baseline is None else y.at(scope.baseline),
+        baseline=None if baseline is None else y.at(baseline),
         floor=None if floor is None else y.at(floor),
         scores=scores,
-        times=time_ticks(x),
+        times=time_ticks(x, zone),
         points=[_band(x, point.start, point.end, point) for point in found],
         pages=_marks(scope, x, pages=True),
         tickets=_marks(scope, x, pages=False),
-        point_seconds=width * 60,
+        changes=[(x.at(own.minute), own) for own in changes[-_MOST_MARKS:]],
+        point_seconds=(found[0].end - found[0].start) * 60,
     )
 
 
@@ -84,15 +106,16 @@ def _band(x: Axis, start: float, end: float, of: Point | Incident) -> ChartBand:
 
 
 def _marks(scope: Scope, x: Axis, *, pages: bool) -> list[ChartBand]:
-    state = scope.view.state
+    state, now = scope.view.state, scope.view.snapshot.now / 60
     shown = [
         incident
         for incident in (*state.resolved_incidents, *state.open_incidents)
         if (incident.kind == Kind.F1_DROP) == pages
         and (scope.code == WHOLE_MODEL or {WHOLE, scope.part} & {*incident.slices})
         and (incident.resolved is None or incident.resolved / 60 > x.low)
+        and incident.onset < x.high
     ]
     return [
-        _band(x, i.onset, x.high if i.resolved is None else i.resolved / 60, i)
+        _band(x, i.onset, now if i.resolved is None else i.resolved / 60, i)
         for i in shown[-_MOST_MARKS:]
     ]

@@ -68,6 +68,7 @@ document.addEventListener("click", ({ target }) => {
 });
 
 document.addEventListener("input", ({ target }) => {
+  if (target.closest("form")) return;
   if (target.matches("select")) return pickRows(target, target.value);
   const panel = target.closest(".panel");
   filters.set(panel.id, target.value);
