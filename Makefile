@@ -3,7 +3,7 @@ BIN := .venv/bin
 KAFKA_PORT ?= 9092
 FLEET := replays large-fleet model-limit growth junk
 
-.PHONY: generate demo test quick lint kafka bench-alerts bench bench-fleet bench-join soak docs
+.PHONY: generate demo test quick lint kafka bench-alerts bench bench-fleet bench-history bench-join soak docs
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -56,6 +56,9 @@ bench: .venv/.dev
 
 bench-fleet: .venv/.dev
 	$(BIN)/python -m benchmarks $(FLEET)
+
+bench-history: .venv/.dev
+	$(BIN)/python -m benchmarks history-year history-ingestion
 
 bench-join: .venv/.dev
 	$(BIN)/python -m benchmarks join maturity stores capacity

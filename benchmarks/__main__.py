@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from benchmarks import estimate, fleet, ingest, join, junk, kafka, scrape, soak
+from benchmarks import estimate, fleet, history, ingest, join, junk, kafka, scrape, soak
 from benchmarks.measure import show
 from monitor.service.run import tune_interpreter
 
@@ -20,6 +20,8 @@ BENCHMARKS = {
     "model-limit": fleet.at_the_limit,
     "growth": fleet.growth,
     "junk": junk.costs,
+    "history-year": history.year,
+    "history-ingestion": history.ingestion,
     "join": join.speed,
     "maturity": join.maturity,
     "stores": join.stores,

@@ -35,7 +35,8 @@ def total(run):
 
 
 def in_longest_window(run):
-    return run.report()["models"]["default"]["windows"]["24h"]["n"]
+    """With the last event, which is too far ahead for the clock to have followed it yet."""
+    return run.report()["models"]["default"]["windows"]["24h"]["n"] + 1
 
 
 def database(run):

@@ -5,23 +5,27 @@ from pytest import approx
 from tests.support.rig import fed, pairs
 
 
+def figures(scores):
+    return {key: value for key, value in scores["binary"].items() if "interval" not in key}
+
+
 def test_precision_recall_and_f1_of_a_binary_model():
     scores = fed(pairs(*["1>1"] * 80, *["0>1"] * 20, *["1>0"] * 40)).overall()
-    assert scores["binary"] == approx({"precision": 0.8, "recall": 2 / 3, "f1": 8 / 11})
+    assert figures(scores) == approx({"precision": 0.8, "recall": 2 / 3, "f1": 8 / 11})
     assert scores["headline_f1"] == approx(8 / 11)
 
 
 def test_only_negatives_leave_f1_undefined():
     rig = fed(pairs("0>0", "0>0", "0>0"))
     rig.time += 200
-    assert rig.overall()["binary"] == {"precision": None, "recall": None, "f1": None}
+    assert figures(rig.overall()) == {"precision": None, "recall": None, "f1": None}
     assert rig.series("f1mon_headline_f1") == []
     assert rig.report()["incidents"] == []
 
 
 def test_a_class_that_is_always_missed_has_f1_zero_and_no_precision():
     rig = fed(pairs("1>0", "1>0", "0>0"))
-    assert rig.overall()["binary"] == {"precision": None, "recall": 0, "f1": 0}
+    assert figures(rig.overall()) == {"precision": None, "recall": 0, "f1": 0}
     assert rig.series("f1mon_headline_f1", window="5m") == [0]
 
 
