@@ -22,7 +22,7 @@ from monitor.names import printable
 from monitor.service.baselines import SettingsBaselines, with_ood_thresholds
 from monitor.service.inspection import BYTES_PER_ENTRY, Findings, Forecast, Inspection
 from monitor.service.proposal import as_yaml, propose
-from monitor.settings import JoinSettings, Settings
+from monitor.settings import Settings
 
 _TIMEOUT = 15.0
 _LONGEST_CELL = 80
@@ -98,7 +98,7 @@ def check(
         for part in _findings(findings):
             out.print(part)
     if any(findings.events for findings in found):
-        for part in _forecast(inspection.forecast(), settings.join, rate):
+        for part in _forecast(inspection.forecast(), settings, rate):
             out.print(part)
     if found:
         out.print(Text("\nA settings file for this input", style="bold"))
@@ -165,15 +165,16 @@ def _findings(findings: Findings) -> Iterator[RenderableType]:
 
 
 def _forecast(
-    forecast: Forecast, join: JoinSettings | None, per_second: float | None
+    forecast: Forecast, settings: Settings, per_second: float | None
 ) -> Iterator[RenderableType]:
     yield Text("\nWhat to expect", style="bold")
     yield from (line(f"Model {name}: {shape}.") for name, shape in forecast.models.items())
     yield line(
         f"About {forecast.series:,} series, and more with every name that the sample missed."
     )
-    if join and per_second is not None:
-        entries = round(per_second * join.horizon)
+    if (join := settings.join) and per_second is not None:
+        horizons = [own.horizon for own in map(settings.join_of, forecast.models) if own]
+        entries = round(per_second * max(horizons, default=join.horizon))
         size = f"{entries:,} ids, {entries * BYTES_PER_ENTRY / 1e6:,.0f} MB on disk"
         yield line(f"At this rate the join grows to about {size}.")
         if entries > join.max_entries:

@@ -205,7 +205,7 @@ class ModelView:
 
     def detector_state(self, code: int) -> str:
         unwatched = self.slices[code][1] == OTHER or code >= self.context.watched_slices
-        if unwatched or not self.is_serving(code) or not self.context.settings.enabled:
+        if unwatched or self.context.is_shadow(code) or not self.context.settings.enabled:
             return "off"
         if self.is_armed(code):
             return "armed"

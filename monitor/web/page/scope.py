@@ -129,7 +129,12 @@ class Scope:
 
     @cached_property
     def detector(self) -> str:
-        return self.view.detector_state(self.code)
+        if not self.view.is_serving(self.code):
+            return "shadow" if self.view.context.is_shadow(self.code) else "stopped"
+        if not self.predictions and not self.labeled:
+            return "no_traffic"
+        state = self.view.detector_state(self.code)
+        return "no_labels" if state == "armed" and not self.labeled else state
 
     @property
     def blind_spot(self) -> str | None:
