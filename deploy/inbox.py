@@ -11,10 +11,10 @@ class Inbox(BaseHTTPRequestHandler):
         for alert in notification["alerts"]:
             text = alert["annotations"]
             print(f"[{notification['receiver']}] {alert['status']}: {text.get('summary')}")
-            if alert["status"] == "firing":
+            if alert["status"] == "firing" or text.get("is_over"):
                 for key in ("description", "url", "runbook"):
-                    if text.get(key):
-                        print(f"    {text[key]}")
+                    for line in text.get(key, "").splitlines():
+                        print(f"    {line}")
         self.do_GET()
 
     def do_GET(self) -> None:

@@ -22,6 +22,7 @@ from monitor.pipeline import Pipeline
 from monitor.service.baselines import SettingsBaselines, with_ood_thresholds
 from monitor.service.live import Live, in_batches
 from monitor.settings import Settings
+from monitor.settings.mistakes import validated
 from monitor.view.report import report
 from monitor.view.series import scrape
 from monitor.view.series.exposition import families
@@ -51,7 +52,7 @@ class Monitor(Collector):
         now: Callable[[], float] = time.time,
     ) -> None:
         """`settings` has the keys of the settings file, and `now` gives the time of day."""
-        self.settings = with_ood_thresholds(Settings.model_validate(settings or {}))
+        self.settings = with_ood_thresholds(validated(settings or {}))
         pipeline = Pipeline(self.settings, baselines=SettingsBaselines.read(self.settings))
         self._live, self._now, self._lock = Live(pipeline), now, Lock()
         self._batches = 0

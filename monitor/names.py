@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 OTHER = "(other)"
@@ -18,6 +18,9 @@ Scalar = str | int | float | bool | None
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)\.0+")
 _EXPONENT = re.compile(r"[1-9](\.[0-9]{1,18})?[eE]\+(0[0-9]|1[0-4])")
 _FROM_NUMPY = re.compile(r"-?[0-9]\.[0-9]{18}e\+0[0-9]")
+# Persian and Indic words, and emoji, are spelled with these. Flags of regions end in tag letters.
+_JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
+_MOST_READINGS = 20
 _WORDS = {"true": "1", "false": "0"}
 # How Python, pandas and SQL exports write "no value". "None" and "NA" can be real classes.
 _NO_VALUE = {"", "nan", "NaN", "NAN", "null", "NULL", "<NA>", "\\N"}
@@ -75,8 +78,31 @@ def class_name(value: Scalar) -> str | None:
     return _WORDS.get(text.lower(), text)
 
 
+def slice_name(segment: str, value: str) -> str:
+    """Such as `region=eu`, or `age >=65` for a range."""
+    if not value:
+        return segment
+    return f"{segment} {value}" if value[0] in "<>" else f"{segment}={value}"
+
+
+def split_slice(text: str, known: Collection[tuple[str, str]]) -> tuple[str, str]:
+    """`NAME=VALUE`, at the `=` that makes a known slice of it, or else at the first."""
+    places = [at for at, character in enumerate(text) if character == "="] or [len(text)]
+    readings = []
+    for at in places[:_MOST_READINGS]:
+        spell = plain_name if text[:at] == VERSION else class_name
+        readings.append((text[:at], spell(text[at + 1 :]) or ""))
+    return next((own for own in readings if own in known), readings[0])
+
+
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so it cannot steer a terminal or forge a log."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(c if _is_text(c) else c.encode("unicode_escape").decode() for c in text)
+
+
+def _is_text(character: str) -> bool:
+    """Wide spaces are, and so are emoji that are newer than this Python."""
+    is_control = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+    return not is_control or character in _JOINERS or "\U000e0020" <= character <= "\U000e007f"

@@ -1,16 +1,20 @@
+templates: [templates/*.tmpl]
+
 route:
   receiver: tickets
   # Without the segment, so that the slices of one model arrive together.
-  group_by: [alertname, namespace, job, model]
+  group_by: [alertname, namespace, job, model, owner]
   # Drift often shows just before F1 falls, and the page then speaks for both.
   group_wait: 5m
-  group_interval: 30m
+  group_interval: 5m
   repeat_interval: 1d
   routes:
+    # To give a team its own pager, put a route like this one above it, with `owner="risk"` too.
     - receiver: pages
       matchers: [severity="page"]
       group_wait: 30s
-      group_interval: 5m
+      # An all-clear waits up to this long.
+      group_interval: 1m
       repeat_interval: 4h
 
 # No page mutes F1monDataQuality: a page names only the features that broke at its onset.
@@ -43,6 +47,7 @@ inhibit_rules:
     equal: [namespace]
 
 # Compose's `inbox` prints what it is sent. Put your pager and your ticket queue here.
+# examples/slack-and-pagerduty.yaml has receivers for those two.
 receivers:
   - name: pages
     webhook_configs:

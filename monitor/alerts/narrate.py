@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from monitor.names import slice_name
+
 Explanation = dict[str, Any]
 MOSTLY = 2 / 3
 _NAMED = 3
 _VAGUE_INTERVAL = 0.4
 _PLAIN_FALL = 0.02
-_CAUSES = {
+CAUSES = {
     "model": "the model got worse",
     "traffic": "the traffic changed",
     "both": "the traffic changed and the model got worse",
@@ -75,25 +77,26 @@ def narrate(explanation: Explanation) -> str:
         inside = (
             f"{_figure(ood['inside_f1_now'])}, against {_figure(ood['inside_f1_before'])} before"
         )
-        verdict = f": {_CAUSES[cause]}" if cause else ""
+        verdict = f": {CAUSES[cause]}" if cause else ""
         sentences.append(f"Out-of-distribution traffic {moved}{verdict}")
         sentences.append(f"F1 inside {'held at' if ood['inside_held'] else 'is'} {inside}")
     elif shift := explanation.get("segment_shift"):
         moved = f"went from {shift['share_before']:.0%} to {shift['share_now']:.0%} of labels"
-        sentences.append(f"{shift['segment']}={shift['segment_value']} {moved}: {_CAUSES[cause]}")
+        name = slice_name(shift["segment"], shift["segment_value"])
+        sentences.append(f"{name} {moved}: {CAUSES[cause]}")
     elif cause == "model" and now >= before:
         sentences.append("Some classes got worse")
     elif cause and unserved > MOSTLY:
         where = "are in classes that the baseline never got right"
-        sentences.append(f"{unserved:.0%} of the extra misses {where}: {_CAUSES[cause]}")
+        sentences.append(f"{unserved:.0%} of the extra misses {where}: {CAUSES[cause]}")
     elif cause:
         reweighted = _figure(explanation["reweighted_f1"])
-        sentences.append(f"At the baseline's class mix it is {reweighted}: {_CAUSES[cause]}")
+        sentences.append(f"At the baseline's class mix it is {reweighted}: {CAUSES[cause]}")
     lists = {
         "New version": explanation["new_versions"],
         "More than one version fell": explanation.get("fallen_versions", []),
         "Segments": [
-            f"{s['segment']}={s['segment_value']} ({s['share_of_loss']:.0%} of the loss)"
+            f"{slice_name(s['segment'], s['segment_value'])} ({s['share_of_loss']:.0%} of the loss)"
             for s in explanation["segments"]
         ],
         "Classes": list(map(_class, explanation["classes"])),

@@ -44,6 +44,7 @@ class Measure(IntEnum):
     TASK = 11
     TASK_SUMS = 12
     SCORE_TAILS = 13
+    SLICE_CONFUSION = 14
     BY_VERSION = 30
     DUELS = 31
     EVENTS = 32
@@ -78,6 +79,9 @@ MEASURES: dict[int, Traits] = {
     Measure.FN: Traits(for_f1=True),
     # Errors only. The class is the truth, and the detail is the predicted class.
     Measure.CONFUSION: Traits(MOST_DETAILS, detail_is_class=True, per_slice=False, for_alerts=True),
+    # The same events in every slice, with no weights. Only the page reads it, since the counts of
+    # the first release lack it.
+    Measure.SLICE_CONFUSION: Traits(MOST_DETAILS, detail_is_class=True),
     # All scores, by whether the prediction is positive and by coarse bin.
     Measure.CONFIDENCE: Traits(2 * COARSE_BINS, from_scores=True, for_alerts=True),
     # Labeled scores, by whether the truth is positive, whether the model was right, and bin.

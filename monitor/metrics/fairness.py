@@ -39,6 +39,9 @@ class GroupGap:
     limit: Callable[[AlertSettings], float] | None = None
     """The setting that opens an incident for it."""
     lower_is_worse: bool = False
+    """It is a ratio, and not a difference."""
+    rates: tuple[str, ...] = ()
+    """The keys of the rates that it is the widest gap of."""
 
 
 def _share(share: Callable[[Groups], HitsAndTrials]) -> Callable[[Groups], BoundedScores]:
@@ -106,6 +109,7 @@ GAPS = (
         text_title="selection ratio",
         limit=lambda alerts: alerts.min_selection_ratio,
         lower_is_worse=True,
+        rates=("selection_rate",),
     ),
     GroupGap(
         key="demographic_parity_difference",
@@ -115,6 +119,7 @@ GAPS = (
         ),
         page_title="Demographic parity gap",
         text_title="demographic parity difference",
+        rates=("selection_rate",),
     ),
     GroupGap(
         key="equal_opportunity_difference",
@@ -124,6 +129,7 @@ GAPS = (
             "The widest gap between groups' false negative rates.",
         ),
         page_title="Equal opportunity gap",
+        rates=("fnr",),
     ),
     GroupGap(
         key="equalized_odds_difference",
@@ -134,5 +140,6 @@ GAPS = (
         page_title="Equalized odds gap",
         text_title="equalized odds difference",
         limit=lambda alerts: alerts.max_odds_difference,
+        rates=("fpr", "fnr"),
     ),
 )

@@ -2,10 +2,11 @@
 
 from monitor.arrays import Bools, Floats
 from monitor.counts.cells import Measure
+from monitor.metrics.averages import PRECISION, RECALL, ClassScore
 from monitor.metrics.metric import InText, Metric, NumberFormat, OnPage, binary_tasks
 from monitor.metrics.series import Series
 from monitor.metrics.slice_counts import SliceCounts, once
-from monitor.scores.classes import ratio
+from monitor.scores.classes import ClassTable, ratio
 from monitor.scores.histograms import BestThresholds
 from monitor.scores.ranking import PROBABILITY
 from monitor.tasks import scoring
@@ -62,6 +63,25 @@ def _mean_score(counts: SliceCounts) -> Floats:
 
 def _mean_loss(counts: SliceCounts, index: int) -> Floats:
     return ratio(counts.real_sum(Measure.SCORE_SUMS, index), counts.total(Measure.PROBABILITIES))
+
+
+@once
+def _table_at_best_threshold(counts: SliceCounts) -> ClassTable:
+    return counts.histograms.at_threshold(best_thresholds(counts).bins)
+
+
+def _at_best_threshold(score: ClassScore) -> Metric:
+    key = f"{score.key}_at_best_threshold"
+    return Metric(
+        key=key,
+        compute=lambda counts: score.of(_table_at_best_threshold(counts), counts.task),
+        tasks=binary_tasks,
+        slices=_has_scored_positives,
+        in_baseline=False,
+        series=_series(f"f1mon_{key}", f"The {score.key} at the best threshold."),
+        page=OnPage(f"{score.title} at that threshold", panel=_PANEL, position=430 + score.column),
+        text=InText(f"{score.key} there", 150 + score.column),
+    )
 
 
 # The page shows these beside the curves that they sum up.
@@ -135,8 +155,10 @@ METRICS = (
         slices=_has_scored_positives,
         in_baseline=False,
         series=_series("f1mon_best_fbeta", "The F-beta at that threshold."),
-        page=OnPage("F-score at that threshold", panel=_PANEL, position=440),
+        page=OnPage("F{beta} at that threshold", panel=_PANEL, position=440),
     ),
+    _at_best_threshold(PRECISION),
+    _at_best_threshold(RECALL),
     CALIBRATION_ERROR,
     Metric(
         key="brier",

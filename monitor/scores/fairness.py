@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from monitor.arrays import Bools, Ints, Numbers
 from monitor.names import MISSING, OTHER
 from monitor.scores.classes import ClassTable, Squares, ratio
-from monitor.scores.intervals import WeightedShare
+from monitor.scores.intervals import BoundedScores, WeightedShare
 
 HitsAndTrials = tuple[Numbers, Numbers]
 
@@ -104,6 +105,33 @@ def weighted_share(
 ) -> WeightedShare:
     (hits, trials), (of_hits, of_trials) = sums, squares
     return WeightedShare.of(hits, trials - hits, of_hits, of_trials - of_hits, typical_weight)
+
+
+def gap_interval(rates: BoundedScores) -> tuple[float, float]:
+    """Of the highest rate less the lowest."""
+    low, high = _range_interval(rates)
+    return low, min(high, 1.0)
+
+
+def ratio_interval(rates: BoundedScores) -> tuple[float, float]:
+    """Of the lowest rate over the highest, which is a gap between their logarithms."""
+    # A rate of 0 has no logarithm, so it is moved a little of the way to its upper end.
+    value, lowest = np.maximum(rates.value, rates.high / 8), np.maximum(rates.low, 1e-12)
+    low, high = _range_interval(BoundedScores(*np.log([value, lowest, rates.high])))
+    return math.exp(-high), math.exp(-low)
+
+
+def _range_interval(own: BoundedScores) -> tuple[float, float]:
+    """Each pair's interval is made of its two, as Newcombe does.
+
+    The lower end allows for the widest of many pairs being wide by chance.
+    """
+    below, above = own.value - own.low, own.high - own.value
+    gaps, is_pair = np.subtract.outer(own.value, own.value), ~np.eye(len(below), dtype=np.bool_)
+    z = NormalDist().inv_cdf
+    wider = z(1 - 0.05 / is_pair.sum()) / z(0.975)
+    low, high = gaps - wider * np.hypot.outer(below, above), gaps + np.hypot.outer(above, below)
+    return max(float(low[is_pair].max()), 0.0), float(high[is_pair].max())
 
 
 def _extremes(share: HitsAndTrials) -> tuple[float, float]:

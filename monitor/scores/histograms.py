@@ -85,9 +85,9 @@ class Histograms:
         before_cell = counts.cumsum() - counts
         return np.asarray(totals.cumsum()[self.rows] - before_cell)
 
-    def at_threshold(self, threshold_bin: int) -> ClassTable:
-        """For each row, the positive class's counts if scores from this bin up were flagged."""
-        flagged = self.bins >= threshold_bin
+    def at_threshold(self, bins: Ints | int) -> ClassTable:
+        """For each row, the positive class's counts if scores from its bin up were flagged."""
+        flagged = self.bins >= np.broadcast_to(bins, self.row_count)[self.rows]
         tp = sum_by(self.rows[flagged], self.positives[flagged], self.row_count)
         fp = sum_by(self.rows[flagged], self.negatives[flagged], self.row_count)
         return ClassTable(tp, fp, self.all_positives - tp)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from monitor.settings.join import ModelJoin
-from monitor.settings.types import ClassName, CommaSeparated, Name, Section, Share
+from monitor.settings.types import ClassName, CommaSeparated, Name, Seconds, Section, Share
 
 Instant = Annotated[datetime, AfterValidator(lambda t: t if t.tzinfo else t.replace(tzinfo=UTC))]
 MinimumScore = Annotated[float, Field(gt=0, lt=1)]
@@ -82,9 +82,20 @@ class AlertSettings(Section):
     """The largest fair gap between groups' FPR or FNR. 1 turns the test off."""
 
 
+class Expect(Section):
+    """The longest normal silences. Without them, f1mon goes by the model's own hours."""
+
+    predictions: Annotated[Seconds, Field(gt=0)] | None = None
+    """Between two predictions. A ticket opens 15 minutes after that."""
+    labels: Annotated[Seconds, Field(gt=0)] | None = None
+    """The same between two labels."""
+
+
 class ModelSettings(Section):
     """A model's task, and how its events are scored."""
 
+    owner: Name | None = None
+    """Who answers for it. Its alerts get this as their `owner` label, to be routed by."""
     task: TaskName | None = None
     """Without it, binary when `positive` is set or the values are 0 and 1, else multiclass."""
     positive: ClassName | None = None
@@ -129,6 +140,8 @@ class ModelSettings(Section):
     """How many of its latest mistakes to keep, with their ids."""
     detail: Detail = "full"
     """How much `/metrics` exports. Each level adds to the one before. Alerts work at any level."""
+    expect: Expect = Expect()
+    """How long it may be silent."""
     alerts: AlertSettings = AlertSettings()
     """Floors and sensitivity."""
 

@@ -136,6 +136,10 @@ class Settings(Section):
         return self
 
     @property
+    def page_url(self) -> str:
+        return (self.external_url or f"http://{self.listen}").rstrip("/")
+
+    @property
     def keeps_examples(self) -> bool:
         return any(own.examples for own in self.every_model)
 

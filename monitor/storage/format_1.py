@@ -75,6 +75,8 @@ def _model(model: Plain) -> Plain:
         "examples": [],
         "version_counts": {"runs": {}, "merged": {}, "unmerged": _no_minute_counts()},
         "rollout": {"serving": {}, "successor": None, "level": no_counts(), "next_minute": 0},
+        "predicting": [0, b""],
+        "labeling": [0, b""],
     }
 
 

@@ -117,6 +117,9 @@ class StoredModel(Stored):
     examples: list[StoredExample]
     version_counts: StoredVersionCounts
     rollout: StoredRollout
+    predicting: tuple[int, bytes]
+    """As `track.activity.Activity` has it."""
+    labeling: tuple[int, bytes]
 
 
 class StoredTurnedAway(Stored):

@@ -88,5 +88,6 @@ class Hierarchy(Structured[Path]):
             side[wrong].mapped(lambda value: counter.code(self._separator.join(self.parse(value))))
             for side in (labels, predictions)
         )
-        counter.count(Measure.CONFUSION, among(rows, wrong), truth, answer)
+        for measure in (Measure.CONFUSION, Measure.SLICE_CONFUSION):
+            counter.count(measure, among(rows, wrong), truth, answer)
         return right

@@ -73,7 +73,8 @@ class Multiclass(Task):
         truth, predicted = truth[misses], predicted[misses]
         counter.count(Measure.FN, miss_rows, truth)
         counter.count(Measure.FP, miss_rows, predicted)
-        counter.count(Measure.CONFUSION, miss_rows, truth, predicted)
+        for measure in (Measure.CONFUSION, Measure.SLICE_CONFUSION):
+            counter.count(measure, miss_rows, truth, predicted)
         return right
 
     def _codes(self, counter: CellCounter, values: Column[Value]) -> Ints:

@@ -30,6 +30,7 @@ from monitor.settings import Limits, Settings
 from monitor.stored.track import StoredModel
 from monitor.tasks.base import Task
 from monitor.track import recode
+from monitor.track.activity import Activity
 from monitor.track.context import model_context
 from monitor.track.dictionary import Dictionary, EncodedTally
 from monitor.track.event_time import ClockTick, earliest_minute
@@ -82,6 +83,8 @@ class Model:
     """Its latest mistakes. The list is replaced and never changed."""
     version_counts: VersionCounts = field(default_factory=VersionCounts)
     rollout: Rollout = field(default_factory=Rollout)
+    predicting: Activity = field(default_factory=Activity)
+    labeling: Activity = field(default_factory=Activity)
     oldest_minute: int = 0
     """At the last update, a prediction from before this minute was too old."""
     revision: int = 0
@@ -126,6 +129,8 @@ class Model:
         if tally is None:
             self.traffic.merge()
             self.labels.merge()
+        else:
+            self._note_activity(news, tally.last_label, tick)
 
         # With alerts off, the queues get only what keeps them in step with time.
         is_watched = task.settings.alerts.enabled
@@ -150,6 +155,17 @@ class Model:
             incidents = self._update_examples(tally or ModelTally(), most, incidents)
         self.events += arrived
         return ModelUpdate(arrived - too_old, too_old, incidents, news)
+
+    def _note_activity(self, news: EncodedTally, last_label: float | None, tick: ClockTick) -> None:
+        predictions = news.traffic.of_whole_model(Measure.EVENTS)
+        self.predicting = self.predicting.with_events(predictions.minutes, predictions.values)
+        if last_label is not None:
+            pairs = news.labeled.of_whole_model(Measure.LABELED)
+            # With maturity, pairs have the times of their predictions.
+            minutes = (
+                np.full(len(pairs), int(last_label // 60)) if tick.label_lag else pairs.minutes
+            )
+            self.labeling = self.labeling.with_events(minutes, pairs.values)
 
     def _update_features(
         self, tally: ModelTally | None, tick: ClockTick, limits: Limits
@@ -304,6 +320,8 @@ class Model:
             examples=list(self.examples),
             version_counts=self.version_counts.dump(),
             rollout=self.rollout.dump(),
+            predicting=self.predicting,
+            labeling=self.labeling,
         )
 
     @classmethod
@@ -332,4 +350,6 @@ class Model:
             examples=[Example(*own) for own in stored.examples],
             version_counts=VersionCounts.load(stored.version_counts),
             rollout=Rollout.load(stored.rollout),
+            predicting=Activity(*stored.predicting),
+            labeling=Activity(*stored.labeling),
         )

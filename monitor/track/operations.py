@@ -1,7 +1,8 @@
 """An operator's commands. Repeating one changes nothing."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from monitor.alerts import tuning
 from monitor.alerts.batch import ModelContext
@@ -11,7 +12,7 @@ from monitor.counts import cells
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE, Slice
-from monitor.names import VERSION, printable
+from monitor.names import VERSION, printable, split_slice
 from monitor.track import baselines
 from monitor.track.given import BaselineFile
 from monitor.track.model import Model
@@ -38,6 +39,12 @@ class Target:
     """It picks every incident that covers the slice."""
     key: str | None = None
 
+    def among(self, slices: Collection[Slice]) -> "Target":
+        """A command cuts `NAME=VALUE` at the first `=`, which may be part of the name."""
+        if self.slice is None or "=" not in self.slice[1] or self.slice in slices:
+            return self
+        return replace(self, slice=split_slice("=".join(self.slice), slices))
+
     def matches(self, incident: Incident) -> bool:
         covers = self.slice is None or self.slice in incident.slices
         has_key = self.key is None or self.key == incident.key(self.model)
@@ -53,6 +60,7 @@ class CommandResult:
 
 def resolve(tracker: Tracker, target: Target, note: str | None = None) -> CommandResult:
     model, context = _find(tracker, target)
+    target = target.among(context.slices)
     chosen = list(filter(target.matches, model.alerts.incidents.open))
     if not chosen and not _names_a_resolved_one(target, model):
         raise NotFound(f"model {target.model!r} has no such open incident")
@@ -63,6 +71,7 @@ def resolve(tracker: Tracker, target: Target, note: str | None = None) -> Comman
 def accept(tracker: Tracker, target: Target, note: str | None = None) -> CommandResult:
     """With no incident open, the level is that of the latest labels."""
     model, context = _find(tracker, target)
+    target = target.among(context.slices)
     if target.slice not in (None, *context.slices) and target.kind != Kind.FAIRNESS:
         segment, value = target.slice or WHOLE
         raise NotFound(f"model {target.model!r} has no segment {segment!r} with value {value!r}")

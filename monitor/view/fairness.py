@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from monitor.metrics.score_quality import BEST_THRESHOLD, best_thresholds
 from monitor.metrics.slice_counts import SliceCounts
 from monitor.metrics.values import SliceScores
 from monitor.scores.classes import defined
-from monitor.scores.fairness import Groups, is_group
+from monitor.scores.fairness import Groups, gap_interval, is_group, ratio_interval
 from monitor.scores.intervals import BoundedScores
 from monitor.tasks.base import Task
 
@@ -24,6 +24,16 @@ class SlicedModel(Protocol):
     name: str
     task: Task
     slices: list[Slice]
+
+
+class WidestPair(NamedTuple):
+    """The two groups that a gap is between, and its interval."""
+
+    rate: GroupRate
+    lowest: str
+    highest: str
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,24 @@ class GroupFigures:
     def gaps(self) -> dict[GroupGap, float | None]:
         compared = self.groups.where(np.array(self.in_gaps, np.bool_))
         return {gap: defined(gap.compute(compared)) for gap in GAPS}
+
+    def widest_pair(self, gap: GroupGap) -> WidestPair | None:
+        """Its interval is of the widest gap between any two groups, whichever those truly are."""
+        rates = [rate for rate in RATES if rate.key in gap.rates]
+        if not rates or self.gaps[gap] is None:
+            return None
+        pairs = []
+        for rate in rates:
+            own = self.rates[rate]
+            groups = np.flatnonzero(self.in_gaps & ~np.isnan(own.value))
+            compared = BoundedScores(*(part[groups] for part in own))
+            ends = (ratio_interval if gap.lower_is_worse else gap_interval)(compared)
+            extremes = compared.value.argmin(), compared.value.argmax()
+            lowest, highest = (self.names[groups[place]] for place in extremes)
+            pairs.append((np.ptp(compared.value), WidestPair(rate, lowest, highest, *ends)))
+        _, widest = max(pairs, key=lambda own: own[0])
+        low, high = np.max([(pair.low, pair.high) for _, pair in pairs], axis=0).tolist()
+        return widest._replace(low=low, high=high)
 
     def rate(self, rate: GroupRate, group: int) -> float | None:
         return defined(self.rates[rate].value[group])

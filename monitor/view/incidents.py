@@ -8,17 +8,16 @@ from monitor.alerts.incidents import EXPLAINED_BY_F1, Incident
 from monitor.alerts.narrate import Explanation
 from monitor.counts.tally import WHOLE
 from monitor.events.times import iso
-from monitor.names import printable
+from monitor.names import printable, slice_name
 from monitor.view.model import ModelView
+from monitor.view.notification import notification
 
 _NAMED = 6
 
 
 def summary_of(incident: Incident) -> str:
     """A fall that began in one segment goes on to name the other slices that it covers."""
-    others = [
-        f"{name}={value}" if name else "the whole model" for name, value in incident.slices[1:]
-    ]
+    others = [slice_name(*own) or "the whole model" for own in incident.slices[1:]]
     if not others or incident.slice == WHOLE:
         return incident.summary
     more = f" and {len(others) - _NAMED} more" if len(others) > _NAMED else ""
@@ -54,6 +53,8 @@ def incidents(view: ModelView) -> list[dict[str, Any]]:
     ]
     for incident in view.state.open_incidents:
         found.append(describe(view.name, incident, hides_examples=hides))
+        told = notification(view, incident, shows_ids=not hides)
+        found[-1]["notification"] = told._asdict()
         if latest := explain_now(view, incident):
             found[-1]["latest"] = latest
     return found
@@ -70,7 +71,7 @@ def explain_now(view: ModelView, incident: Incident) -> Explanation | None:
 
 
 def where(model: str, segment: str, value: str) -> str:
-    return f"{model} {segment}={value}" if value else f"{model} {segment}".rstrip()
+    return f"{model} {slice_name(segment, value)}".rstrip()
 
 
 def log_line(model: str, incident: Incident) -> str:

@@ -36,6 +36,9 @@ from monitor.tasks.base import class_table
 from monitor.track.context import model_context
 from monitor.view.snapshot import ModelState, Snapshot, Span
 
+# The least that is taken as normal. Labels that are joined often come once a day.
+_SILENCE, _SILENCE_OF_LABELS, _SILENCE_OF_JOINED_LABELS = 15 * 60, 2 * 3600, 26 * 3600
+_MOST_SHARED = 0.25
 DIFFERENT_OTHER = "(another other)"
 OVERALL = "overall"
 """The name of the span of everything read. Any other span is named as its window is."""
@@ -263,6 +266,16 @@ class ModelView:
             )
         return sorted(self.classes[code] for code in np.flatnonzero(new).tolist() if code)
 
+    def is_in_baseline(self, span: Span) -> bool:
+        """Whether the span and a learned baseline share so much that a shift would not show."""
+        if self.context.has_baseline_file:
+            return False
+        sides = self.state.learned.mix_reference.baseline, span.traffic, self.state.overall.traffic
+        baseline, own, ever = (counts.total(Measure.PREDICTIONS) for counts in sides)
+        # The rest of the baseline can be from before the span.
+        shared = baseline - (ever - own)
+        return shared > _MOST_SHARED * max(baseline, own)
+
     def drift(self, span: Span) -> DriftFigures:
         """How far the whole model's traffic is from the baseline's, where there is one."""
         state, size = self.state, len(self.classes)
@@ -292,7 +305,18 @@ class ModelView:
                 for own in (INSIDE, OUTSIDE)
             )
             unusual["score"] = share(out, inside + out)
+        if self.is_in_baseline(span):
+            distances = dict.fromkeys(distances)
         return DriftFigures(distances, unusual, usual_low)
+
+    def normal_silences(self) -> dict[str, float]:
+        """In seconds, of predictions and of labels."""
+        expect, state = self.task.settings.expect, self.state
+        of_labels = _SILENCE_OF_JOINED_LABELS if self.snapshot.join else _SILENCE_OF_LABELS
+        return {
+            "predictions": expect.predictions or state.predicting.longest_silence(_SILENCE),
+            "labels": expect.labels or state.labeling.longest_silence(of_labels),
+        }
 
     def label_coverage(self) -> float | None:
         """Of the predictions within the join's horizon or, with no join, the longest window."""

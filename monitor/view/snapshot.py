@@ -23,6 +23,7 @@ from monitor.health import Health, RecentReject
 from monitor.join.stats import JoinStats
 from monitor.settings import Settings
 from monitor.tasks.base import Task
+from monitor.track.activity import Activity
 from monitor.track.event_time import earliest_minute
 from monitor.track.features import ModelFeatures
 from monitor.track.given import GivenBaselines
@@ -110,6 +111,8 @@ class ModelState:
     examples: list[Example]
     version_counts: VersionCounts
     serving: dict[int, Serving]
+    predicting: Activity
+    labeling: Activity
 
     @cached_property
     def history(self) -> dict[str, Buckets]:
@@ -235,6 +238,8 @@ class Snapshots:
             examples=model.examples,
             version_counts=replace(model.version_counts),
             serving=model.rollout.serving,
+            predicting=model.predicting,
+            labeling=model.labeling,
         )
 
     def _features(self, own: ModelFeatures) -> FeatureState:

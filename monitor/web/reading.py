@@ -15,7 +15,7 @@ from aiohttp import web
 from prometheus_client import ProcessCollector
 
 from monitor.counts.examples import Example
-from monitor.names import VERSION, class_name, plain_name
+from monitor.names import class_name, plain_name, split_slice
 from monitor.view.examples import example_json, examples, find_incident
 from monitor.view.report import report
 from monitor.view.series import scrape
@@ -23,9 +23,10 @@ from monitor.view.series.exposition import CONTENT_TYPE, exposition
 from monitor.view.snapshot import Snapshot
 from monitor.web.access import Refusal, has_token, require_token
 from monitor.web.backend import Observed
-from monitor.web.page import PAGE_HEADERS, live_page
+from monitor.web.page import PAGE_HEADERS, live_page, runbook_page
 from monitor.web.requests import json_reply
 
+_HTML = {"Content-Type": "text/html; charset=utf-8", **PAGE_HEADERS}
 _WORTH_COMPRESSING = 4096
 _SHARE_OF_TIMEOUT = 0.5
 """For computing detail. The rest is for writing and sending it."""
@@ -53,6 +54,7 @@ class Reading:
     def report_routes(self) -> list[web.RouteDef]:
         return [
             web.get("/", self._page),
+            web.get("/runbook", self._runbook),
             web.get("/api/v1/report", self._report),
             web.get("/api/v1/examples", self._examples),
         ]
@@ -117,8 +119,10 @@ class Reading:
             snapshot, history = self._snapshot_for(request), self._backend.history
             return live_page(snapshot, dict(request.query), history).encode(errors="replace")
 
-        headers = {"Content-Type": "text/html; charset=utf-8", **PAGE_HEADERS}
-        return await _respond(request, self._pages, render, headers)
+        return await _respond(request, self._pages, render, _HTML)
+
+    async def _runbook(self, request: web.Request) -> web.Response:
+        return web.Response(body=runbook_page().encode(), headers=_HTML)
 
 
 def _chosen_examples(snapshot: Snapshot, query: Mapping[str, str]) -> list[Example]:
@@ -132,9 +136,8 @@ def _chosen_examples(snapshot: Snapshot, query: Mapping[str, str]) -> list[Examp
         raise Refusal(404, f"model {name!r} has no incident {query['incident']!r}")
     if not re.fullmatch(r"[0-9]{1,9}", limit := query.get("limit", "1000")):
         raise Refusal(400, "the limit must be a whole number")
-    segment, _, value = query.get("segment", "").partition("=")
-    spell = plain_name if segment == VERSION else class_name
-    part = segment, spell(query.get("segment_value", value)) or ""
+    named = "=".join(query[key] for key in ("segment", "segment_value") if key in query)
+    part = split_slice(named, state.slices)
     return examples(state, incident, class_name(query.get("class")), part)[: int(limit)]
 
 

@@ -1,10 +1,12 @@
-"""Writes the tables of settings and series from the code. Text above the mark is left as it is."""
+"""Writes the tables of settings and series, below their mark, and the runbook that is served."""
 
 import json
+import re
 import typing
 from collections.abc import Iterator
 from pathlib import Path
 
+from markdown_it import MarkdownIt
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
@@ -13,8 +15,9 @@ from monitor.settings import Settings
 from monitor.view.series.catalog import CATALOG
 
 DOCS = Path(__file__).parents[2] / "docs"
+SERVED_RUNBOOK = DOCS.parent / "monitor/web/page/static/runbook.html"
 MARK = "<!-- The rest is written by `make docs`. -->\n"
-_DURATIONS = {"horizon", "grace", "max_skew", "checkpoint_interval"}
+_DURATIONS = {"horizon", "grace", "max_skew", "checkpoint_interval", "keep"}
 
 
 def _section_of(annotation: object) -> type[BaseModel] | None:
@@ -71,8 +74,21 @@ def series() -> Iterator[str]:
             yield f"| `{own.name}` | {', '.join(labels)} | {own.help} |\n"
 
 
+def runbook() -> str:
+    """As the monitor serves it. It has no other page of the manual, so those are only named."""
+    text = (DOCS / "runbook.md").read_text()
+    text = re.sub(r"\[([^\]]+)\]\(([\w/-]+\.md)[^)]*\)", r"\1 (`docs/\2`)", text)
+    html = MarkdownIt().enable("table").render(text)
+    html = re.sub(r"<(h[23])>(.*?)<", lambda m: f'<{m[1]} id="{anchor(m[2])}">{m[2]}<', html)
+    return f"<!-- Written from docs/runbook.md by `make docs`. -->\n{html}"
+
+
+def anchor(heading: str) -> str:
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 def pages() -> dict[Path, str]:
-    return {
+    return {SERVED_RUNBOOK: runbook()} | {
         DOCS / name: (DOCS / name).read_text().partition(MARK)[0] + MARK + "".join(lines)
         for name, lines in {"settings.md": settings(), "series.md": series()}.items()
     }

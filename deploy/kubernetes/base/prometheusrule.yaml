@@ -18,8 +18,11 @@ spec:
           labels: {severity: page}
           annotations:
             summary: The monitor {{ $labels.job }} is down
-            description: Prometheus can scrape no copy of it, so no model is being watched.
-            runbook: docs/runbook.md#f1mondown
+            # The runbook may be down with it.
+            description: >-
+              Prometheus can scrape no copy of it, so no model is being watched. Read its log, and
+              start it again with the same state_dir. It will catch up from Kafka.
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1mondown'
 
         - alert: F1monInstanceDown
           expr: |
@@ -31,7 +34,7 @@ spec:
           annotations:
             summary: Part of {{ $labels.job }} is down
             description: A standby copy or a worker cannot be scraped, so there is less to fail over to.
-            runbook: docs/runbook.md#f1moninstancedown
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1moninstancedown'
 
         - alert: F1monKafkaUnreachable
           expr: max by (namespace, job) (f1mon_kafka_connected) == 0
@@ -41,7 +44,7 @@ spec:
           annotations:
             summary: "{{ $labels.job }} cannot reach Kafka"
             description: None of its processes gets an answer from a broker, so no events are read.
-            runbook: docs/runbook.md#f1monkafkaunreachable
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monkafkaunreachable'
 
         # The best copy counts, because any copy's incident fires.
         - alert: F1monLagging
@@ -54,7 +57,7 @@ spec:
           annotations:
             summary: "{{ $labels.job }} is behind its input"
             description: Every copy is over five minutes behind or still catching up, so incidents open late.
-            runbook: docs/runbook.md#f1monlagging
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monlagging'
 
         - alert: F1monIncomplete
           expr: min by (namespace, job) (f1mon_incomplete) == 1
@@ -64,7 +67,7 @@ spec:
           annotations:
             summary: "{{ $labels.job }} is missing counts from its workers"
             description: Some input has not been counted. Windows lack it, and detectors wait for it.
-            runbook: docs/runbook.md#f1monincomplete
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monincomplete'
 
         # `for` outlasts the range: a crash sets counters back a little, which reads as a reset.
         - alert: F1monManyRejects
@@ -79,7 +82,7 @@ spec:
           annotations:
             summary: "{{ $labels.job }} cannot use many of its events"
             description: "{{ $value | humanizePercentage }} of events are rejected or too old for any window."
-            runbook: docs/runbook.md#f1monmanyrejects
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monmanyrejects'
 
         # A gap found at start-up is already in the first sample, where `increase` cannot see it.
         - alert: F1monInputGap
@@ -93,7 +96,7 @@ spec:
           annotations:
             summary: "{{ $labels.job }} lost some input"
             description: Messages left Kafka before they were read. Windows over that time lack them.
-            runbook: docs/runbook.md#f1moninputgap
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1moninputgap'
 
         - alert: F1monCheckpointFailing
           expr: max by (namespace, job) (f1mon_checkpoint_failing) == 1
@@ -103,7 +106,7 @@ spec:
           annotations:
             summary: "{{ $labels.job }} cannot save its state"
             description: Monitoring goes on, but a restart would go back to the last checkpoint. Is the disk full?
-            runbook: docs/runbook.md#f1moncheckpointfailing
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1moncheckpointfailing'
 
         - alert: F1monJoinFull
           expr: |
@@ -116,7 +119,7 @@ spec:
           annotations:
             summary: The join of {{ $labels.job }} is full
             description: Ids are dropped before the horizon, so late labels, repeats and corrections can be missed.
-            runbook: docs/runbook.md#f1monjoinfull
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monjoinfull'
 
         # Little is exported while catching up, so a restart would read as a recovery.
         - alert: F1monSeriesDropped
@@ -134,7 +137,7 @@ spec:
           annotations:
             summary: "{{ $labels.job }} leaves series out of its scrapes"
             description: It is past limits.series, or short of time. Detailed panels have gaps; incidents are not affected.
-            runbook: docs/runbook.md#f1monseriesdropped
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monseriesdropped'
 
     - name: f1mon-models
       rules:
@@ -156,108 +159,159 @@ spec:
             )
             and model:f1mon_prediction_age_seconds:min
 
+        # The fixed times are for monitors of release 0.1, which do not say what is normal.
+        - record: model:f1mon_prediction_silence_seconds:max
+          expr: |
+            max by (namespace, job, model) (f1mon_normal_silence_seconds{of="predictions"})
+            or model:f1mon_prediction_age_seconds:min * 0 + 15 * 60
+
+        - record: model:f1mon_label_silence_seconds:max
+          expr: |
+            max by (namespace, job, model) (f1mon_normal_silence_seconds{of="labels"})
+            or (model:f1mon_label_age_seconds:min * 0 + 26 * 3600 and on (namespace, job) f1mon_join_entries)
+            or model:f1mon_label_age_seconds:min * 0 + 2 * 3600
+
+        # Every monitor serves the same runbook, so one that is up speaks for one that is down.
+        - record: url:f1mon_runbook:any
+          expr: |
+            topk(1, group by (url) (f1mon_runbook_info))
+            or on () topk(1, group by (url) (last_over_time(f1mon_runbook_info[2d])))
+            or on () label_replace(vector(1), "url", "docs/runbook.md", "", "")
+
+        - record: incident:f1mon_all_clear:group
+          expr: group by (namespace, job, model, segment, segment_value, kind) (f1mon_incident_all_clear)
+
+        # An incident that has merely vanished, as in a restart, is held for some minutes. One that has
+        # resolved is held for one evaluation, which the offset gives. In that one its annotations
+        # turn into the all-clear, because Prometheus sends the last ones again when it resolves.
+        - record: incident:f1mon_held:group
+          expr: |
+            group by (namespace, job, model, segment, segment_value, kind) (last_over_time(f1mon_incident[6m]))
+            unless incident:f1mon_all_clear:group offset 1s
+
         - alert: F1monF1Drop
           expr: |
             group by (namespace, job, model, segment, segment_value, kind) (
               f1mon_incident{kind="f1_drop"}
+              or incident:f1mon_held:group{kind="f1_drop"}
               or (ALERTS{alertname="F1monF1Drop"} and on (namespace, job) job:f1mon_not_ready:group)
             )
-          keep_firing_for: 5m
-          labels: {severity: page}
+          labels:
+            severity: page
+            # Prometheus leaves out a label that is empty.
+            owner: &owner >-
+              {{ $own := printf "{namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model -}}
+              {{ with printf "f1mon_model_owner%[1]s or on () last_over_time(f1mon_model_owner%[1]s[2h])" $own | query -}}
+              {{ sortByLabel "instance" . | first | label "owner" }}{{ end }}
+          # Looked up, not joined: as labels, two copies' wordings would make two alerts.
+          # Each falls back on what a monitor of release 0.1 exports.
           annotations:
-            summary: >-
-              F1 dropped for {{ $labels.model }}
-              {{- with $labels.segment }} where {{ . }} is {{ $labels.segment_value }}{{ end }}
-            # Looked up, not joined: as labels, two copies' wordings would make two alerts.
-            description: &explanation >-
-              {{ $info := printf "f1mon_incident_info{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
+            summary: &title >-
+              {{ $own := printf "{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
               $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind -}}
-              {{ with printf "%s or on () last_over_time(%s[1h])" $info $info | query -}}
+              {{ with printf "f1mon_incident_notification%[1]s or on () f1mon_incident_all_clear%[1]s or on () last_over_time(f1mon_incident_notification%[1]s[1h])" $own | query -}}
+              {{ sortByLabel "instance" . | first | label "title" }}
+              {{- else }}{{ $labels.model }} has an open {{ $labels.kind }} incident
+              {{- with $labels.segment_value }} where {{ $labels.segment }} is {{ . }}{{ end }}{{ end }}
+            description: &text >-
+              {{ $own := printf "{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
+              $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind -}}
+              {{ with printf "f1mon_incident_notification%[1]s or on () f1mon_incident_all_clear%[1]s or on () last_over_time(f1mon_incident_notification%[1]s[1h])" $own | query -}}
+              {{ sortByLabel "instance" . | first | label "text" }}
+              {{- else }}{{ with printf "f1mon_incident_info%[1]s or on () last_over_time(f1mon_incident_info%[1]s[1h])" $own | query -}}
               {{ sortByLabel "instance" . | first | label "summary" }}
-              {{- else }}The monitor is not ready. The incident was open when it last was.{{ end }}
+              {{- else }}The monitor is not ready. The incident was open when it last was.{{ end }}{{ end }}
+            is_over: &is_over >-
+              {{ $own := printf "{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
+              $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind -}}
+              {{ with printf "f1mon_incident_all_clear%[1]s unless on () f1mon_incident%[1]s" $own | query }}true{{ end }}
             url: &link >-
-              {{ with printf "last_over_time(f1mon_incident_info{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}[1h])"
-              $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind | query -}}
+              {{ $own := printf "{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
+              $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind -}}
+              {{ with printf "f1mon_incident_info%[1]s or on () last_over_time(f1mon_incident_info%[1]s[1h])" $own | query -}}
               {{ sortByLabel "instance" . | first | label "url" }}{{ end }}
-            runbook: docs/runbook.md#f1monf1drop
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monf1drop'
 
         - alert: F1monF1Decay
           expr: |
             group by (namespace, job, model, segment, segment_value, kind) (
               f1mon_incident{kind="f1_decay"}
+              or incident:f1mon_held:group{kind="f1_decay"}
               or (ALERTS{alertname="F1monF1Decay"} and on (namespace, job) job:f1mon_not_ready:group)
             )
-          keep_firing_for: 5m
-          labels: {severity: ticket}
+          labels: &ticket {severity: ticket, owner: *owner}
           annotations:
-            summary: "F1 of {{ $labels.model }} has slid over days"
-            description: *explanation
+            summary: *title
+            description: *text
+            is_over: *is_over
             url: *link
-            runbook: docs/runbook.md#f1monf1decay
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monf1decay'
 
         - alert: F1monDrift
           expr: |
             group by (namespace, job, model, segment, segment_value, kind) (
               f1mon_incident{kind="drift"}
+              or incident:f1mon_held:group{kind="drift"}
               or (ALERTS{alertname="F1monDrift"} and on (namespace, job) job:f1mon_not_ready:group)
             )
-          keep_firing_for: 5m
-          labels: {severity: ticket}
+          labels: *ticket
           annotations:
-            summary: >-
-              Traffic drifted for {{ $labels.model }}
-              {{- with $labels.segment }} where {{ . }} is {{ $labels.segment_value }}{{ end }}
-            description: *explanation
+            summary: *title
+            description: *text
+            is_over: *is_over
             url: *link
-            runbook: docs/runbook.md#f1mondrift
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1mondrift'
 
         - alert: F1monDataQuality
           expr: |
             group by (namespace, job, model, segment, segment_value, kind) (
               f1mon_incident{kind="data_quality"}
+              or incident:f1mon_held:group{kind="data_quality"}
               or (ALERTS{alertname="F1monDataQuality"} and on (namespace, job) job:f1mon_not_ready:group)
             )
-          keep_firing_for: 5m
-          labels: {severity: ticket}
+          labels: *ticket
           annotations:
-            summary: "An input feature of {{ $labels.model }} broke"
-            description: *explanation
+            summary: *title
+            description: *text
+            is_over: *is_over
             url: *link
-            runbook: docs/runbook.md#f1mondataquality
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1mondataquality'
 
         - alert: F1monNewClass
           expr: |
             group by (namespace, job, model, segment, segment_value, kind) (
               f1mon_incident{kind="new_class"}
+              or incident:f1mon_held:group{kind="new_class"}
               or (ALERTS{alertname="F1monNewClass"} and on (namespace, job) job:f1mon_not_ready:group)
             )
-          keep_firing_for: 5m
-          labels: {severity: ticket}
+          labels: *ticket
           annotations:
-            summary: "{{ $labels.model }} sees classes that its baseline never did"
-            description: *explanation
+            summary: *title
+            description: *text
+            is_over: *is_over
             url: *link
-            runbook: docs/runbook.md#f1monnewclass
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monnewclass'
 
         - alert: F1monFairness
           expr: |
             group by (namespace, job, model, segment, segment_value, kind) (
               f1mon_incident{kind="fairness"}
+              or incident:f1mon_held:group{kind="fairness"}
               or (ALERTS{alertname="F1monFairness"} and on (namespace, job) job:f1mon_not_ready:group)
             )
-          keep_firing_for: 5m
-          labels: {severity: ticket}
+          labels: *ticket
           annotations:
-            summary: "{{ $labels.model }} treats groups of {{ $labels.segment }} unequally"
-            description: *explanation
+            summary: *title
+            description: *text
+            is_over: *is_over
             url: *link
-            runbook: docs/runbook.md#f1monfairness
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monfairness'
 
-        # A model that has been silent for a week is taken as retired.
+        # A model that has been silent for a week too long is taken as retired.
         - alert: F1monNoPredictions
           expr: |
             group by (namespace, job, model) (
-              model:f1mon_prediction_age_seconds:min > 15 * 60 < 7 * 86400
+              model:f1mon_prediction_age_seconds:min - model:f1mon_prediction_silence_seconds:max > 0 < 7 * 86400
               or (
                 f1mon_ready{job!~"f1mon-count.*"} == 1
                 unless on (namespace, job) model:f1mon_prediction_age_seconds:min
@@ -268,20 +322,16 @@ spec:
               )
             )
           for: 15m
-          labels: {severity: ticket}
+          labels: *ticket
           annotations:
             summary: No predictions from {{ or $labels.model "any model" }}
-            description: None has arrived for half an hour, so a drop in F1 would go unseen.
-            runbook: docs/runbook.md#f1monnopredictions
+            description: It has been silent for longer than is normal, so a drop in F1 would go unseen.
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monnopredictions'
 
-        # Labels that are joined often come once a day.
         - alert: F1monNoLabels
           expr: |
             group by (namespace, job, model) (
-              (
-                model:f1mon_label_age_seconds:min > 26 * 3600
-                or (model:f1mon_label_age_seconds:min > 2 * 3600 unless on (namespace, job) f1mon_join_entries)
-              )
+              model:f1mon_label_age_seconds:min > model:f1mon_label_silence_seconds:max
               and model:f1mon_prediction_age_seconds:min < model:f1mon_label_age_seconds:min - 3600
               and model:f1mon_prediction_age_seconds:min < 7 * 86400
               or (
@@ -290,17 +340,17 @@ spec:
               )
             )
           for: 15m
-          labels: {severity: ticket}
+          labels: *ticket
           annotations:
             summary: No labels for {{ $labels.model }}
             description: Predictions went on arriving without labels, so a drop in F1 would go unseen.
-            runbook: docs/runbook.md#f1monnolabels
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monnolabels'
 
         - alert: F1monFolding
           expr: group by (namespace, job, model, kind) (increase(f1mon_folded_total[30m]) > 0)
           keep_firing_for: 1h
-          labels: {severity: ticket}
+          labels: *ticket
           annotations:
             summary: "{{ $labels.model }} is past its {{ $labels.kind }} limit"
             description: Names past the limit are not watched, and figures by name are approximate.
-            runbook: docs/runbook.md#f1monfolding
+            runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monfolding'

@@ -13,8 +13,11 @@ groups:
         labels: {severity: page}
         annotations:
           summary: The monitor {{ $labels.job }} is down
-          description: Prometheus can scrape no copy of it, so no model is being watched.
-          runbook: docs/runbook.md#f1mondown
+          # The runbook may be down with it.
+          description: >-
+            Prometheus can scrape no copy of it, so no model is being watched. Read its log, and
+            start it again with the same state_dir. It will catch up from Kafka.
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1mondown'
 
       - alert: F1monInstanceDown
         expr: |
@@ -26,7 +29,7 @@ groups:
         annotations:
           summary: Part of {{ $labels.job }} is down
           description: A standby copy or a worker cannot be scraped, so there is less to fail over to.
-          runbook: docs/runbook.md#f1moninstancedown
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1moninstancedown'
 
       - alert: F1monKafkaUnreachable
         expr: max by (namespace, job) (f1mon_kafka_connected) == 0
@@ -36,7 +39,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} cannot reach Kafka"
           description: None of its processes gets an answer from a broker, so no events are read.
-          runbook: docs/runbook.md#f1monkafkaunreachable
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monkafkaunreachable'
 
       # The best copy counts, because any copy's incident fires.
       - alert: F1monLagging
@@ -49,7 +52,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} is behind its input"
           description: Every copy is over five minutes behind or still catching up, so incidents open late.
-          runbook: docs/runbook.md#f1monlagging
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monlagging'
 
       - alert: F1monIncomplete
         expr: min by (namespace, job) (f1mon_incomplete) == 1
@@ -59,7 +62,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} is missing counts from its workers"
           description: Some input has not been counted. Windows lack it, and detectors wait for it.
-          runbook: docs/runbook.md#f1monincomplete
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monincomplete'
 
       # `for` outlasts the range: a crash sets counters back a little, which reads as a reset.
       - alert: F1monManyRejects
@@ -74,7 +77,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} cannot use many of its events"
           description: "{{ $value | humanizePercentage }} of events are rejected or too old for any window."
-          runbook: docs/runbook.md#f1monmanyrejects
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monmanyrejects'
 
       # A gap found at start-up is already in the first sample, where `increase` cannot see it.
       - alert: F1monInputGap
@@ -88,7 +91,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} lost some input"
           description: Messages left Kafka before they were read. Windows over that time lack them.
-          runbook: docs/runbook.md#f1moninputgap
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1moninputgap'
 
       - alert: F1monCheckpointFailing
         expr: max by (namespace, job) (f1mon_checkpoint_failing) == 1
@@ -98,7 +101,7 @@ groups:
         annotations:
           summary: "{{ $labels.job }} cannot save its state"
           description: Monitoring goes on, but a restart would go back to the last checkpoint. Is the disk full?
-          runbook: docs/runbook.md#f1moncheckpointfailing
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1moncheckpointfailing'
 
       - alert: F1monJoinFull
         expr: |
@@ -111,7 +114,7 @@ groups:
         annotations:
           summary: The join of {{ $labels.job }} is full
           description: Ids are dropped before the horizon, so late labels, repeats and corrections can be missed.
-          runbook: docs/runbook.md#f1monjoinfull
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monjoinfull'
 
       # Little is exported while catching up, so a restart would read as a recovery.
       - alert: F1monSeriesDropped
@@ -129,4 +132,4 @@ groups:
         annotations:
           summary: "{{ $labels.job }} leaves series out of its scrapes"
           description: It is past limits.series, or short of time. Detailed panels have gaps; incidents are not affected.
-          runbook: docs/runbook.md#f1monseriesdropped
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monseriesdropped'

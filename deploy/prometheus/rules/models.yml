@@ -1,7 +1,8 @@
 # Alerts about models.
 # Copies of one monitor share a job, and no alert carries `instance`, so two copies give one alert.
-# `keep_firing_for` (Prometheus 2.42 or later) carries an alert over a restart. Alerts whose series
+# An alert outlives its series by some minutes, which carries it over a restart. Alerts whose series
 # are missing for a whole outage also match themselves in ALERTS until a copy is ready again.
+# `keep_firing_for` needs Prometheus 2.42 or later.
 groups:
   - name: f1mon-models
     rules:
@@ -23,108 +24,159 @@ groups:
           )
           and model:f1mon_prediction_age_seconds:min
 
+      # The fixed times are for monitors of release 0.1, which do not say what is normal.
+      - record: model:f1mon_prediction_silence_seconds:max
+        expr: |
+          max by (namespace, job, model) (f1mon_normal_silence_seconds{of="predictions"})
+          or model:f1mon_prediction_age_seconds:min * 0 + 15 * 60
+
+      - record: model:f1mon_label_silence_seconds:max
+        expr: |
+          max by (namespace, job, model) (f1mon_normal_silence_seconds{of="labels"})
+          or (model:f1mon_label_age_seconds:min * 0 + 26 * 3600 and on (namespace, job) f1mon_join_entries)
+          or model:f1mon_label_age_seconds:min * 0 + 2 * 3600
+
+      # Every monitor serves the same runbook, so one that is up speaks for one that is down.
+      - record: url:f1mon_runbook:any
+        expr: |
+          topk(1, group by (url) (f1mon_runbook_info))
+          or on () topk(1, group by (url) (last_over_time(f1mon_runbook_info[2d])))
+          or on () label_replace(vector(1), "url", "docs/runbook.md", "", "")
+
+      - record: incident:f1mon_all_clear:group
+        expr: group by (namespace, job, model, segment, segment_value, kind) (f1mon_incident_all_clear)
+
+      # An incident that has merely vanished, as in a restart, is held for some minutes. One that has
+      # resolved is held for one evaluation, which the offset gives. In that one its annotations
+      # turn into the all-clear, because Prometheus sends the last ones again when it resolves.
+      - record: incident:f1mon_held:group
+        expr: |
+          group by (namespace, job, model, segment, segment_value, kind) (last_over_time(f1mon_incident[6m]))
+          unless incident:f1mon_all_clear:group offset 1s
+
       - alert: F1monF1Drop
         expr: |
           group by (namespace, job, model, segment, segment_value, kind) (
             f1mon_incident{kind="f1_drop"}
+            or incident:f1mon_held:group{kind="f1_drop"}
             or (ALERTS{alertname="F1monF1Drop"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        keep_firing_for: 5m
-        labels: {severity: page}
+        labels:
+          severity: page
+          # Prometheus leaves out a label that is empty.
+          owner: &owner >-
+            {{ $own := printf "{namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model -}}
+            {{ with printf "f1mon_model_owner%[1]s or on () last_over_time(f1mon_model_owner%[1]s[2h])" $own | query -}}
+            {{ sortByLabel "instance" . | first | label "owner" }}{{ end }}
+        # Looked up, not joined: as labels, two copies' wordings would make two alerts.
+        # Each falls back on what a monitor of release 0.1 exports.
         annotations:
-          summary: >-
-            F1 dropped for {{ $labels.model }}
-            {{- with $labels.segment }} where {{ . }} is {{ $labels.segment_value }}{{ end }}
-          # Looked up, not joined: as labels, two copies' wordings would make two alerts.
-          description: &explanation >-
-            {{ $info := printf "f1mon_incident_info{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
+          summary: &title >-
+            {{ $own := printf "{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
             $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind -}}
-            {{ with printf "%s or on () last_over_time(%s[1h])" $info $info | query -}}
+            {{ with printf "f1mon_incident_notification%[1]s or on () f1mon_incident_all_clear%[1]s or on () last_over_time(f1mon_incident_notification%[1]s[1h])" $own | query -}}
+            {{ sortByLabel "instance" . | first | label "title" }}
+            {{- else }}{{ $labels.model }} has an open {{ $labels.kind }} incident
+            {{- with $labels.segment_value }} where {{ $labels.segment }} is {{ . }}{{ end }}{{ end }}
+          description: &text >-
+            {{ $own := printf "{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
+            $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind -}}
+            {{ with printf "f1mon_incident_notification%[1]s or on () f1mon_incident_all_clear%[1]s or on () last_over_time(f1mon_incident_notification%[1]s[1h])" $own | query -}}
+            {{ sortByLabel "instance" . | first | label "text" }}
+            {{- else }}{{ with printf "f1mon_incident_info%[1]s or on () last_over_time(f1mon_incident_info%[1]s[1h])" $own | query -}}
             {{ sortByLabel "instance" . | first | label "summary" }}
-            {{- else }}The monitor is not ready. The incident was open when it last was.{{ end }}
+            {{- else }}The monitor is not ready. The incident was open when it last was.{{ end }}{{ end }}
+          is_over: &is_over >-
+            {{ $own := printf "{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
+            $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind -}}
+            {{ with printf "f1mon_incident_all_clear%[1]s unless on () f1mon_incident%[1]s" $own | query }}true{{ end }}
           url: &link >-
-            {{ with printf "last_over_time(f1mon_incident_info{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}[1h])"
-            $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind | query -}}
+            {{ $own := printf "{namespace=%q, job=%q, model=%q, segment=%q, segment_value=%q, kind=%q}"
+            $labels.namespace $labels.job $labels.model $labels.segment $labels.segment_value $labels.kind -}}
+            {{ with printf "f1mon_incident_info%[1]s or on () last_over_time(f1mon_incident_info%[1]s[1h])" $own | query -}}
             {{ sortByLabel "instance" . | first | label "url" }}{{ end }}
-          runbook: docs/runbook.md#f1monf1drop
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monf1drop'
 
       - alert: F1monF1Decay
         expr: |
           group by (namespace, job, model, segment, segment_value, kind) (
             f1mon_incident{kind="f1_decay"}
+            or incident:f1mon_held:group{kind="f1_decay"}
             or (ALERTS{alertname="F1monF1Decay"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        keep_firing_for: 5m
-        labels: {severity: ticket}
+        labels: &ticket {severity: ticket, owner: *owner}
         annotations:
-          summary: "F1 of {{ $labels.model }} has slid over days"
-          description: *explanation
+          summary: *title
+          description: *text
+          is_over: *is_over
           url: *link
-          runbook: docs/runbook.md#f1monf1decay
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monf1decay'
 
       - alert: F1monDrift
         expr: |
           group by (namespace, job, model, segment, segment_value, kind) (
             f1mon_incident{kind="drift"}
+            or incident:f1mon_held:group{kind="drift"}
             or (ALERTS{alertname="F1monDrift"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        keep_firing_for: 5m
-        labels: {severity: ticket}
+        labels: *ticket
         annotations:
-          summary: >-
-            Traffic drifted for {{ $labels.model }}
-            {{- with $labels.segment }} where {{ . }} is {{ $labels.segment_value }}{{ end }}
-          description: *explanation
+          summary: *title
+          description: *text
+          is_over: *is_over
           url: *link
-          runbook: docs/runbook.md#f1mondrift
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1mondrift'
 
       - alert: F1monDataQuality
         expr: |
           group by (namespace, job, model, segment, segment_value, kind) (
             f1mon_incident{kind="data_quality"}
+            or incident:f1mon_held:group{kind="data_quality"}
             or (ALERTS{alertname="F1monDataQuality"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        keep_firing_for: 5m
-        labels: {severity: ticket}
+        labels: *ticket
         annotations:
-          summary: "An input feature of {{ $labels.model }} broke"
-          description: *explanation
+          summary: *title
+          description: *text
+          is_over: *is_over
           url: *link
-          runbook: docs/runbook.md#f1mondataquality
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1mondataquality'
 
       - alert: F1monNewClass
         expr: |
           group by (namespace, job, model, segment, segment_value, kind) (
             f1mon_incident{kind="new_class"}
+            or incident:f1mon_held:group{kind="new_class"}
             or (ALERTS{alertname="F1monNewClass"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        keep_firing_for: 5m
-        labels: {severity: ticket}
+        labels: *ticket
         annotations:
-          summary: "{{ $labels.model }} sees classes that its baseline never did"
-          description: *explanation
+          summary: *title
+          description: *text
+          is_over: *is_over
           url: *link
-          runbook: docs/runbook.md#f1monnewclass
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monnewclass'
 
       - alert: F1monFairness
         expr: |
           group by (namespace, job, model, segment, segment_value, kind) (
             f1mon_incident{kind="fairness"}
+            or incident:f1mon_held:group{kind="fairness"}
             or (ALERTS{alertname="F1monFairness"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        keep_firing_for: 5m
-        labels: {severity: ticket}
+        labels: *ticket
         annotations:
-          summary: "{{ $labels.model }} treats groups of {{ $labels.segment }} unequally"
-          description: *explanation
+          summary: *title
+          description: *text
+          is_over: *is_over
           url: *link
-          runbook: docs/runbook.md#f1monfairness
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monfairness'
 
-      # A model that has been silent for a week is taken as retired.
+      # A model that has been silent for a week too long is taken as retired.
       - alert: F1monNoPredictions
         expr: |
           group by (namespace, job, model) (
-            model:f1mon_prediction_age_seconds:min > 15 * 60 < 7 * 86400
+            model:f1mon_prediction_age_seconds:min - model:f1mon_prediction_silence_seconds:max > 0 < 7 * 86400
             or (
               f1mon_ready{job!~"f1mon-count.*"} == 1
               unless on (namespace, job) model:f1mon_prediction_age_seconds:min
@@ -135,20 +187,16 @@ groups:
             )
           )
         for: 15m
-        labels: {severity: ticket}
+        labels: *ticket
         annotations:
           summary: No predictions from {{ or $labels.model "any model" }}
-          description: None has arrived for half an hour, so a drop in F1 would go unseen.
-          runbook: docs/runbook.md#f1monnopredictions
+          description: It has been silent for longer than is normal, so a drop in F1 would go unseen.
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monnopredictions'
 
-      # Labels that are joined often come once a day.
       - alert: F1monNoLabels
         expr: |
           group by (namespace, job, model) (
-            (
-              model:f1mon_label_age_seconds:min > 26 * 3600
-              or (model:f1mon_label_age_seconds:min > 2 * 3600 unless on (namespace, job) f1mon_join_entries)
-            )
+            model:f1mon_label_age_seconds:min > model:f1mon_label_silence_seconds:max
             and model:f1mon_prediction_age_seconds:min < model:f1mon_label_age_seconds:min - 3600
             and model:f1mon_prediction_age_seconds:min < 7 * 86400
             or (
@@ -157,17 +205,17 @@ groups:
             )
           )
         for: 15m
-        labels: {severity: ticket}
+        labels: *ticket
         annotations:
           summary: No labels for {{ $labels.model }}
           description: Predictions went on arriving without labels, so a drop in F1 would go unseen.
-          runbook: docs/runbook.md#f1monnolabels
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monnolabels'
 
       - alert: F1monFolding
         expr: group by (namespace, job, model, kind) (increase(f1mon_folded_total[30m]) > 0)
         keep_firing_for: 1h
-        labels: {severity: ticket}
+        labels: *ticket
         annotations:
           summary: "{{ $labels.model }} is past its {{ $labels.kind }} limit"
           description: Names past the limit are not watched, and figures by name are approximate.
-          runbook: docs/runbook.md#f1monfolding
+          runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monfolding'

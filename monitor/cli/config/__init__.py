@@ -9,19 +9,12 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, InitSettingsSource
 
 from monitor.cli.config.syntax import SettingsError, parse, read_text
-from monitor.cli.config.values import Keys, NodeReader, mistake
+from monitor.cli.config.values import NodeReader, mistake
 from monitor.cli.config.variables import from_variables
 from monitor.settings import Settings
+from monitor.settings.mistakes import Keys, first_mistake
 
 __all__ = ["SettingsError", "load_settings"]
-
-_SECTION = "expected `key: value` lines, indented below it"
-_PLAIN_WORDS = {
-    "model_type": _SECTION,
-    "dict_type": _SECTION,
-    "string_type": "expected one value",
-    "missing": "is missing",
-}
 
 
 def load_settings(path: Path | None, overrides: Mapping[str, Any] = {}) -> Settings:
@@ -38,7 +31,9 @@ def load_settings(path: Path | None, overrides: Mapping[str, Any] = {}) -> Setti
     try:
         return Settings.model_validate(given)
     except ValidationError as error:
-        raise _explained(error.errors(), given, origins) from None
+        keys, problem, _ = first_mistake(error, given)
+        places = (origins.get(keys[:length]) for length in range(len(keys), 0, -1))
+        raise mistake(next(filter(None, places), "settings"), keys, problem) from None
 
 
 def _merged(layers: list[dict[str, Any]]) -> dict[str, Any]:
@@ -58,26 +53,3 @@ def _credit_flags(flags: Mapping[str, Any], keys: Keys, origins: dict[Keys, str]
             _credit_flags(value, (*keys, key), origins)
         else:
             origins[(*keys, key)] = "command line"
-
-
-def _explained(errors: list[ErrorDetails], given: Any, origins: dict[Keys, str]) -> SettingsError:
-    # A union fails once per member; the one that got furthest is what was meant.
-    first = _keys(errors[0], given)
-    related = (error for error in errors if _keys(error, given)[: len(first)] == first)
-    error = max(related, key=lambda error: len(_keys(error, given)))
-    keys = _keys(error, given)
-    problem = _PLAIN_WORDS.get(error["type"], error["msg"])
-    problem = problem.removeprefix("Value error, ").replace("Input should", "should")
-    places = (origins.get(keys[:length]) for length in range(len(keys), 0, -1))
-    return mistake(next(filter(None, places), "settings"), keys, problem)
-
-
-def _keys(error: ErrorDetails, given: Any) -> Keys:
-    """Where the error is, without the names that pydantic gives to a union's members."""
-    keys = []
-    for part in error["loc"]:
-        in_list = isinstance(given, list) and isinstance(part, int) and part < len(given)
-        if in_list or (isinstance(given, dict) and part in given):
-            given = given[part]
-            keys.append(part)
-    return (*keys, error["loc"][-1]) if error["type"] == "missing" else tuple(keys)

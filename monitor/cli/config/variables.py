@@ -8,8 +8,9 @@ from typing import Any
 from pydantic_settings import BaseSettings, EnvSettingsSource
 
 from monitor.cli.config.syntax import parse
-from monitor.cli.config.values import Keys, NodeReader, SettingType
+from monitor.cli.config.values import NodeReader
 from monitor.names import printable
+from monitor.settings.mistakes import Keys, SettingType
 
 _PREFIX = "F1MON_"
 

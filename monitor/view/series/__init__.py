@@ -6,7 +6,12 @@ from itertools import accumulate
 from monitor.join.stats import DELAY_BOUNDS
 from monitor.view.model import model_views
 from monitor.view.series.catalog import SERIES
-from monitor.view.series.health import join_samples, model_health_samples, process_samples
+from monitor.view.series.health import (
+    join_samples,
+    model_health_samples,
+    process_samples,
+    runbook_sample,
+)
 from monitor.view.series.samples import LabelDelays, Scrape, SeriesSample
 from monitor.view.series.scores import ModelSeries
 from monitor.view.series.tiers import Tier
@@ -19,7 +24,7 @@ def scrape(snapshot: Snapshot, is_late: Callable[[], bool] = lambda: False) -> S
     """Once `is_late` says so, no more detail is computed."""
     result, views = Scrape(), model_views(snapshot)
     result.add(process_samples(snapshot.health, snapshot.outcomes, snapshot.rejects))
-    result.add(join_samples(snapshot))
+    result.add([runbook_sample(snapshot.settings), *join_samples(snapshot)])
     result.add(sample for view in views for sample in model_health_samples(view))
     bounds = [*(f"{bound:.1f}" for bound in DELAY_BOUNDS), "+Inf"]
     for view in views:

@@ -33,6 +33,18 @@ SERIES = (
     )
     | _section(
         "Incidents and baselines",
+        (*SLICE, "kind", "title", "text", "url"),
+        incident_notification="Always 1. What to tell people of an open incident.",
+        incident_all_clear="Always 1. The same for one that resolved in the last half hour.",
+    )
+    | _section(
+        "Incidents and baselines",
+        ("model", "owner"),
+        model_owner="Always 1. The model's `owner`, if it has one.",
+    )
+    | _section("Incidents and baselines", ("url",), runbook_info="Always 1. The runbook's address.")
+    | _section(
+        "Incidents and baselines",
         (*SLICE, "kind"),
         incident_opened_timestamp_seconds="When an open incident opened.",
     )
@@ -104,6 +116,11 @@ SERIES = (
         last_label_timestamp_seconds="The time of the model's latest label.",
         label_lag_seconds="How far the model's scores trail its traffic, to let labels mature.",
         label_coverage="The share of recent predictions that have a label.",
+    )
+    | _section(
+        "Health",
+        ("model", "of"),
+        normal_silence_seconds="How long the present silence of predictions or labels may last.",
     )
     | _section(
         "Health",

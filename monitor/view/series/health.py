@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 
+from monitor.alerts.incidents import Incident
 from monitor.events.batch import Reason
 from monitor.health import Health
+from monitor.settings import Settings
 from monitor.version import VERSION
 from monitor.view.incidents import summary_of
 from monitor.view.model import ModelView
+from monitor.view.notification import notification
 from monitor.view.series.catalog import SERIES
 from monitor.view.series.samples import SeriesSample
 from monitor.view.snapshot import Snapshot
 
 _LONGEST_SUMMARY = 1500
+_ALL_CLEAR_SECONDS = 30 * 60
 
 
 def process_samples(
@@ -67,16 +71,51 @@ def model_health_samples(view: ModelView) -> Iterator[SeriesSample]:
         yield SeriesSample(SERIES["last_label_timestamp_seconds"], model, state.last_label)
         yield SeriesSample(SERIES["label_lag_seconds"], model, view.label_lag)
         yield SeriesSample(SERIES["label_coverage"], model, view.label_coverage())
-    page = (snapshot.settings.external_url or f"http://{snapshot.settings.listen}").rstrip("/")
+        for what, seconds in view.normal_silences().items():
+            yield SeriesSample(SERIES["normal_silence_seconds"], (view.name, what), seconds)
+    if owner := view.task.settings.owner:
+        yield SeriesSample(SERIES["model_owner"], (view.name, owner), 1)
+    yield from _open_incidents(view)
+    yield from _all_clears(view)
+
+
+def runbook_sample(settings: Settings) -> SeriesSample:
+    return SeriesSample(SERIES["runbook_info"], (f"{settings.page_url}/runbook",), 1)
+
+
+def _url(view: ModelView, incident: Incident) -> str:
+    return f"{view.snapshot.settings.page_url}/#incident-{incident.key(view.name)}"
+
+
+def _told(series: str, view: ModelView, incident: Incident) -> SeriesSample:
+    # Whoever can read Prometheus gets these, with no token.
+    title, lines = notification(view, incident, shows_ids=not view.snapshot.settings.api_token)
+    labels = view.name, *incident.slice, incident.kind.value
+    return SeriesSample(SERIES[series], (*labels, title, "\n".join(lines), _url(view, incident)), 1)
+
+
+def _all_clears(view: ModelView) -> Iterator[SeriesSample]:
+    """Of incidents that have just resolved, and have not opened again."""
+    state = view.state
+    seen = {(own.kind, own.slice) for own in state.open_incidents}
+    for incident in reversed(state.resolved_incidents):
+        if (incident.resolved or 0) < view.snapshot.now - _ALL_CLEAR_SECONDS:
+            return
+        if (incident.kind, incident.slice) not in seen:
+            seen.add((incident.kind, incident.slice))
+            yield _told("incident_all_clear", view, incident)
+
+
+def _open_incidents(view: ModelView) -> Iterator[SeriesSample]:
+    state, snapshot = view.state, view.snapshot
     for incident in state.open_incidents:
         # An incident from the backlog may be long over by the time that it has all been read.
         known_at_start = incident.opened <= (snapshot.health.caught_up_to or 0)
         if snapshot.health.catching_up and not known_at_start:
             continue
         labels = view.name, *incident.slice, incident.kind.value
-        url = f"{page}/#incident-{incident.key(view.name)}"
+        summary = summary_of(incident)[:_LONGEST_SUMMARY]
         yield SeriesSample(SERIES["incident"], labels, 1)
-        yield SeriesSample(
-            SERIES["incident_info"], (*labels, summary_of(incident)[:_LONGEST_SUMMARY], url), 1
-        )
+        yield SeriesSample(SERIES["incident_info"], (*labels, summary, _url(view, incident)), 1)
+        yield _told("incident_notification", view, incident)
         yield SeriesSample(SERIES["incident_opened_timestamp_seconds"], labels, incident.opened)

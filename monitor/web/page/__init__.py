@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from math import log
 
 from monitor.view.history import Database
-from monitor.view.model import model_views
+from monitor.view.model import ModelView, model_views
 from monitor.view.snapshot import Snapshot
 from monitor.web.page import fleet, incidents, long_range
 from monitor.web.page.links import FileLinks, LiveLinks
 from monitor.web.page.model import model_pane
 from monitor.web.page.overview import overview_pane
-from monitor.web.page.render import PAGE_HEADERS, render
+from monitor.web.page.render import PAGE_HEADERS, render, runbook_page
 from monitor.web.page.scope import OVERALL, Scope
 
-__all__ = ["PAGE_HEADERS", "live_page", "standalone_page"]
+__all__ = ["PAGE_HEADERS", "live_page", "runbook_page", "standalone_page"]
 
 _ROWS, _MORE_ROWS = 200, 2000
-_LIVE_INCIDENTS, _FILE_INCIDENTS = 25, 250
+_LIVE_INCIDENTS, _FILE_INCIDENTS = 50, 250
 _FILE_PANES = 60
 
 
@@ -30,19 +30,22 @@ def live_page(snapshot: Snapshot, query: Mapping[str, str], history: Database | 
     limit = _MORE_ROWS if query.get("rows") == "more" else _ROWS
     context = {"snapshot": snapshot, "links": links, "live": True, "windows": list(lengths)}
 
-    name = query.get("model")
+    name, is_ranged = query.get("model"), bool(query.keys() & long_range.PARAMETERS)
     if name is not None and name in snapshot.models:
-        scope = Scope.of(snapshot, name, window, (query.get("segment", ""), query.get("value", "")))
-        cards = incidents.select([scope.view], _LIVE_INCIDENTS, window)
-        if query.keys() & long_range.PARAMETERS:
-            pane = long_range.range_pane(Scope.one(scope.view, window), query, history)
+        view = ModelView(snapshot, snapshot.models[name])
+        cards = incidents.select([view], _LIVE_INCIDENTS, window)
+        part = query.get("segment", ""), query.get("value", "")
+        if is_ranged:
+            pane = long_range.range_pane(Scope.one(view, window), query, history)
             return render(**context, long_range=pane, cards=cards)
+        if part not in view.slices:
+            return render(**context, unknown_slice=(name, part), cards=cards)
+        scope = Scope.one(view, window, view.slices.index(part))
         return render(**context, models=[model_pane(scope, cards, limit)], cards=cards)
 
     views = model_views(snapshot)
     cards = incidents.select(views, _LIVE_INCIDENTS, window, query.get("incident"))
     overview = overview_pane(snapshot, views, fleet.rank(views, window), window, limit)
-    is_ranged = bool(query.keys() & long_range.PARAMETERS)
     return render(
         **context, overview=overview, cards=cards, unknown_model=name, is_ranged=is_ranged
     )

@@ -8,9 +8,11 @@ import numpy as np
 from monitor.arrays import Floats, Ints
 from monitor.scores.classes import ClassTable, Confusions, ratio
 from monitor.web.page.axes import Tick
+from monitor.web.page.formats import shortened
 
 _GRID_CLASSES, _MAP_CLASSES = 12, 200
 _MAP_CELLS, _MAP_LABELS, _LARGEST = 3000, 15, 6
+_GRID_LETTERS, _MAP_LETTERS = 24, 20
 # The share of a row at which each shade starts. Errors are small shares, so theirs are finer.
 _ERROR_SHADES = (0, 0.01, 0.03, 0.1, 0.3)
 _RIGHT_SHADES = (0, 0.25, 0.5, 0.75, 0.9)
@@ -43,6 +45,7 @@ class HeatMap:
 
     classes: int
     grid: list[list[HeatCell]]
+    short_names: dict[str, str]
     largest: list[HeatCell]
     map: ClassMap | None
 
@@ -65,6 +68,7 @@ def heat_map(table: ClassTable, names: list[str]) -> HeatMap | None:
     return HeatMap(
         classes=len(present),
         grid=_grid(table, errors, in_grid, names),
+        short_names=shortened([names[code] for code in in_grid], _GRID_LETTERS),
         largest=[
             _cell(names[truth], names[predicted], float(events), float(table.support[truth]))
             for truth, predicted, events in largest
@@ -126,5 +130,6 @@ def _map(table: ClassTable, errors: Confusions, codes: list[int], names: list[st
             cells = zip(columns[own].tolist(), rows[own].tolist(), strict=True)
             paths[f"{side}-{level}"] = "".join(f"M{x},{y}h1v1h-1z" for x, y in cells)
     labeled = range(0, len(codes), -(-len(codes) // _MAP_LABELS))
-    labels = [Tick(round(100 * (i + 0.5) / len(codes), 2), names[codes[i]]) for i in labeled]
+    short = shortened([names[codes[i]] for i in labeled], _MAP_LETTERS)
+    labels = [Tick(round(100 * (i + 0.5) / len(codes), 2), short[names[codes[i]]]) for i in labeled]
     return ClassMap(len(codes), paths, labels)

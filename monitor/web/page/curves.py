@@ -7,9 +7,10 @@ import numpy as np
 
 from monitor.arrays import Floats
 from monitor.metrics import score_quality
+from monitor.metrics.layout import spelled_beta
 from monitor.metrics.values import SliceScores
-from monitor.scores.classes import ratio
-from monitor.web.page.formats import score, significant
+from monitor.scores.classes import defined, fbeta, ratio
+from monitor.web.page.formats import percent, score, significant
 
 _DIAGONAL = "M0,100 100,0"
 
@@ -34,6 +35,35 @@ class Curve:
     """What chance would draw or, for reliability, perfection."""
     dots: list[Dot]
     note: str
+
+
+class ThresholdTable(NamedTuple):
+    """A row for each threshold that the counts tell apart, from the lowest, as it is written."""
+
+    columns: list[str]
+    rows: list[list[str]]
+    best: int
+
+
+def threshold_table(scores: SliceScores) -> ThresholdTable | None:
+    if scores.value(score_quality.BEST_THRESHOLD) is None:
+        return None
+    histograms, task = scores.counts.histograms, scores.counts.task
+    own = histograms.rows == scores.row
+    tp, fp = (flagged[own] for flagged in histograms.flagged)
+    columns = (
+        map(significant, histograms.scale.edges[histograms.bins[own]].tolist()),
+        map(score, map(defined, ratio(tp, tp + fp))),
+        map(score, ratio(tp, tp[0]).tolist()),
+        map(score, map(defined, fbeta(tp, fp, tp[0] - tp, task.settings.beta or 1))),
+        map(percent, ratio(tp + fp, tp[0] + fp[0]).tolist()),
+    )
+    best = score_quality.best_thresholds(scores.counts).bins[scores.row]
+    return ThresholdTable(
+        ["Threshold", "Precision", "Recall", f"F{spelled_beta(task)}", "Flagged"],
+        [list(row) for row in zip(*columns, strict=True)],
+        int(histograms.bins[own].searchsorted(best)),
+    )
 
 
 def curves(scores: SliceScores) -> list[Curve]:
@@ -62,7 +92,10 @@ def _ranking(scores: SliceScores) -> list[Curve]:
     best_bin = score_quality.best_thresholds(scores.counts).bins[scores.row]
     some, best = tp + fp > 0, histograms.bins[own].searchsorted(best_bin)
     _, chance = _xy(0, precision[0])
-    at_best = f"Best threshold, {significant(scores.value(score_quality.BEST_THRESHOLD))}"
+    at_best = (
+        f"Best threshold, {significant(scores.value(score_quality.BEST_THRESHOLD))}: "
+        f"precision {precision[best]:.3f} and recall {recall[best]:.3f}"
+    )
     return [
         Curve(
             "Precision and recall",

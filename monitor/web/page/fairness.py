@@ -5,21 +5,29 @@ from typing import NamedTuple
 
 from monitor.counts.cells import WHOLE_MODEL
 from monitor.metrics.fairness import GAPS, RATES, GroupGap, GroupRate
-from monitor.view.fairness import GroupFigures, SegmentFairness, compared_segments, fairness
-from monitor.web.page.formats import written
+from monitor.view.fairness import (
+    GroupFigures,
+    SegmentFairness,
+    WidestPair,
+    compared_segments,
+    fairness,
+)
+from monitor.web.page.formats import beside_limit, score, written
 from monitor.web.page.scope import Scope
 
-_MOST_GROUPS = 40
+_MOST_GROUPS, _FOUR_FIFTHS = 40, 0.8
 
 
 class GapTile(NamedTuple):
     """A gap as it is, as it would be at the best threshold, and against its limit."""
 
     title: str
-    value: float | None
+    value: str
     at_best: float | None
-    limit: float | None
-    past_limit: bool
+    pair: WidestPair | None
+    standing: str | None
+    """How it stands to its limit, if it has one."""
+    is_clearly_past: bool
 
 
 class RateFigure(NamedTuple):
@@ -87,12 +95,24 @@ def _panel(fair: SegmentFairness) -> FairnessPanel:
 
 
 def _gap(gap: GroupGap, fair: SegmentFairness) -> GapTile:
-    value, best = fair.as_decided.gaps[gap], fair.at_best_threshold
+    own, best = fair.as_decided, fair.at_best_threshold
+    value, pair = own.gaps[gap], own.widest_pair(gap)
+    tile = GapTile(
+        gap.page_title, score(value), best.gaps[gap] if best else None, pair, None, False
+    )
     limit = gap.limit(fair.view.task.settings.alerts) if gap.limit else None
-    past_limit = False
-    if value is not None and limit is not None:
-        past_limit = value < limit if gap.lower_is_worse else value > limit
-    return GapTile(gap.page_title, value, best.gaps[gap] if best else None, limit, past_limit)
+    if limit is None or value is None:
+        return tile
+    name = f"the limit of {limit:g}"
+    if gap.lower_is_worse:
+        name += ", the four-fifths rule" if limit == _FOUR_FIFTHS else ""
+        is_past, is_clear = value < limit, pair is not None and pair.high < limit
+    else:
+        is_past, is_clear = value > limit, pair is not None and pair.low > limit
+    standing = f"Past {name}" if is_past else f"Within {name}"
+    standing += ", but that may be chance." if is_past and not is_clear else "."
+    value_text = beside_limit(value, limit)
+    return tile._replace(value=value_text, standing=standing, is_clearly_past=is_clear)
 
 
 def _rate(rate: GroupRate, own: GroupFigures, group: int, best: GroupFigures | None) -> RateFigure:

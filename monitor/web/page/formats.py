@@ -1,8 +1,10 @@
 """Numbers and times as the page writes them. Undefined is a dash, never 0."""
 
+import math
 from collections.abc import Callable
 from datetime import datetime
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from operator import eq
 
 from monitor.events.times import iso
 from monitor.metrics.metric import NumberFormat
@@ -28,7 +30,32 @@ def count(value: float | None) -> str:
 
 
 def significant(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:.3g}"
+    """Three digits, and three more of what a probability lacks to be 1."""
+    if value is None:
+        return UNDEFINED
+    nines = int(-math.log10(1 - value)) if 0 < value < 1 else 0
+    return f"{value:.{3 + nines}g}"
+
+
+def beside_limit(value: float | None, limit: float) -> str:
+    """With as many digits as tell the two apart."""
+    digits = (own for own in range(3, 9) if score(value, own) != score(limit, own))
+    return score(value, next(digits, 3))
+
+
+def shortened(names: list[str], most: int) -> dict[str, str]:
+    """Each in about so many letters, which include the place where it differs from the others."""
+    found = {}
+    for name in names:
+        shared = max((_letters_shared(name, own) for own in names if own != name), default=0)
+        start = min(shared - most // 3, len(name) - most) if shared > most * 2 // 3 else 0
+        start, end = max(start, 0), max(start, 0) + most
+        found[name] = f"{'…' * (start > 0)}{name[start:end]}{'…' * (end < len(name))}"
+    return found
+
+
+def _letters_shared(one: str, other: str) -> int:
+    return len(list(takewhile(bool, map(eq, one, other))))
 
 
 def rough(value: float | None) -> str:

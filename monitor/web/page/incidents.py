@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from monitor.alerts.incidents import Description, Incident, Kind
-from monitor.alerts.narrate import Explanation, fallen_class, narrate
+from monitor.alerts.incidents import Incident, Kind
+from monitor.alerts.narrate import Explanation, fallen_class
 from monitor.counts.examples import Example
 from monitor.counts.tally import WHOLE
 from monitor.scores.classes import defined
 from monitor.view.incidents import explain_now
 from monitor.view.model import ModelView
-from monitor.web.page.commands import accept_command, examples_command, resolve_command
+from monitor.view.notification import ENDINGS, clue, lead, leading_mistake
+from monitor.web.page.commands import Command, accept_command, examples_command, resolve_command
 from monitor.web.page.points import extent
 from monitor.web.page.scope import OVERALL, Scope, baseline_file
 from monitor.web.page.timeline import F1Chart, timeline
@@ -20,7 +21,7 @@ _VERDICTS = {
     "traffic": "The traffic changed",
     "both": "The traffic changed and the model got worse",
 }
-_CHARTED = 8
+_CHARTED, _LOSS_STEP = 3, 0.025
 _CHART_POINTS = 60
 
 
@@ -58,13 +59,13 @@ class Card:
         """The summary without the sentences that the card shows as figures."""
         if self.incident.kind == Kind.DATA_QUALITY and (broken := len(self.incident.features)):
             return "An input feature broke." if broken == 1 else f"{broken} input features broke."
-        return _lead(self.incident.description)
+        return lead(self.incident.description)
 
     @property
     def further_leads(self) -> list[str]:
         """A drift ticket has a cause for each signal that moved, and its summary tells one."""
         causes = self.incident.causes[1:] if self.incident.kind == Kind.DRIFT else ()
-        return [_lead(cause.description) for cause in causes]
+        return [lead(cause.description) for cause in causes]
 
     @property
     def test_f1(self) -> float | None:
@@ -83,8 +84,8 @@ class Card:
         return sorted(self.incident.examples, key=lambda own: -own.time)
 
     @property
-    def examples_command(self) -> str:
-        return examples_command(self.view.name, self.incident)
+    def examples_command(self) -> Command:
+        return examples_command(self.view, self.incident)
 
     @cached_property
     def latest(self) -> Explanation | None:
@@ -106,13 +107,36 @@ class Card:
         return _VERDICTS.get(next(causes, ""), self.lead.rstrip(". ") or "F1 fell")
 
     @property
-    def commands(self) -> tuple[str, str | None]:
-        model = self.view.name
-        return resolve_command(model, self.incident), accept_command(model, self.incident)
+    def clue(self) -> str | None:
+        why = self.latest or self.at_opening
+        return clue(why) if why else None
+
+    @property
+    def mistake(self) -> str | None:
+        found = (leading_mistake(self.view.task, e) for e in (self.latest, self.at_opening) if e)
+        return next(filter(None, found), None)
+
+    @property
+    def ending(self) -> str | None:
+        return ENDINGS[self.incident.resolution] if self.incident.resolution else None
+
+    @property
+    def commands(self) -> tuple[Command, Command | None]:
+        return resolve_command(self.view, self.incident), accept_command(self.view, self.incident)
+
+    @property
+    def loss(self) -> float:
+        """How far F1 is down in the window, or was at the opening if that is further."""
+        view, part, why = self.view, self.incident.slice, self.at_opening
+        scope = (
+            Scope.one(view, self.window, view.slices.index(part)) if part in view.slices else None
+        )
+        lately = -(scope.change or 0) if scope else 0
+        return max(lately, (why["before"]["f1"] or 0) - why["now"]["f1"] if why else 0)
 
     @cached_property
     def chart(self) -> F1Chart | None:
-        """Over the shortest span that also shows the time before the incident."""
+        """From as long before the incident as it has lasted, in the finest span that has some."""
         view, incident = self.view, self.incident
         if not self.charted or incident.slice not in view.slices:
             return None
@@ -125,7 +149,7 @@ class Card:
             first, last = extent(scope)
             if last - first >= max(1.25 * (last - incident.onset), 30):
                 break
-        return timeline(scope, _CHART_POINTS)
+        return timeline(scope, _CHART_POINTS, incident.onset - max(last - incident.onset, 30))
 
 
 @dataclass(frozen=True)
@@ -165,13 +189,10 @@ def select(views: list[ModelView], limit: int, window: str, key: str | None = No
     )
 
 
-def _lead(description: Description) -> str:
-    summary, explanation = description.summary, description.explanation
-    return summary.removesuffix(narrate(explanation)) if "now" in explanation else summary
-
-
-def _urgency(card: Card) -> tuple[bool, bool, float]:
-    return not card.pages, card.incident.slice != WHOLE, -card.incident.opened
+def _urgency(card: Card) -> tuple[bool, int, float]:
+    """Pages by their loss, which counts half in a segment. Noise must not reshuffle them."""
+    loss = card.loss * (1 if card.incident.slice == WHOLE else 0.5) if card.pages else 0
+    return not card.pages, -round(loss / _LOSS_STEP), -card.incident.opened
 
 
 def _find(views: list[ModelView], window: str, key: str) -> Card | None:

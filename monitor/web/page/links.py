@@ -12,19 +12,20 @@ class LiveLinks:
 
     def __init__(self, window: str, query: Mapping[str, str]) -> None:
         self._window, self._query = window, query
+        self._rows = {"rows": "more"} if query.get("rows") == "more" else {}
 
     def fleet(self, window: str | None = None) -> str:
-        return _href({"window": window or self._window})
+        return _href({"window": window or self._window, **self._rows})
 
     def model(self, name: str, part: Slice = WHOLE, window: str | None = None) -> str:
         within = {} if part == WHOLE else {"segment": part[0], "value": part[1]}
-        return _href({"model": name, **within, "window": window or self._window})
+        return _href({"model": name, **within, "window": window or self._window, **self._rows})
 
     def history(self, name: str) -> str:
         return _href({"model": name, "by": ""})
 
     def more_rows(self) -> str | None:
-        return None if self._query.get("rows") == "more" else _href({**self._query, "rows": "more"})
+        return None if self._rows else _href({**self._query, "rows": "more"})
 
 
 class FileLinks:

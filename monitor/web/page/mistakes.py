@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from monitor.counts.examples import Example
 from monitor.view.examples import examples
-from monitor.web.page.commands import examples_command
+from monitor.web.page.commands import Command, examples_command
 from monitor.web.page.incidents import Card
 from monitor.web.page.scope import Scope
 
@@ -25,7 +25,7 @@ class MistakeListing:
     is_cut: bool
     cards: list[Card]
     """Those that some row shows."""
-    command: str
+    command: Command
 
     @property
     def classes(self) -> list[str]:
@@ -37,7 +37,7 @@ def mistakes(scope: Scope, cards: list[Card], limit: int) -> MistakeListing | No
     view, state = scope.view, scope.view.state
     if not state.declared_task.settings.examples:
         return None
-    command = examples_command(view.name, part=scope.part)
+    command = examples_command(view, part=scope.part)
     if view.snapshot.hides_examples:
         return MistakeListing([], False, [], command)
     latest = examples(state, part=scope.part)

@@ -6,18 +6,19 @@ from monitor.counts.cells import WHOLE_MODEL
 from monitor.counts.tally import WHOLE
 from monitor.metrics.classification import MICRO_F1
 from monitor.metrics.estimate import ESTIMATED_F1
-from monitor.tasks.base import class_table
 from monitor.view.compare import VersionComparison, current_comparisons
 from monitor.view.model import ModelView
 from monitor.view.warnings import model_warnings, warnings
 from monitor.web.page import figures, tables
 from monitor.web.page.confusion import HeatMap, heat_map
-from monitor.web.page.curves import Curve, curves
+from monitor.web.page.curves import Curve, ThresholdTable, curves, threshold_table
 from monitor.web.page.fairness import FairnessPanel, fairness_panels
 from monitor.web.page.features import FeatureListing, features
 from monitor.web.page.figures import FigurePanel, Figures
 from monitor.web.page.incidents import Card, Cards
+from monitor.web.page.lead import Tile, further_tiles, headline_tile, headline_title
 from monitor.web.page.mistakes import MistakeListing, mistakes
+from monitor.web.page.mixups import Mixups, leaves_out_weights, mixups, with_confusions
 from monitor.web.page.scope import Scope
 from monitor.web.page.scores import ScoreTable, score_panels, score_tables
 from monitor.web.page.tables import ClassListing, Listing
@@ -34,9 +35,9 @@ class WholeModelPanels:
     features: FeatureListing
     ood_share: float | None
     ood_sides: list[Scope]
-    confusion: HeatMap | None
     fairness: list[FairnessPanel]
     drift: Figures
+    is_in_baseline: bool
     labels: Figures
 
 
@@ -45,6 +46,10 @@ class ModelPane:
     """One slice of a model over one span."""
 
     scope: Scope
+    figure: str
+    """What its headline is called."""
+    headline: Tile
+    tiles: list[Tile]
     estimated_f1: float | None
     micro_f1: float | None
     """What the estimate is of, unless the model is binary."""
@@ -52,10 +57,14 @@ class ModelPane:
     warnings: list[str]
     chart: F1Chart | None
     classes: ClassListing
+    mixups: dict[str, Mixups]
+    confusion: HeatMap | None
+    confusion_lacks_weights: bool
     mistakes: MistakeListing | None
     score_tables: list[ScoreTable]
     score_panels: list[FigurePanel]
     curves: list[Curve]
+    thresholds: ThresholdTable | None
     whole: WholeModelPanels | None
 
 
@@ -63,26 +72,32 @@ def model_pane(scope: Scope, cards: Cards, limit: int) -> ModelPane:
     own = cards.of(scope.view.name)
     if scope.part != WHOLE:
         own = [card for card in own if {WHOLE, scope.part} & {*card.incident.slices}]
+    table, names = with_confusions(scope), scope.view.classes
     return ModelPane(
         scope=scope,
+        figure=headline_title(scope),
+        headline=headline_tile(scope),
+        tiles=further_tiles(scope),
         estimated_f1=scope.scores.value(ESTIMATED_F1),
         micro_f1=scope.scores.value(MICRO_F1),
         cards=own,
         warnings=_warnings(scope.view),
         chart=timeline(scope),
         classes=tables.classes(scope, limit),
+        mixups=mixups(table, names),
+        confusion=None if table is None else heat_map(table, names),
+        confusion_lacks_weights=leaves_out_weights(scope),
         mistakes=mistakes(scope, own, limit),
         score_tables=score_tables(scope.scores),
         score_panels=score_panels(scope.scores),
         curves=curves(scope.scores),
+        thresholds=threshold_table(scope.scores),
         whole=_whole_model(scope, limit) if scope.code == WHOLE_MODEL else None,
     )
 
 
 def _whole_model(scope: Scope, limit: int) -> WholeModelPanels:
-    view, confusion = scope.view, None
-    if view.task.single_label:
-        confusion = heat_map(class_table(scope.span.labels, len(view.classes)), view.classes)
+    view = scope.view
     return WholeModelPanels(
         segments=tables.segments(scope, limit // 2),
         versions=tables.versions(scope),
@@ -90,9 +105,9 @@ def _whole_model(scope: Scope, limit: int) -> WholeModelPanels:
         features=features(scope, limit),
         ood_share=view.drift(scope.span).ood_shares.get("score"),
         ood_sides=tables.ood_sides(scope),
-        confusion=confusion,
         fairness=fairness_panels(scope),
         drift=figures.drift(scope),
+        is_in_baseline=view.is_in_baseline(scope.span),
         labels=figures.labels(scope),
     )
 

@@ -53,10 +53,9 @@ def extent(scope: Scope) -> tuple[float, float]:
     return first, max(last, first + 1)
 
 
-def points(scope: Scope, most: int) -> tuple[int, list[Point]]:
+def points(scope: Scope, most: int, first: float, last: float) -> tuple[int, list[Point]]:
     """How many minutes a point covers, and the points whose F1 is defined."""
     view, history = scope.view, scope.view.state.history[scope.window]
-    first, last = extent(scope)
     own = (
         (start, counts.of_slice(scope.code))
         for start, counts in history.buckets.items()

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from monitor.names import printable
+from monitor.names import printable, slice_name
 from monitor.version import VERSION
 from monitor.web.page import formats
 
@@ -32,8 +32,8 @@ def _marked(titles: list[str], mark: str) -> list[str]:
     return [mark.format(title) for title in titles]
 
 
-_STYLE = _joined("base.css", "tables.css", "incidents.css", "charts.css")
-_SCRIPT = _joined("tables.js", "incidents.js", "refresh.js")
+_STYLE = _joined("base.css", "tables.css", "incidents.css", "charts.css", "manual.css")
+_SCRIPT = _joined("tables.js", "threshold.js", "incidents.js", "refresh.js")
 _POLICY = (
     f"default-src 'none'; style-src 'sha256-{_digest(_STYLE)}'; "
     f"script-src 'sha256-{_digest(_SCRIPT)}'; img-src data:; base-uri 'none'; form-action 'self'"
@@ -64,17 +64,26 @@ _templates.filters.update(
     moment=formats.moment,
     marked=_marked,
     verbatim=escape,
+    threshold=formats.significant,
 )
 _templates.globals.update(
     style=Markup(_STYLE),
     script=Markup(_SCRIPT),
     policy=_POLICY,
     version=VERSION,
+    slice_name=slice_name,
     build=_digest(_STYLE + _SCRIPT)[:12],
 )
 
 
+def runbook_page() -> str:
+    text = Markup(_joined("runbook.html"))
+    return _templates.get_template("runbook.html").render(text=text)
+
+
 def render(**context: Any) -> str:
-    absent: dict[str, Any] = dict.fromkeys(["overview", "long_range", "unknown_model", "is_ranged"])
+    absent: dict[str, Any] = dict.fromkeys(
+        ["overview", "long_range", "unknown_model", "unknown_slice", "is_ranged"]
+    )
     absent["models"] = []
     return _templates.get_template("page.html").render(absent | context)

@@ -11,12 +11,12 @@ from monitor.metrics.baseline import BASELINE_F1, TEST_F1
 from monitor.metrics.headline import HEADLINE_PRECISION, HEADLINE_RECALL, headlines
 from monitor.metrics.values import SliceScores
 from monitor.names import VERSION
-from monitor.scores.classes import defined
+from monitor.scores.classes import defined, share
 from monitor.scores.difference import Difference
 from monitor.scores.intervals import BoundedScore
 from monitor.view.compare import headline_difference
 from monitor.view.model import OVERALL, ModelView
-from monitor.view.snapshot import Snapshot, Span
+from monitor.view.snapshot import Span
 
 __all__ = ["OVERALL", "Scope", "baseline_file"]
 
@@ -48,13 +48,6 @@ class Scope:
     @staticmethod
     def one(view: ModelView, window: str, code: int = WHOLE_MODEL) -> "Scope":
         return Scope.each(view, window, [code])[0]
-
-    @staticmethod
-    def of(snapshot: Snapshot, model: str, window: str, part: Slice) -> "Scope":
-        """A slice that the model does not have gives the whole model."""
-        view = ModelView(snapshot, snapshot.models[model])
-        code = view.slices.index(part) if part in view.slices else WHOLE_MODEL
-        return Scope.one(view, window, code)
 
     @property
     def part(self) -> Slice:
@@ -126,6 +119,13 @@ class Scope:
         if self.f1 is None or self.baseline is None or self.baseline - self.f1 <= tolerance:
             return False
         return self._difference is not None and self._difference.upper_at_one_look < -tolerance
+
+    @property
+    def label_coverage(self) -> float | None:
+        """Over its own span, unless that is a window whose labels are of earlier predictions."""
+        if self.view.snapshot.join and self.window != OVERALL:
+            return self.view.label_coverage()
+        return share(self.labeled, self.predictions)
 
     @cached_property
     def detector(self) -> str:

@@ -42,7 +42,9 @@ def score_panels(scores: SliceScores) -> list[FigurePanel]:
 def score_tables(scores: SliceScores) -> list[ScoreTable]:
     """The averages, and each breakdown but the classes, which have a larger table of their own."""
     others = (breakdown_table(scores, by) for by in breakdowns(scores.counts) if by is not CLASSES)
-    return [_averages(scores), *(table for table in others if table.rows and table.columns)]
+    # Every average of a claims model is the same number, which leads its page.
+    averages = [] if scores.counts.task.name == "claims" else [_averages(scores)]
+    return [*averages, *(table for table in others if table.rows and table.columns)]
 
 
 def _averages(scores: SliceScores) -> ScoreTable:

@@ -1,5 +1,6 @@
 """The drawing of F1 over time, in a box of 100 by 100."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
@@ -49,11 +50,13 @@ class F1Chart:
     point_seconds: float
 
 
-def timeline(scope: Scope, most_points: int = 120) -> F1Chart | None:
-    width, found = points(scope, most_points)
+def timeline(scope: Scope, most_points: int = 120, since: float = -math.inf) -> F1Chart | None:
+    first, last = extent(scope)
+    x = Axis(max(first, since), last)
+    width, found = points(scope, most_points, *x)
     if not found:
         return None
-    chart = drawn(scope, found, Axis(*extent(scope)), scope.baseline)
+    chart = drawn(scope, found, x, scope.baseline)
     return replace(chart, point_seconds=width * 60)
 
 

@@ -1,22 +1,58 @@
-const live = document.body.classList.contains("live");
+let hasLanded = false;
 
+function reveal(incident) {
+  incident.querySelector("details").open = true;
+  incident.closest("details")?.setAttribute("open", "");
+  incident.scrollIntoView();
+}
+
+// It is tried at each refresh until it works, since the monitor may still be catching up.
 function showLinkedIncident() {
   const key = location.hash.match(/^#incident-([0-9a-f]+)$/)?.[1];
-  if (!key) return;
+  if (!key || hasLanded) return;
   const incident = document.getElementById(`incident-${key}`);
+  hasLanded = Boolean(incident);
   if (incident) {
-    incident.querySelector("details").open = true;
-    incident.scrollIntoView();
+    reveal(incident);
   } else if (live && new URLSearchParams(location.search).get("incident") !== key) {
     // The page lists only so many, and the server never sees the fragment.
     location.replace(`?incident=${key}${location.hash}`);
   }
 }
 
+// The open incidents that are on the screen, by id, and whether each is being read.
+function incidentsInView() {
+  const found = new Map();
+  for (const incident of document.querySelectorAll(".incident:not([data-ending])")) {
+    const { top, bottom } = incident.getBoundingClientRect();
+    if (incident.checkVisibility() && bottom > 0 && top < innerHeight) {
+      found.set(incident.id, incident.querySelector("details").open);
+    }
+  }
+  return found;
+}
+
+// A refresh moves an incident that resolves, or whose rank changes. Its reader goes with it.
+function followIncidents(before) {
+  for (const [id, wasRead] of before) {
+    const incident = document.getElementById(id);
+    if (!incident) continue;
+    if (wasRead && !incident.querySelector("details").open) reveal(incident);
+    if (incident.dataset.ending) {
+      const news = document.getElementById("news");
+      const name = incident.querySelector("h3").textContent.trim();
+      news.firstChild.textContent = `The incident of ${name} is over. ${incident.dataset.ending}.`;
+      news.lastChild.onclick = () => (reveal(incident), (news.hidden = true));
+      news.hidden = false;
+    }
+  }
+}
+
 // Only the browser knows the address that the monitor is reached at.
 function fillAddresses(page) {
   for (const element of page.querySelectorAll("[data-url]")) {
-    element.textContent = new URL(element.dataset.url, location.href).href;
+    const url = new URL(element.dataset.url, location.href).href.replaceAll("'", "%27");
+    element.textContent = /^[\w:/.%-]+$/.test(url) ? url : `'${url}'`;
   }
 }
 
@@ -34,6 +70,9 @@ document.addEventListener("click", async ({ target }) => {
   setTimeout(() => (target.textContent = "Copy"), 1500);
 });
 
-addEventListener("hashchange", showLinkedIncident);
+addEventListener("hashchange", () => {
+  hasLanded = false;
+  showLinkedIncident();
+});
 showLinkedIncident();
 fillAddresses(document);

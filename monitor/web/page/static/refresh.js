@@ -64,7 +64,11 @@ function show(page) {
   document.title = page.title;
   arrangeTables(page);
   fillAddresses(page);
+  arrangeThresholds(page);
+  const inView = incidentsInView();
   morph(old, fresh);
+  followIncidents(inView);
+  showLinkedIncident();
   showTrouble(new Date() - freshAt > STALLED_MS ? "answers, but has stopped counting" : null);
 }
 

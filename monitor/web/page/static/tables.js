@@ -1,38 +1,70 @@
 "use strict";
 
-// By element id, so that they outlive a refresh.
-const sorts = new Map();
-const filters = new Map();
-const picks = new Map();
+const live = document.body.classList.contains("live");
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+
+// Sorts and filters last for the tab. They are kept by model and table, whatever the window.
+const model = new URLSearchParams(location.search).get("model");
+const choiceKey = (element) => `${location.pathname} ${model} ${element.id.replace(/^(model-\d+)-\d+/, "$1")}`;
+const choices = new Map(savedChoices());
+// By element id.
+const picks = new Map();
+
+function savedChoices() {
+  try {
+    return JSON.parse(sessionStorage.getItem("f1mon"));
+  } catch {
+    return null; // The browser's settings forbid storage.
+  }
+}
+
+function choose(element, choice) {
+  choices.set(choiceKey(element), choice);
+  arrangeTables(document);
+  try {
+    sessionStorage.setItem("f1mon", JSON.stringify([...choices]));
+  } catch {
+    // It still lasts until the page is left.
+  }
+}
 
 // A number, a name, or null for a score that is undefined.
 function sortKey(cell) {
+  if (cell.tagName === "TH") return nameOf(cell.parentElement);
   const text = (cell.dataset.value ?? cell.textContent).trim();
-  if (cell.tagName === "TH") return text;
   if (text === "\u2013") return null;
   const number = Number(text.replace("\u2212", "-").replace(/[,%]/g, ""));
   return Number.isNaN(number) ? text : number;
 }
 
-function sortRows(table, { column, descending }) {
-  for (const header of table.tHead.rows[0].cells) {
-    const order = descending ? "descending" : "ascending";
-    if (header.cellIndex === column) header.setAttribute("aria-sort", order);
-    else header.removeAttribute("aria-sort");
-  }
-  const keyed = [...table.tBodies[0].rows].map((row) => [sortKey(row.cells[column]), row]);
+const nameOf = (row) => row.dataset.name ?? row.dataset.key;
+
+function sortRows(table, { title, descending }) {
+  const headers = [...table.tHead.rows[0].cells];
+  const column = headers.findIndex((header) => header.textContent === title);
+  if (column < 0) return;
+  for (const header of headers) header.removeAttribute("aria-sort");
+  headers[column].setAttribute("aria-sort", descending ? "descending" : "ascending");
+  const rows = [...table.tBodies[0].rows];
+  const keyed = rows.map((row) => [sortKey(row.cells[column]), row]);
   keyed.sort(([a], [b]) => {
     if (a === null || b === null) return (a === null) - (b === null);
     return (typeof a === "number" ? a - b : byName(a, b)) * (descending ? -1 : 1);
   });
-  table.tBodies[0].append(...keyed.map(([, row]) => row));
+  const sorted = keyed.map(([, row]) => row);
+  if (sorted.some((row, place) => row !== rows[place])) table.tBodies[0].append(...sorted);
 }
 
+// Without case, accents, widths, spaces, or the marks that join letters and emoji.
+const folded = (text) => text.normalize("NFKD").toUpperCase().replace(/[\p{M}\p{Cf}\s]/gu, "");
+
 function filterRows(panel, text) {
-  for (const row of panel.querySelectorAll("tbody tr")) {
-    row.hidden = !row.cells[0].textContent.toLowerCase().includes(text.trim().toLowerCase());
-  }
+  const input = panel.querySelector("input[type=search]");
+  if (!input) return;
+  if (input.value !== text) input.value = text;
+  const rows = [...panel.querySelectorAll("tbody tr")];
+  for (const row of rows) row.hidden = !folded(nameOf(row)).includes(folded(text));
+  panel.querySelector(".no-match").hidden = rows.some((row) => !row.hidden);
 }
 
 // A menu is named after the attribute in which each row lists what it belongs to.
@@ -50,27 +82,27 @@ function pickRows(menu, value) {
 }
 
 function arrangeTables(page) {
-  for (const [choices, apply] of [[sorts, sortRows], [filters, filterRows], [picks, pickRows]]) {
-    for (const [id, choice] of choices) {
-      const element = page.getElementById(id);
-      if (element) apply(element, choice);
+  for (const [selector, apply] of [["table.sortable", sortRows], [".panel[id]", filterRows]]) {
+    for (const element of page.querySelectorAll(selector)) {
+      if (choices.has(choiceKey(element))) apply(element, choices.get(choiceKey(element)));
     }
+  }
+  for (const [id, value] of picks) {
+    const menu = page.getElementById(id);
+    if (menu) pickRows(menu, value);
   }
 }
 
 document.addEventListener("click", ({ target }) => {
   const header = target.closest(".sortable thead th");
   if (!header) return;
-  const table = header.closest("table");
   const descending = header.getAttribute("aria-sort") === "ascending";
-  sorts.set(table.id, { column: header.cellIndex, descending });
-  sortRows(table, sorts.get(table.id));
+  choose(header.closest("table"), { title: header.textContent, descending });
 });
 
 document.addEventListener("input", ({ target }) => {
-  if (target.closest("form")) return;
-  if (target.matches("select")) return pickRows(target, target.value);
-  const panel = target.closest(".panel");
-  filters.set(panel.id, target.value);
-  filterRows(panel, target.value);
+  if (target.matches(".choices select")) pickRows(target, target.value);
+  if (target.matches("[type=search]")) choose(target.closest(".panel"), target.value);
 });
+
+arrangeTables(document);

@@ -1,0 +1,59 @@
+"""When a model has had events in the last three weeks, and so how long a silence is normal.
+
+It holds a count for each quarter of an hour up to `last`, which stops at 255. It is replaced and
+never changed, so a snapshot can share it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.arrays import Ints
+from monitor.counts.calendar import QUARTER
+
+_HOUR, _DAY, _WEEK = 4, 96, 672
+_KEPT = 3 * _WEEK + 1
+# Traffic may end this much earlier, or begin this much later, than it did before.
+_EARLY, _LATE = 2 * _HOUR, _HOUR
+_MISSED_EVENTS = 15
+"""A silence in place of fewer may be chance."""
+
+
+class Activity(NamedTuple):
+    """Checkpoints store it as an array, so the order is their format."""
+
+    last: int = 0
+    counts: bytes = b""
+    """From the first quarter that had an event."""
+
+    def with_events(self, minutes: Ints, events: Ints) -> "Activity":
+        if not len(minutes):
+            return self
+        quarters, old = minutes // QUARTER, np.frombuffer(self.counts, np.uint8)
+        quarters = np.append(quarters, np.arange(self.last + 1 - len(old), self.last + 1))
+        last = int(quarters.max())
+        is_kept = quarters > last - _KEPT
+        first = max(int(quarters.min()), last + 1 - _KEPT)
+        sums = np.bincount(quarters[is_kept] - first, np.append(events, old)[is_kept])
+        return Activity(last, sums.clip(0, 255).astype(np.uint8).tobytes())
+
+    def longest_silence(self, least: float) -> float:
+        """In seconds from its last event, going by the same time in each earlier week.
+
+        In the first week it goes by each earlier day, and on the first day it is `least`.
+        """
+        counts = np.frombuffer(self.counts, np.uint8)
+        step = _WEEK if len(counts) > _WEEK else _DAY
+        waits = (_wait(counts[-1 - lag :]) for lag in range(step, len(counts), step))
+        return max(least, 60.0 * QUARTER * max(waits, default=0))
+
+
+def _wait(counts: np.ndarray) -> int:
+    """In quarters: how long a silence from the first of these would have taken to be clear."""
+    soon = counts[: _EARLY + 1]
+    if soon.min() > 0 and soon.mean() >= _MISSED_EVENTS / 2:
+        return 0
+    missed = counts[_EARLY:].cumsum()
+    if missed[-1] < _MISSED_EVENTS:
+        return _KEPT
+    return _EARLY + int(missed.searchsorted(_MISSED_EVENTS)) + 1 + _LATE

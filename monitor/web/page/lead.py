@@ -1,0 +1,52 @@
+"""The figures that a slice's pane leads with, which depend on the kind of task."""
+
+from typing import NamedTuple
+
+from monitor.metrics import metrics_for
+from monitor.web.page.formats import interval, score, written
+from monitor.web.page.scope import Scope
+
+# By task: the report's keys of its own figures.
+_OWN = {
+    "multiclass": ["accuracy"],
+    "multilabel": ["exact_match"],
+    "set": ["exact_match"],
+    "hierarchy": ["strict_accuracy"],
+    "claims": ["hallucination_rate", "contradiction_rate", "citation_precision", "citation_recall"],
+}
+
+
+class Tile(NamedTuple):
+    title: str
+    value: str
+    note: str = ""
+
+
+def headline_title(scope: Scope) -> str:
+    """A claims model has no classes to miss, so its F1 is just the share that is supported."""
+    return "Supported share" if scope.view.task.name == "claims" else "F1"
+
+
+def headline_tile(scope: Scope) -> Tile:
+    title = headline_title(scope)
+    title = f"F1, {_averaged(scope)}" if title == "F1" else title
+    ends = "undefined" if scope.f1 is None else interval(scope.headline.interval)
+    return Tile(title, score(scope.f1), ends)
+
+
+def further_tiles(scope: Scope) -> list[Tile]:
+    name, tiles = scope.view.task.name, []
+    if name != "claims":
+        parts = {"Precision": scope.precision, "Recall": scope.recall}
+        tiles = [Tile(title, score(value), _averaged(scope)) for title, value in parts.items()]
+    for metric in metrics_for(scope.scores.counts):
+        is_own = metric.by is None and metric.key in _OWN.get(name, ())
+        if is_own and metric.page and (value := scope.scores.value(metric)) is not None:
+            title, _, note = metric.page.title.partition(", ")
+            tiles.append(Tile(title, written(value, metric.page.format), note))
+    return tiles
+
+
+def _averaged(scope: Scope) -> str:
+    task = scope.view.task
+    return f"class {task.positive}" if task.average == "binary" else task.average
