@@ -241,7 +241,8 @@ class Baseline:
         noise.labels[row] = noise.labels[0]
         sampling = self.design
         weights = sampling.errors, sampling.trials, sampling.error_excess, sampling.trial_excess
-        for array in (noise.observed, noise.expected, *weights):
+        # The hours are relative to `healthy`, and will be moved by as much as it is.
+        for array in (noise.observed, noise.expected, self.level.healthy, *weights):
             array[own] = array[self.lines.in_first_row[own]]
         self.hours.copy(0, row)
 

@@ -55,9 +55,12 @@ def as_text(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
     ]
     yield table(headings, rows, most=len(rows))
     if answer["by"] is None and (classes := answer["periods"][0]["classes"]):
-        keys = "support", "f1", "f1_interval", "precision", "recall"
+        keys = "f1", "f1_interval", "precision", "recall"
         worst = sorted(classes, key=lambda name: classes[name]["f1"])
-        rows = [TextRow(name, [classes[name][key] for key in keys]) for name in worst]
+        rows = [
+            TextRow(name, [round(classes[name]["support"]), *map(classes[name].get, keys)])
+            for name in worst
+        ]
         yield table(["class", "support", *headings[2:]], rows, " with higher F1")
     yield from (line(note, "yellow") for note in answer["notes"])
 

@@ -4,6 +4,7 @@ import json
 import logging
 import time as clock
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 # Shorter than the time for which a monitor waits for a sender.
 _RETRY_SECONDS = 0.8 * HOLD_SECONDS
 _LONGEST_PAUSE, _ERRORS_SHOWN = 10.0, 5
+_SEND_AGAIN = (
+    "\nSend the same files again, within five minutes of the monitor being back. What has arrived "
+    "will not be counted twice."
+)
 
 
 def send(
@@ -57,7 +62,7 @@ def send(
     except UnreadableLog as error:
         fail(error)
     except NoAnswer as error:
-        advice = "\nSend the same files again: what has arrived will not be counted twice."
+        advice = _SEND_AGAIN
         fail(f"{error}{advice if any(totals.values()) else ''}")
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}" if error.filename else error)
@@ -65,6 +70,8 @@ def send(
         log.warning("%s", printable(note))
     for url, total in totals.items():
         print(printable(f"{url}: {_summary(total, sending.rejected)}"))
+        for warning in _losses(total, sending.labels) if sending.settings.join else ():
+            log.warning("%s", warning)
     if not any(total["accepted"] for total in totals.values()):
         fail("there is no usable event in the input")
 
@@ -73,12 +80,13 @@ def _deliver(parcel: Parcel, url: str, settings: Settings, total: Counter[str]) 
     reply, was_retried = _answer(parcel, url, settings)
     if reply.get("replayed") and not was_retried:
         total.update(accepted=reply["accepted"], duplicate=reply["accepted"])
-        total.update(rejected=reply["rejected"])
+        total.update(rejected=reply["rejected"], parts_replayed=1)
         return
     for error in reply["errors"][: max(_ERRORS_SHOWN - total["rejected"], 0)]:
         name, line = parcel.places[error["index"]]
         said = f"Rejected {name} line {line} ({error['reason']}): {error['detail']}"
         log.warning("%s", printable(said))
+    total["parts_counted"] += 1
     total.update({key: count for key, count in reply.items() if type(count) is int})
 
 
@@ -103,3 +111,20 @@ def _summary(total: Counter[str], rejected_here: int) -> str:
         f"{total['accepted'] + rejected:,} events: {total['paired']:,} paired, "
         f"{rejected:,} rejected, {total['duplicate']:,} repeated, {total['too_old']:,} too old"
     )
+
+
+def _losses(total: Counter[str], labels: int) -> Iterator[str]:
+    """What a join may have lost, which the summary's counts do not show."""
+    if total["past_horizon"]:
+        yield (
+            f"{total['past_horizon']:,} predictions are older than the join's horizon, and are let "
+            "go now. Only labels in this delivery could meet them, and repeats of them in a "
+            "later one would count again."
+        )
+    if (unpaired := labels - total["paired"] - total["duplicate"] - total["rejected"]) > 0:
+        yield (
+            f"{unpaired:,} of {labels:,} labels made no new pair. They are corrections, or their "
+            "predictions have not come yet, or those have passed the horizon."
+        )
+    if total["parts_replayed"] and total["parts_counted"]:
+        yield "This went on from an earlier delivery, whose events are counted as repeated."

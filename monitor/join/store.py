@@ -113,6 +113,12 @@ class Queue:
                 most -= len(keys)
                 yield minute, keys
 
+    def peek(self, overlay: Overlay) -> Iterator[bytes]:
+        for minute, span in self.chunks.items():
+            for number in range(*span):
+                chunk = self._key(minute, number)
+                yield from msgspec.msgpack.decode(overlay.get_many([chunk])[chunk])
+
     def drop(self, overlay: Overlay, before: float) -> None:
         for minute in [minute for minute in self.chunks if minute < before]:
             span = self.chunks.pop(minute)

@@ -4,6 +4,9 @@ Macro F1 reads low on a small sample, so subtracting a canary's from production'
 canary. Here each hit and error is instead given its worth, which is the slope of its class's F1 at
 the counts of both samples together. The difference is that of the two samples' mean worth. It is 0
 on average for equal models at any size, and tends to the plain difference as counts grow.
+
+A stray class, which is predicted and never true, has F1 0 and no slope. It is left out of that sum,
+and lowers the average of a side that clearly has it when the other does not.
 """
 
 import math
@@ -12,12 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Floats
+from monitor.arrays import Floats, Ints
 from monitor.scores.classes import ClassTable, ratio
 
 _ERROR_RATE, _USUAL_DIFFERENCE = 0.05, 0.05
 # A sample's own size of a class is trusted about as much as this many trials of both together.
 _SHRINKAGE = 40
+_CLEARLY_ABSENT = 5
+"""A side lacks a stray class once it would otherwise have had this many of it."""
 
 
 class Sample(NamedTuple):
@@ -38,13 +43,8 @@ class Discord(NamedTuple):
 class Difference(NamedTuple):
     """The first sample's F1 less the second's."""
 
-    by_cell: Floats
-    """Each cell's part in it."""
+    value: float
     variance: float
-
-    @property
-    def value(self) -> float:
-        return float(self.by_cell.sum())
 
     @property
     def upper_at_one_look(self) -> float:
@@ -75,12 +75,15 @@ def difference(
     sizes = np.array([[own.weight for own in pair] for pair in strata])
     shares = sizes.prod(axis=1) / sizes.sum(axis=1)
     shares /= shares.sum()
+    is_true = np.any([own.table.support > 0 for pair in strata for own in pair], axis=0)
+    heavy = max(own.table.squares.typical_weight if own.table.squares else 1 for own in strata[0])
+    strays = _own_strays(counts[:, :, 1].sum(axis=0) * ~is_true / heavy, sizes.sum(axis=0))
+    counts *= is_true
     hits, errors = counts.sum(axis=(0, 1)) / sizes.sum()
     size = 2 * hits + errors
     if not (cells := int((size > 0).sum())):
         return None
 
-    heavy = max(own.table.squares.typical_weight if own.table.squares else 1 for own in strata[0])
     expected = sizes.sum(axis=0)[:, None] * size
     seen = 2 * counts[:, :, 0].sum(axis=0) + counts[:, :, 1].sum(axis=0)
     relative = (seen + _SHRINKAGE * heavy) / (expected + _SHRINKAGE * heavy)
@@ -88,7 +91,8 @@ def difference(
     worth /= cells * relative.prod(axis=0)
 
     rates = np.einsum("t,tskc->skc", shares, counts / sizes[:, :, None, None])
-    by_cell = (worth * (rates[0] - rates[1])).sum(axis=0)
+    gap, level = (worth * (rates[0] - rates[1])).sum(), np.nansum(ratio(2 * hits, size)) / cells
+    first, second = (level + np.array([gap, -gap]) / 2) * cells / (cells + strays)
     if discord:
         squared = discord.hits @ (worth[0] - worth[1]) ** 2 + discord.false_alarms @ worth[1] ** 2
         variance = overlap * float(squared) / sizes[0, 0] ** 2
@@ -99,7 +103,13 @@ def difference(
         variance = float(shares**2 @ (per_event / sizes).sum(axis=1))
     # One more error in each cell, so that a class which has hardly been met is still in doubt.
     unseen = np.minimum(2 * heavy / expected.min(axis=0)[size > 0], 1) / cells
-    return Difference(by_cell, variance + float(unseen @ unseen))
+    return Difference(float(first - second), variance + float(unseen @ unseen))
+
+
+def _own_strays(predictions: Floats, sizes: Floats) -> Ints:
+    """For each side, how many classes it predicts that the other clearly does not."""
+    otherwise = predictions * (sizes[::-1] / sizes)[:, None]
+    return np.asarray(((predictions[::-1] == 0) & (otherwise >= _CLEARLY_ABSENT)).sum(axis=1))
 
 
 def _hits_and_errors(table: ClassTable) -> Floats:

@@ -120,9 +120,11 @@ class Engine:
         if self._directory:
             aggregator = self._live.pipeline.aggregator
             aggregator.read_as(HTTP, self._directory.journal_source)
+            self._directory.deliveries.renew_holds(time.time())
             uncounted = self._directory.journal.uncounted()
             answers = [self._posts.count(posted, None, self._flush_if_due) for posted in uncounted]
             aggregator.read_as(HTTP, None)
+            self._directory.deliveries.renew_holds(time.time())
             # From here on, the journal is of the settings that this checkpoint has.
             self._flush(midway=True)
             for answer in answers:

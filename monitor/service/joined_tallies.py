@@ -40,7 +40,11 @@ class JoinedTallies:
     def add(self, received: ReceivedTally) -> None:
         header, number = received.header, received.header.partition
         if header.topic_id != self._topic_id:
-            # The join has begun again, and so have its numbers.
+            if self._topic_id and header.topic_id:
+                self._report_gap(
+                    "The workers' join has begun again, so events may count twice. Start `run` "
+                    "with a new state_dir."
+                )
             self._topic_id, self._next = header.topic_id, {}
         expected = self._next.get(number, header.first)
         if header.first < expected:

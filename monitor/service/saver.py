@@ -42,18 +42,12 @@ def restore(
         history_log = HistoryLog.load(kept) if kept else HistoryLog()
         directory.history = HistoryDatabase(directory.path / "history.sqlite", settings.history)
     if saved is None:
-        pipeline, offsets = (
-            Pipeline(settings, None, directory.store, baselines, history_log),
-            Offsets(),
-        )
+        pipeline = Pipeline(settings, None, directory.store, baselines, history_log)
     else:
-        pipeline, offsets = (
-            _resumed(saved, directory, settings, baselines, history_log),
-            Offsets.load(saved.offsets),
-        )
+        pipeline = _resumed(saved, directory, settings, baselines, history_log)
     if directory.history:
         history.resume(directory.history, pipeline.tracker, was_kept=kept is not None)
-    return pipeline, offsets
+    return pipeline, Offsets.load(saved.offsets) if saved else Offsets()
 
 
 def _resumed(
@@ -157,15 +151,14 @@ class Saver:
                 log.error("%s", problem)
             self.problem = problem
             return
+        finally:
+            if self._directory.history:
+                history.after_save(self._directory.history, self._pipeline.tracker)
         if self.problem:
             log.info("Saving the state works again")
         self.saved_at, self.problem = time.time(), None
         if self._pipeline.joiner:
             self._pipeline.joiner.overlay.release()
-        if (tracker := self._pipeline.tracker).history and self._directory.history:
-            history.after_write(
-                tracker.history, self._directory.history, history.minute_of(tracker)
-            )
 
     def close(self) -> None:
         self.wait()

@@ -1,15 +1,14 @@
 """Cuts files into the parts that `f1mon send` delivers, in order of time.
 
 Rows are decoded here only to find their times and their faults. What travels is each row as it was
-written. A part's key is a digest of it and of all before it, so the same files give the same keys
-each time that they are sent, while equal parts of one sending do not.
+written. A part's key is a digest of its rows and of all before it. So the same files give the same
+keys, in any order and with any flags, while equal parts of one sending do not.
 """
 
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
-from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -46,6 +45,7 @@ class Sending:
     settings: Settings
     rejected: int = 0
     """Rows that were turned away here, and are not sent."""
+    labels: int = 0
     notes: list[str] = field(default_factory=list)
     _files: list[tuple[str, int]] = field(default_factory=list)
     """Each one's name, and the number of its source."""
@@ -61,12 +61,12 @@ class Sending:
         ):
             self.notes = logs.notes
             sources = list(self._sources)
-            for (rows, places), following in pairwise(
-                chain(self._parts(logs, progress), [(None, None)])
-            ):
-                assert rows is not None and places is not None
-                digest.update(msgspec.msgpack.encode((sources, rows)))
-                part = FilePart(sender, following[0] is not None, sources, rows)
+            parts = self._parts(logs, progress)
+            following = next(parts, None)
+            while following:
+                (rows, places), following = following, next(parts, None)
+                digest.update(msgspec.msgpack.encode(sorted(row.message for row in rows)))
+                part = FilePart(sender, following is not None, sources, rows)
                 yield Parcel(digest.hexdigest(), msgspec.msgpack.encode(part), places)
 
     def _keep(self, log: Log, batch: Batch, decoded: Decoded) -> Events:
@@ -75,7 +75,9 @@ class Sending:
         file = log.name, self._sources.setdefault(source, len(self._sources))
         if len(self._sources) > MOST_SOURCES:
             raise UnreadableLog(f"the files have over {MOST_SOURCES} layouts; send them in groups")
-        self._files += [] if self._files[-1:] == [file] else [file]
+        if self._files[-1:] != [file]:
+            self._files.append(file)
+        self.labels += int(decoded.events.label.present.sum())
         origins, firsts = np.unique(decoded.origins, return_index=True)
         self.rejected += len({own.message for own in decoded.rejects} - set(origins.tolist()))
         rows: list[tuple[int, int, bytes] | None] = [None]

@@ -30,6 +30,10 @@ class Deliveries:
         self.holds = {name: own for name, own in self.holds.items() if now - own[1] < HOLD_SECONDS}
         return list(self.holds)
 
+    def renew_holds(self, now: float) -> None:
+        """For a start: the time in which the monitor was down is not held against a sender."""
+        self.holds = {name: (reached, now) for name, (reached, _) in self.holds.items()}
+
     def dump(self) -> StoredDeliveries:
         return StoredDeliveries(replies=self.replies, holds=self.holds)
 

@@ -44,6 +44,8 @@ class HistoryDatabase:
         self.written: int | None = None
         """The number of the last batch that it is known to have."""
         self.problem: str | None = None
+        self.has_lost_counts = False
+        """While running, since whoever writes to it last took note."""
         self._notes: dict[str, int] = {}
         self._is_damaged = False
         self._pruned_day: int | None = None
@@ -87,14 +89,15 @@ class HistoryDatabase:
         try:
             if self._is_damaged:
                 self._set_aside()
+                self.has_lost_counts = True
                 self.note(f"It was found damaged at {now}, and lacks what came before.", minute)
             notes = self._notes
             with self._transaction(writes=True) as db:
                 meta = dict(db.execute("SELECT key, value FROM meta"))
-                for number, batch in batches.items():
-                    for model, parts in batch.items() if number > meta.get("batch", 0) else ():
-                        for own in parts:
-                            self._add(db, model, own, minute)
+                new = (own for number, own in batches.items() if number > meta.get("batch", 0))
+                for model, parts in chain.from_iterable(own.items() for own in new):
+                    for own in parts:
+                        self._add(db, model, own, minute)
                 if (before := meta.get("time_zone", zone)) != zone:
                     notes = notes | {f"Days before {now} are those of the zone {before}.": minute}
                 db.executemany("REPLACE INTO notes VALUES (?, ?)", notes.items())

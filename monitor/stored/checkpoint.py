@@ -78,6 +78,7 @@ class StoredHistory(Stored):
     batches: dict[int, dict[str, list[StoredNamedCounts]]]
     next_number: int
     counted_before: int | None
+    whole_from: dict[str, int]
 
 
 class StoredCheckpoint(Stored):

@@ -64,6 +64,8 @@ class Dictionary:
         self, tally: ModelTally, settings: Settings, usage: SlotUsage, *, has_counts: bool
     ) -> EncodedTally:
         """`has_counts` says whether the model has had events before these."""
+        if (VERSION, MISSING) in tally.slices:
+            tally = recode.without_unserved_segments(tally, self.names.segments())
         slices, classes, remap = self.admit(tally, settings, usage, has_counts=has_counts)
         names = self.names
         traffic, labeled, corrections = (

@@ -5,6 +5,7 @@ not yet written, so a batch is in the history's database once or not at all. Wit
 nothing is sealed, and the open batch is the whole history. Batches are replaced and never changed.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -57,8 +58,17 @@ class HistoryLog:
     """Of the open batch."""
     counted_before: int | None = None
     """While a lost state is rebuilt: the history has the counts of earlier minutes already."""
+    whole_from: dict[str, int] = field(default_factory=dict)
+    """For a model that is older than the history: it lacks the counts of earlier minutes."""
+
+    def add_corrections(self, model: str, own: NamedCounts) -> None:
+        """One cannot take back a pair that the history never had."""
+        first = self.whole_from.get(model, -math.inf)
+        self.add(model, own._replace(counts=own.counts.where(own.counts.minutes >= first)))
 
     def add(self, model: str, own: NamedCounts) -> None:
+        if not len(own.counts):
+            return
         is_kept = _IS_KEPT[cells.measure_of(own.counts.keys)]
         if self.counted_before is not None:
             is_kept &= own.counts.minutes >= self.counted_before
@@ -98,7 +108,7 @@ class HistoryLog:
             }
             for number, batch in self.sealed.items()
         }
-        return StoredHistory(batches, self.number, self.counted_before)
+        return StoredHistory(batches, self.number, self.counted_before, self.whole_from)
 
     @classmethod
     def load(cls, stored: StoredHistory) -> Self:
@@ -112,7 +122,7 @@ class HistoryLog:
             }
             for number, batch in stored.batches.items()
         }
-        return cls(sealed, {}, stored.next_number, stored.counted_before)
+        return cls(sealed, {}, stored.next_number, stored.counted_before, stored.whole_from)
 
 
 def _compacted(parts: Sequence[NamedCounts]) -> tuple[NamedCounts, ...]:

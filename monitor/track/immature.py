@@ -6,7 +6,9 @@ they are read: a name that has lost its slot meanwhile counts as `(other)`, as i
 `(missing)` is worked out on release, except that of versions, from which shadows are left out.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple, Self
 
 import msgspec
@@ -83,6 +85,12 @@ class ImmatureCounts:
             for block, counts in self.recent.pop_largest(until=_MOST_IN_MEMORY // 2):
                 if len(counts):
                     self.shelved.push(overlay, {block: [_packed(counts, dictionary)]})
+
+    def held(self, dictionary: Dictionary, overlay: Overlay | None) -> Iterator[MinuteCounts]:
+        """All of them, a part at a time. They stay where they are."""
+        chunks = self.shelved.peek(overlay) if overlay else ()
+        for counts in chain([self.recent.held()], (_unpacked(own, dictionary) for own in chunks)):
+            yield recode.with_missing(counts, dictionary.names, None, but=VERSION)
 
     def clear(self, overlay: Overlay | None) -> None:
         if overlay:

@@ -248,7 +248,10 @@ class Model:
                 self.labels.defer(counts.where(is_early), due)
                 labels[kind] = MinuteCounts.concat([counts.where(~is_early), due])
         self.labels.add(counts := MinuteCounts.concat(labels))
-        if len(counts) and len(versions := self.dictionary.names.slices.versions) > 1:
+        versions = self.dictionary.names.slices.versions
+        if len(counts) and len(versions) == 1:
+            self.version_counts.note_only_version(int(versions[0]), int(counts.minutes[0]))
+        elif len(counts) and len(versions):
             mature_before = tick.labels.window_end // 60 + 1 if tick.label_lag else math.inf
             self.version_counts.add(counts, versions, mature_before)
         return labels[0]

@@ -1,6 +1,8 @@
 """A tally's cells in a model's own codes, with what is past the caps folded."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -51,6 +53,22 @@ def slice_events(tally: ModelTally) -> Ints:
         for measure in (Measure.PREDICTIONS, Measure.LABELED)
     )
     return np.maximum(predictions, labels)
+
+
+def without_unserved_segments(tally: ModelTally, known: Collection[str]) -> ModelTally:
+    """A segment that only shadows have must not become one of the model's."""
+    events = slice_events(tally).tolist()
+    served = {"", *known, *(name for (name, _), n in zip(tally.slices, events, strict=True) if n)}
+    is_kept = np.array([name in served or name == VERSION for name, _ in tally.slices])
+    if is_kept.all():
+        return tally
+    codes, classes = is_kept.cumsum() - 1, np.arange(len(tally.classes))
+    traffic, labeled, corrections = (
+        table.where(is_kept[table.slices]).recoded(codes, classes)
+        for table in (tally.traffic, tally.labeled, tally.corrections)
+    )
+    slices = list(compress(tally.slices, is_kept))
+    return replace(tally, slices=slices, traffic=traffic, labeled=labeled, corrections=corrections)
 
 
 def keyed(table: TallyCells, slice_codes: Ints, class_codes: Ints) -> MinuteCounts:

@@ -162,6 +162,10 @@ def _alerts(model: Model, tracker: Tracker, name: str, before: Task) -> Iterator
                 "kept its baseline, because the new reference period has begun already; "
                 "start from an empty state_dir to learn that period from Kafka"
             )
+    for code in filter(context.is_shadow, context.versions):
+        if context.slices[code][1] not in before.settings.shadow_versions:
+            for incident in model.alerts.retire(context.slices[code], context, tracker.time.now):
+                yield f"resolved the {incident.kind} incident of a version that is now a shadow"
     yield from model.alerts.apply_settings(before.settings.alerts, context)
     for incident in model.alerts.refresh(context, tracker.time.now, Resolution.SETTINGS):
         yield f"resolved its {incident.kind} incident, which the settings no longer ask for"

@@ -98,9 +98,8 @@ class Rollout:
 
         def by_step(code: int) -> list[int]:
             own = slices == code
-            return list(
-                np.bincount(steps[own], counts.values[own], len(minutes)).astype(int).tolist()
-            )
+            sums = np.bincount(steps[own], counts.values[own], len(minutes))
+            return [int(total) for total in sums]
 
         changes, totals, serving = [], by_step(WHOLE_MODEL), dict(self.serving)
         for code in versions if len(minutes) else ():

@@ -6,6 +6,7 @@ under exactly one outcome.
 
 import logging
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple, Self
 
 from monitor.alerts.incidents import Incident
@@ -131,8 +132,10 @@ class Tracker:
                 _add(self.outcomes, {"accepted": update.accepted, "too_old": update.too_old})
                 if self.history and own:
                     names = model.dictionary.names
-                    for counts in update.counted[:3]:
-                        self.history.add(name, NamedCounts(names.classes, names.slices, counts))
+                    named = partial(NamedCounts, names.classes, names.slices)
+                    self.history.add(name, named(update.counted.traffic))
+                    self.history.add(name, named(update.counted.labeled))
+                    self.history.add_corrections(name, named(update.counted.corrections))
                 changes += [Change(name, incident) for incident in update.incidents]
 
         self._slots.note_flush(tally.models.keys(), is_new_minute=is_new_minute)

@@ -1,17 +1,18 @@
 """The labeled counts of a model's versions over time, from when it first has two.
 
-They are kept in strata, each of which begins on the hour or where a version began. Old strata are
-joined to their neighbors, but never across the time at which a version began or ended, so any two
-versions can be compared over just the time in which both ran. Late labels and corrections reach
-their own stratum. Fields are replaced and never changed, so a shallow copy is a snapshot.
+They are kept in strata, each of which begins on the hour, or where a version's labels began, paused
+or ended. Old strata are joined to their neighbors, but not across such a change, so two versions
+can be compared over just the time in which both ran. Late labels and corrections reach their own
+stratum. Fields are replaced and never changed, so a shallow copy is a snapshot.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from monitor.arrays import Ints
+from monitor.arrays import Bools, Ints
 from monitor.counts import cells
 from monitor.counts.cells import Measure
 from monitor.counts.remap import FREED, Remap
@@ -19,6 +20,8 @@ from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
 from monitor.stored.track import StoredVersionCounts
 
 _MOST_STRATA, _MOST_UNMERGED = 96, 20_000
+_PAUSE_MINUTES, _PAUSE_LABELS = 10, 10
+"""A version has paused when it lacks so many labels that it would have had, for so long."""
 
 
 class Run(NamedTuple):
@@ -47,40 +50,63 @@ class VersionCounts:
             self.runs = self.runs | {code: Run(min(minutes), max(minutes))}
         is_kept = is_of_version | (measures == Measure.BY_VERSION) | (measures == Measure.DUELS)
         self.unmerged = MinuteCounts.concat([self.unmerged, counts.where(is_kept)])
-        if len(self.unmerged) > _MOST_UNMERGED and self.unmerged.minutes.min() < mature_before:
-            self.merged = self.strata(mature_before)
-            self.unmerged = self.unmerged.where(self.unmerged.minutes >= mature_before).summed()
+        if len(self.unmerged) > _MOST_UNMERGED:
+            # The latest minutes cannot show yet whether a version has stopped.
+            before = min(mature_before, int(self.unmerged.minutes.max()) - _PAUSE_MINUTES)
+            self.merged = self.strata(before)
+            self.unmerged = self.unmerged.where(self.unmerged.minutes >= before).summed()
 
-    def strata(self, mature_before: float) -> dict[int, Counts]:
-        counts = self.unmerged.where(self.unmerged.minutes < mature_before)
+    def note_only_version(self, code: int, minute: int) -> None:
+        """Its counts are not kept while it is alone, but it is older than whichever comes next."""
+        if not self.runs:
+            self.runs = {code: Run(minute, minute)}
+
+    def strata(self, before: float) -> dict[int, Counts]:
+        counts = self.unmerged.where(self.unmerged.minutes < before)
         if not len(counts):
             return self.merged
-        newest, firsts = max(self.merged, default=0), [run.first for run in self.runs.values()]
         hours = np.unique(counts.minutes // 60 * 60)
-        is_new = (hours > newest) | (hours < min(self.merged, default=0))
-        starts = np.unique(np.array([*self.merged, *hours[is_new], *firsts], np.int64))
+        is_new = (hours > max(self.merged, default=0)) | (hours < min(self.merged, default=0))
+        starts = np.unique(np.array([*self.merged, *hours[is_new], *self._changes()], np.int64))
         strata = dict(self.merged)
         for start, own in counts.split_by(starts[starts.searchsorted(counts.minutes, "right") - 1]):
             strata[start] = strata.get(start, Counts()) + own.counts()
         return self._thinned(dict(sorted(strata.items())))
 
+    def _changes(self) -> Iterator[int]:
+        """The minutes at which a version's labels began, paused, came back or ended."""
+        for run in self.runs.values():
+            yield from (run.first, run.last + 1)
+        labels = self.unmerged.where(cells.measure_of(self.unmerged.keys) == Measure.LABELED)
+        for _, own in labels.split_by(cells.slice_of(labels.keys)):
+            minutes = np.union1d(own.minutes, labels.minutes.min() - 1)
+            gaps = np.diff(minutes) - 1
+            missed = gaps * own.values.sum() / (minutes[-1] - minutes[0])
+            is_pause = (gaps >= _PAUSE_MINUTES) & (missed >= _PAUSE_LABELS)
+            yield from (*(minutes[:-1][is_pause] + 1).tolist(), *minutes[1:][is_pause].tolist())
+
     def _thinned(self, strata: dict[int, Counts]) -> dict[int, Counts]:
         if len(strata) <= _MOST_STRATA:
             return strata
-        starts = np.array(list(strata))
-        firsts, lasts = np.array(list(self.runs.values()), np.int64).reshape(-1, 2).T
-        is_edge = np.isin(starts, firsts) | np.isin(
-            np.arange(len(starts)), starts.searchsorted(lasts, "right")
-        )
-        width = 120
+        starts, width = np.array(list(strata)), 120
         while len(np.unique(starts // width)) > _MOST_STRATA // 2:
             width *= 2
-        begins = is_edge | (np.diff(starts // width, prepend=-1 << 62) != 0)
-        groups = np.split(starts, np.flatnonzero(begins)[1:])
-        thinned = {
-            int(own[0]): Counts.sum(strata[start] for start in own.tolist()) for own in groups
-        }
-        return dict(list(thinned.items())[-_MOST_STRATA:])
+        is_absent = self._absences(strata)
+        begins = (np.diff(starts // width) != 0) | (is_absent[1:] != is_absent[:-1]).any(axis=1)
+        groups = np.split(starts, np.flatnonzero(begins) + 1)[-_MOST_STRATA:]
+        return {int(own[0]): Counts.sum(strata[start] for start in own.tolist()) for own in groups}
+
+    def _absences(self, strata: dict[int, Counts]) -> Bools:
+        """By stratum and version, whether it is outside the version's run or in a pause of it."""
+        starts, codes = np.array(list(strata))[:, None], list(self.runs)
+        firsts, lasts = np.array(list(self.runs.values()), np.int64).reshape(-1, 2).T
+        size = max(codes, default=0) + 1
+        by_slice = (own.where(cells.slice_of(own.keys) < size) for own in strata.values())
+        labels = np.array([own.by_slice(Measure.LABELED, size)[codes] for own in by_slice])
+        is_inside = (starts >= firsts) & (starts <= lasts)
+        of_model = labels.sum(axis=1, keepdims=True) * is_inside
+        expected = of_model * labels.sum(axis=0) / np.maximum(of_model.sum(axis=0), 1)
+        return np.asarray(~is_inside | ((labels == 0) & (expected >= _PAUSE_LABELS)))
 
     def remap(self, remap: Remap) -> None:
         self.merged = {start: remap.counts(own) for start, own in self.merged.items()}

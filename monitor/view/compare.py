@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from monitor.tasks.base import class_table
 from monitor.view.model import ModelView
 
 _LISTED, _MOST_VERSIONS = 5, 4
-_FEWEST_IN_STRATUM, _FEWEST_IN_SEGMENT, _CLEAR_Z = 10, 30, 3.0
+_FEWEST_IN_SEGMENT, _CLEAR_Z, _TOGETHER_MINUTES = 30, 3.0, 10
 _PAIRED_SHARE = 0.8
 
 
@@ -96,30 +96,21 @@ class VersionComparison:
 
     @cached_property
     def _together(self) -> list[Counts]:
-        if self.period is None:
-            return []
-        first, last = self.period
-        strata = self.view.version_strata
-        ends = dict(pairwise([*strata, last + 1]))
-        return [own for start, own in strata.items() if start <= last and ends[start] > first]
+        return [
+            own
+            for own in self.view.version_strata.values()
+            if all(own.of_slice(code).total(Measure.LABELED) > 0 for code in self._codes)
+        ]
 
     @cached_property
     def _strata(self) -> list[tuple[Counts, Counts]]:
-        """Those with too few labels on a side go with the next."""
-        found, held = [], (Counts(), Counts())
-        for counts in self._together:
-            held = (
-                held[0] + counts.of_slice(self._codes[0]),
-                held[1] + counts.of_slice(self._codes[1]),
-            )
-            if min(own.total(Measure.LABELED) for own in held) >= _FEWEST_IN_STRATUM:
-                found.append(held)
-                held = Counts(), Counts()
-        return [*found, held]
+        """The counts of each side, wherever both have labels."""
+        one, other = self._codes
+        return [(own.of_slice(one), own.of_slice(other)) for own in self._together]
 
     @cached_property
     def _totals(self) -> list[Counts]:
-        return [Counts.sum(side) for side in zip(*self._strata, strict=True)]
+        return [Counts.sum(own[side] for own in self._strata) for side in (0, 1)]
 
     @cached_property
     def _duels(self) -> Any:
@@ -189,16 +180,21 @@ class VersionComparison:
 
     @property
     def reason(self) -> str:
-        relation = {
-            Verdict.PROMOTE: "is no more",
-            Verdict.ROLL_BACK: "is more",
-            Verdict.UNDECIDED: "may or may not be more",
-        }[self.verdict]
-        return f"{self.candidate} {relation} than {self.margin:g} worse than {self.against}."
+        new, old, margin = self.candidate, self.against, f"{self.margin:g}"
+        if self.verdict == Verdict.ROLL_BACK:
+            return f"{new} is more than {margin} worse than {old}."
+        if self.verdict == Verdict.PROMOTE:
+            is_better = self.interval is not None and self.interval[0] > 0
+            return (
+                f"{new} is {'better' if is_better else f'no more than {margin} worse'} than {old}."
+            )
+        if any(map(self.view.has_stopped, self._codes)):
+            return f"{new} and {old} no longer run together, and did not for long enough to tell."
+        return f"{new} may or may not be more than {margin} worse than {old}."
 
     def sides(self) -> list[dict[str, Any]]:
         view, found = self.view, []
-        known = int((self.tables[0].present | self.tables[1].present).sum())
+        known = int((self.tables[0].support + self.tables[1].support > 0).sum())
         for version, table, labels in zip(
             (self.candidate, self.against), self.tables, self.labels, strict=True
         ):
@@ -295,18 +291,17 @@ def current_comparisons(view: ModelView) -> list[VersionComparison]:
     )
     names = {code: view.slices[code][1] for code in codes[:_MOST_VERSIONS]}
     sizes = view.state.overall.traffic.by_slice(Measure.PREDICTIONS, len(view.slices))
-    # Of two that began together, the one with less traffic is on trial.
-    order = sorted(
-        names,
-        key=lambda own: (
-            view.context.is_shadow(own),
-            runs[own].first // 10,
-            -sizes[own],
-            names[own],
-        ),
-    )
-    found = (
-        VersionComparison(view, names[new], names[old], settings.margin)
-        for old, new in combinations(order, 2)
-    )
+
+    def comparison(pair: tuple[int, int]) -> VersionComparison:
+        # Of two that began together, the one with less traffic is on trial.
+        is_together = abs(runs[pair[0]].first - runs[pair[1]].first) < _TOGETHER_MINUTES
+
+        def newness(code: int) -> tuple[bool, int, str]:
+            later = -int(sizes[code]) if is_together else runs[code].first
+            return view.context.is_shadow(code), later, names[code]
+
+        old, new = sorted(pair, key=newness)
+        return VersionComparison(view, names[new], names[old], settings.margin)
+
+    found = map(comparison, combinations(sorted(names), 2))
     return [own for own in found if own.period]

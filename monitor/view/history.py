@@ -210,6 +210,9 @@ class History:
     def _note_limits(self, first: int, end: int, now: int) -> None:
         if self.since is not None and first < self.since:
             self.notes.append(f"The history has nothing from before {self.time(self.since)}.")
+        keep = self.snapshot.settings.history.keep
+        if self.database and min(first, self._first_event()) < now - keep // 60:
+            self.notes.append(f"Counts are kept for {keep / 86_400:g} days, by history.keep.")
         self.notes += [note for note, until in self._stored.notes.items() if first < until]
         mature = now - int(self.snapshot.settings.label_lag_of(self.model) // 60)
         if mature < min(now, end):
@@ -220,6 +223,11 @@ class History:
             self.notes.append(
                 "The monitor has not read all of its input, so counts are incomplete."
             )
+
+    def _first_event(self) -> float:
+        """Where the range would have begun, had no start been given and everything been kept."""
+        state = self.snapshot.models.get(self.model)
+        return state.first_minute if state and self.query.first is None else math.inf
 
     def time(self, minute: int) -> str:
         return local_time(minute, self._zone).isoformat().replace("+00:00", "Z")

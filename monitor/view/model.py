@@ -200,11 +200,13 @@ class ModelView:
         chosen = ChosenSlices("baseline", [self._baseline], codes)
         return SliceCounts(self, [chosen], is_baseline=True)
 
+    def has_stopped(self, code: int) -> bool:
+        serving = self.state.serving.get(code)
+        return serving is not None and serving.stopped_at is not None
+
     def is_serving(self, code: int) -> bool:
         """False for a version that is a shadow or has stopped, and True for any other slice."""
-        serving = self.state.serving.get(code)
-        has_stopped = serving is not None and serving.stopped_at is not None
-        return not has_stopped and not self.context.is_shadow(code)
+        return not self.has_stopped(code) and not self.context.is_shadow(code)
 
     def detector_state(self, code: int) -> str:
         unwatched = self.slices[code][1] == OTHER or code >= self.context.watched_slices

@@ -107,9 +107,8 @@ def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
     for change in incident.features[:_NAMED]:
         yield f"The input {change.text}."
     if _has_figures(why):
-        yield from filter(
-            None, [_likely_cause(why), _worst_classes(why), leading_mistake(task, why)]
-        )
+        cause = None if "ood_share" in why else _likely_cause(why)
+        yield from filter(None, [cause, _worst_classes(why), leading_mistake(task, why)])
     if incident.slice != WHOLE and (others := incident.slices[1:]):
         more = f", and in {len(others) - _NAMED} more" if len(others) > _NAMED else ""
         yield f"F1 is also down {', '.join(map(place, others[:_NAMED]))}{more}."

@@ -58,6 +58,8 @@ class Commit(msgspec.Struct):
     changes: Changes
     spans: dict[bytes, dict[int, tuple[int, int] | None]]
     """Those that changed. None is for one that is gone."""
+    keeps_first_records: bool = False
+    """They are as before, and so left out of the summary. Most commits are little else."""
 
 
 class _Position(msgspec.Struct):
@@ -112,9 +114,8 @@ class LocalCopy:
         if number < self.position.next_record:
             return
         if number > self.position.next_record + len(self._parts):
-            self._start_afresh(
-                _Position(self.position.topic_id, next_record=number - part + parts * (part > 0))
-            )
+            first_whole = number - part + parts if part else number
+            self._start_afresh(_Position(self.position.topic_id, next_record=first_whole))
             if part:
                 return
         self._parts.append(value[_PREFIX.size :])
@@ -132,6 +133,8 @@ class LocalCopy:
                     spans.pop(minute, None)
                 else:
                     spans[minute] = span
+        if commit.keeps_first_records:
+            commit.summary.first_records = own.summary.first_records
         own.summary, own.offset = commit.summary, max(own.offset, next_offset)
         own.next_record += records
         if time.monotonic() - self._saved_at > _SAVE_SECONDS:
@@ -162,7 +165,9 @@ class LocalCopy:
             summary.first_records = {hour: at for hour, at in in_use if (hour + 1) * 60 > oldest}
         needed = min(summary.first_records.values(), default=number)
         summary.obsolete_before = min(needed, old.obsolete_before + _TOMBSTONES_AT_ONCE)
-        return Commit(summary, changes, spans)
+        if is_same := summary.first_records == old.first_records:
+            summary.first_records = {}
+        return Commit(summary, changes, spans, is_same)
 
     def records_of(self, commit: Commit, limit: int) -> tuple[list[KeyedValue], list[KeyedValue]]:
         """Its own records, and the tombstones that follow them."""

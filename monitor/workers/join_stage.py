@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from monitor.kafka.batches import partition_of
-from monitor.kafka.protocols import Partition
+from monitor.kafka.protocols import KafkaFailure, Partition
 from monitor.kafka.reader import TopicReader
 from monitor.kafka.shuffle_message import Progress
 from monitor.kafka.tally_message import TallyHeader
@@ -28,6 +28,11 @@ from monitor.workers.shuffle import Shuffle
 log = logging.getLogger(__name__)
 _MOST_EVENTS = 100_000
 _STUCK_SECONDS = 60.0
+_BEGIN_AGAIN = "Begin again with another tally_topic and group_id, and a new state_dir for `run`."
+_LOST_OFFSETS = (
+    "The join has counted events, but the workers' group has no offsets, so they would count "
+    f"twice. Set kafka.group_id back, unless its offsets have expired. If so: {_BEGIN_AGAIN}"
+)
 
 
 class JoinStage:
@@ -65,7 +70,7 @@ class JoinStage:
             return None
         return (
             f"The join cannot be rebuilt, because topic {self._kafka.changelog_topic} lacks what "
-            "was committed. If it is lost, begin again with another tally_topic and group_id."
+            f"was committed. {_BEGIN_AGAIN}"
         )
 
     def read(self, timeout: float) -> bool:
@@ -105,6 +110,8 @@ class JoinStage:
                     is_rebuilt = bounds is not None and reader.offsets[changelog] >= bounds.end
                 else:
                     is_rebuilt = offset is not None and offset >= committed
+                if is_rebuilt and committed is None and offset is not None:
+                    raise KafkaFailure(_LOST_OFFSETS)
                 if is_rebuilt:
                     self._start(shuffle, offset)
             if number in self._copies:

@@ -110,6 +110,11 @@ def test_every_cell_equals_a_replays(request, fleet, is_long, tmp_path):
             "the join to reach the end", lambda: run.metric("f1mon_detector_lag_seconds") == 0
         )
         found = run.report()
+        renamed = settings | {"kafka": settings["kafka"] | {"group_id": f"{topics[0]}-new"}}
+        for worker in workers:
+            worker.kill()
+        stranger = fleet.start("count", renamed)
+        stranger.until("its refusal", lambda: "they would count twice" in stranger.log)
     assert wanted["join"]["assumed"] and not any("Traceback" in own.log for own in fleet.processes)
     assert cells(found) == cells(wanted)
     for name, model in wanted["models"].items():

@@ -142,3 +142,15 @@ def test_a_state_from_before_the_history_starts_one_from_its_windows(start):
     found = history(run.start().ready())
     assert found["periods"][0]["n"] == in_window and found["since"] >= "2026-03-02"
     assert "nothing from before" in " ".join(found["notes"])
+
+
+def test_a_late_start_has_immature_labels_and_takes_back_no_pair_that_it_lacks(start):
+    join = {"horizon": "60d", "maturity": "7d"}
+    run = start(**SETTINGS | {"join": join}, history={"enabled": False}).ready()
+    post(run, events(range(12), per_day=400))
+    run.stop()
+    run.settings["history"] = {}
+    before = history(run.start().ready(), f"{ALL}&by=day")["periods"]
+    assert [own["n"] for own in before[:12]] == [0, 0, 0, before[3]["n"], *[400] * 8]
+    post(run, ({"id": f"0-{n}", "ts": START + 12 * DAY, "label": "007"} for n in range(400)))
+    assert history(run, f"{ALL}&by=day")["periods"] == before

@@ -12,7 +12,7 @@ from monitor.view.model import ModelView
 from monitor.web.page.scope import Scope
 from tests.rollouts.traffic import in_order, served, shadowed
 from tests.support.command import f1mon
-from tests.support.rig import fed, write_lines
+from tests.support.rig import Rig, fed, write_lines
 
 HOUR = range(60)
 
@@ -131,3 +131,58 @@ def test_an_identical_canary_of_a_long_tailed_model_does_not_read_worse():
         marks += scope.fell
     assert fmean(plain) < -0.03
     assert abs(fmean(changes)) < 0.015 and abs(fmean(differences)) < 0.015 and marks <= 1
+
+
+@pytest.mark.parametrize("per_flush", [10**6, 3000], ids=["at once", "in parts"])
+@pytest.mark.parametrize(
+    "alone",
+    [("v1", range(20, 60)), ("v2", range(20, 60)), ("v1", range(20, 640))],
+    ids=["rolled back", "took over", "paused"],
+)
+def test_hard_traffic_that_one_version_met_alone_changes_nothing(alone, per_flush):
+    version, minutes = alone
+    shared = [range(20), *([range(640, 660)] if minutes.stop == 640 else [])]
+    together = [served(v, own, skill) for own in shared for v, skill in (("v1", 0.9), ("v2", 0.8))]
+    together = in_order(*together)
+    events, rig = in_order(together, served(version, minutes, 0.5, 50)), Rig(clock="event")
+    for start in range(0, len(events), per_flush):
+        rig.feed(events[start : start + per_flush])
+        rig.flush()
+    snapshot = rig.snapshot()
+    found = VersionComparison(ModelView(snapshot, snapshot.models["default"]), "v2", "v1", 0.02)
+    assert found.labels == [len(together) // 2] * 2
+    plain = macro_f1(together, "v2") - macro_f1(together, "v1")
+    assert found.difference.value == pytest.approx(plain, abs=0.002)
+
+
+def test_a_week_of_nightly_pauses_stays_out_of_the_comparison():
+    rig, canary = Rig(clock="event"), 0
+    for day in range(-7, 0):
+        minutes = range(day * 1440, day * 1440 + 1440, 10)
+        new = list(served("v2", minutes[:72], 0.9, 10))
+        rig.feed(
+            in_order(served("v1", minutes[:72], 0.9, 10), new, served("v1", minutes[72:], 0.5, 10))
+        )
+        canary += len(new)
+    [found] = rig.model()["comparisons"]
+    assert found["candidate"]["n"] == found["against"]["n"] == canary
+
+
+def test_the_later_version_is_the_candidate_whatever_its_traffic():
+    rig = fed(served("v1", range(-60, 9), 0.9, 5), clock="event")
+    rig.flush()
+    rig.feed(in_order(served("v2", range(9, 30), 0.9), served("v1", range(10, 30), 0.9, 5)))
+    assert rig.model()["comparisons"][0]["candidate"]["version"] == "v2"
+
+
+@pytest.mark.parametrize("strays", [1, 12])
+def test_answers_that_are_no_class_count_against_a_version(tmp_path, strays):
+    new = [
+        event | {"prediction": f"stray {number // 10 % strays}"} if number % 10 == 0 else event
+        for number, event in enumerate(served("v2", HOUR, 0.85))
+    ]
+    events = in_order(served("v1", HOUR, 0.85), new)
+    _, found = compared(tmp_path, events)
+    plain = macro_f1(events, "v2") - macro_f1(events, "v1")
+    assert (found["verdict"], found["difference"]) == ("roll_back", pytest.approx(plain, abs=0.01))
+    assert found["against"]["interval"][0] > 0.85

@@ -72,3 +72,24 @@ def test_a_replay_can_fail_on_an_incident(tmp_path):
     assert result.exit_code == 1 and "version=v2 opened an incident" in result.stderr
     healthy = write_lines(tmp_path / "healthy.jsonl", served("v1", range(60), 0.9))
     assert f1mon("replay", healthy, "--fail-on-incident").exit_code == 0
+
+
+def test_a_version_that_is_made_a_shadow_stops_paging():
+    rig = fed(bad_canary(82), clock="event")
+    rig.restart(clock="event", **SHADOW)
+    assert drops(rig.report()) == [("v2", "retired")]
+
+
+def test_a_successor_does_not_get_its_predecessors_hours_at_the_old_level(tmp_path):
+    day = 1440
+    spells = [("v1", -16, -8, 0.78), ("v2", -8, -3, 0.94), ("v2", -3, 0, 0.78)]
+    parts = (served(name, range(a * day, b * day), skill, 1) for name, a, b, skill in spells)
+    [incident] = replay(tmp_path, in_order(*parts))["incidents"]
+    assert incident["kind"] == "f1_drop" and incident["opened"].startswith("2025-12-29")
+
+
+def test_a_segment_that_only_a_shadow_has_is_not_the_models():
+    rig = fed(served("v1", range(30), 0.9), clock="event", **SHADOW)
+    rig.flush()
+    rig.feed(e | {"segments": {"only": "x"}} for e in served("v2", range(30, 40), 0.9))
+    assert rig.model()["segments"].keys() == {"region", "version"}

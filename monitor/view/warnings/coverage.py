@@ -110,9 +110,10 @@ def _uneven_coverage(view: ModelView, whole: Counts) -> Iterator[str]:
 def _blind_spots(view: ModelView) -> Iterator[str]:
     if (drop := view.smallest_drop) is not None and drop > BLIND_DROP:
         seen = "no drop in F1" if drop >= 1 else f"only a drop in F1 of about {drop:.2f} or more"
+        sampled = ", or few of them are in the sample" if view.typical_weight > 1 else ""
         yield (
             f"it is armed, but {seen} would page, because its baseline is still thin or its "
-            "errors come in runs. A floor, `alerts.min_f1`, does not depend on the baseline."
+            f"errors come in runs{sampled}. A floor, `alerts.min_f1`, does not depend on the baseline."
         )
     if below := [f"{view.slices[code][0]}={view.slices[code][1]}" for code in view.far_below_rest]:
         yield (

@@ -95,5 +95,6 @@ def _chart(scope: Scope, history: History) -> F1Chart | None:
             before = serving
     if not points:
         return None
-    axis = Axis(history.bounds[0], history.bounds[-1])
+    now = max(history.snapshot.now / 60, points[-1].end)
+    axis = Axis(history.bounds[0], min(history.bounds[-1], now))
     return drawn(scope, points, axis, changes=changes, zone=history.snapshot.settings.history.zone)

@@ -114,11 +114,15 @@ class Scope:
 
     @cached_property
     def fell(self) -> bool:
-        """Whether it is below the baseline by more than the tolerance, beyond doubt."""
-        tolerance = self.view.context.settings.tolerance
-        if self.f1 is None or self.baseline is None or self.baseline - self.f1 <= tolerance:
+        """Whether its whole interval is below the baseline by more than the tolerance.
+
+        Macro F1 can be that low from few labels alone, so the unbiased difference must agree.
+        """
+        if self.f1 is None or self.baseline is None:
             return False
-        return self._difference is not None and self._difference.upper_at_one_look < -tolerance
+        if self.headline.high + self.view.context.settings.tolerance >= self.baseline:
+            return False
+        return self._difference is not None and self._difference.upper_at_one_look < 0
 
     @property
     def label_coverage(self) -> float | None:
