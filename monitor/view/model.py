@@ -307,8 +307,6 @@ class ModelView:
                 for own in (INSIDE, OUTSIDE)
             )
             unusual["score"] = share(out, inside + out)
-        if self.is_in_baseline(span):
-            distances = dict.fromkeys(distances)
         return DriftFigures(distances, unusual, usual_low)
 
     def normal_silences(self) -> dict[str, float]:

@@ -28,6 +28,7 @@ _SHORTENED = {
     "group_wait": "2s",
     "group_interval": "1s",
 }
+_ADDRESS_KEYS = {"webhook_configs": "url", "slack_configs": "api_url", "pagerduty_configs": "url"}
 _DIRECT = build_opener(ProxyHandler({}))
 
 
@@ -82,12 +83,17 @@ def prometheus_config(folder: Path, places: Mapping[str, Sequence[str]], *, shor
     return _write(folder / "prometheus.yml", config, shorten)
 
 
-def alertmanager_config(folder: Path, inbox: str, *, shorten: bool) -> Path:
-    config = load(DEPLOY / "alertmanager" / "alertmanager.yml")
-    for receiver in config["receivers"]:
-        assert receiver.keys() == {"name", "webhook_configs"}
-        for hook in receiver["webhook_configs"]:
-            hook["url"] = f"http://{inbox}/{hook['url'].rpartition('/')[2]}"
+def alertmanager_config(folder: Path, inbox: str, *, shorten: bool, services: bool = False) -> Path:
+    """Every receiver is pointed at `inbox`. Those of Slack and PagerDuty are added on request."""
+    shipped = DEPLOY / "alertmanager"
+    config = load(shipped / "alertmanager.yml")
+    config["templates"] = [str(shipped / pattern) for pattern in config["templates"]]
+    examples = load(shipped / "examples" / "slack-and-pagerduty.yaml")["receivers"]
+    for receiver, example in zip(config["receivers"], examples, strict=True):
+        receiver |= example if services else {}
+        for kind in receiver.keys() - {"name"}:
+            for own in receiver[kind]:
+                own[_ADDRESS_KEYS[kind]] = f"http://{inbox}/{receiver['name']}"
     return _write(folder / "alertmanager.yml", config, shorten)
 
 
@@ -165,9 +171,11 @@ class Stack:
         self.start("prometheus", [prometheus_program(), *flags])
         return address
 
-    def alertmanager(self, inbox: str) -> str:
+    def alertmanager(self, inbox: str, *, services: bool = False) -> str:
         address = free_address()
-        config = alertmanager_config(self.folder / "alertmanager", inbox, shorten=True)
+        config = alertmanager_config(
+            self.folder / "alertmanager", inbox, shorten=True, services=services
+        )
         flags = [f"--config.file={config}", f"--storage.path={config.parent}"]
         flags += [f"--web.listen-address={address}", "--cluster.listen-address="]
         self.start("alertmanager", [alertmanager_program(), *flags])

@@ -139,4 +139,4 @@ def test_the_demo_stack_fires_an_alert(services: Services, stack: Stack) -> None
 
         # Alertmanager itself would post this after half a minute.
         fetch(inbox, "/pages", {"receiver": "pages", "alerts": [{**page, "status": "firing"}]})
-        assert page["annotations"]["description"] in stack.log("inbox")
+        assert page["annotations"]["description"].splitlines()[-1] in stack.log("inbox")

@@ -2,13 +2,19 @@
 
 import json
 import random
+import re
 import time
 from collections.abc import Iterator
+
+from playwright.sync_api import Browser, expect
 
 from tests.broker import Broker
 from tests.deploy.conftest import Webhook
 from tests.deploy.stack import F1MON, Stack, fetch, instant
+from tests.page.conftest import browser
 
+__all__ = ["browser"]
+MODEL = "fraud <!channel> & co"
 HEALTHY, BAD, RECOVERED = range(15), range(15, 23), range(23, 45)
 
 
@@ -18,7 +24,8 @@ def events(start: float, minutes: range, accuracy: float) -> Iterator[bytes]:
         label = chance.randrange(2)
         event = {
             "ts": start + tick * 60 / 400,
-            "model": "fraud",
+            "id": f"e{tick}",
+            "model": MODEL,
             "label": label,
             "prediction": label if chance.random() < accuracy else 1 - label,
             "segments": {"region": chance.choice(["eu", "us", "asia"])},
@@ -27,7 +34,7 @@ def events(start: float, minutes: range, accuracy: float) -> Iterator[bytes]:
 
 
 def test_a_drop_pages_once_and_resolves_once(
-    broker: Broker, stack: Stack, webhook: Webhook
+    broker: Broker, stack: Stack, webhook: Webhook, browser: Browser
 ) -> None:
     topic, start = broker.create_topic(), (time.time() // 60 - RECOVERED.stop) * 60
     broker.produce(topic, events(start, HEALTHY, 0.93))
@@ -35,9 +42,10 @@ def test_a_drop_pages_once_and_resolves_once(
         "kafka": {"bootstrap_servers": broker.address, "topics": [topic]},
         "clock": "event",
         "checkpoint_interval": 0.5,
+        "models": {MODEL: {"owner": "risk", "examples": 20}},
     }
     copies = [stack.f1mon(name, "run", settings) for name in "ab"]
-    alertmanager = stack.alertmanager(webhook.address)
+    alertmanager = stack.alertmanager(webhook.address, services=True)
     prometheus = stack.prometheus({"monitor": copies, "alertmanager": [alertmanager]})
 
     def on_both(query: str) -> None:
@@ -52,17 +60,28 @@ def test_a_drop_pages_once_and_resolves_once(
         "alertname": "F1monF1Drop",
         "job": "f1mon",
         "kind": "f1_drop",
-        "model": "fraud",
+        "model": MODEL,
+        "owner": "risk",
         "severity": "page",
     }
-    assert "the model got worse" in page["annotations"]["description"]
-    assert page["annotations"]["url"].startswith(tuple(f"http://{c}/#incident-" for c in copies))
+    told = page["annotations"]
+    assert told["summary"].startswith(f"F1 of {MODEL} fell from 0.93 to 0.")
+    figures, began, cause, mistake, ids = told["description"].splitlines()
+    assert "precision" in figures and "recall" in figures and began.startswith("It began at")
+    assert cause == "Likely cause: the model got worse."
+    assert re.match(r"There were \d+ (missed positives|false alarms)", mistake)
+    assert ids.startswith("Mistakes to look at: e")
+    with browser.new_page() as tab:
+        tab.goto(told["url"])
+        expect(tab.locator(".incident:target h3")).to_have_text(MODEL)
+        expect(tab.locator(".incident:target .evidence")).to_be_visible()
+        tab.goto(told["runbook"])
+        expect(tab.locator("h3:target")).to_have_text("F1monF1Drop")
 
     on_both('f1mon_incident{segment="", kind="f1_drop"}')
     on_both(f"f1mon_checkpoint_timestamp_seconds > {time.time()}")
     for name in "ab":
         stack.kill(name)
-    # Past `keep_firing_for`, so that the alert holds only because no copy is ready.
     on_both('max_over_time(up{job="f1mon"}[4s]) == 0')
     for name, address in zip("ab", copies, strict=True):
         stack.start(name, [F1MON, "run", "--listen", address, "--config", f"{name}.yaml"])
@@ -77,3 +96,17 @@ def test_a_drop_pages_once_and_resolves_once(
         ("pages", "resolved"),
     ]
     assert webhook.received[1]["alerts"][0]["startsAt"] == page["startsAt"]
+    over = webhook.received[1]["alerts"][0]["annotations"]
+    assert over["summary"] == f"F1 of {MODEL} recovered"
+    assert re.search(r"F1 is back at 0\.9[234] ", over["description"])
+
+    stack.until("Slack and PagerDuty", lambda: len(webhook.to_services) == 4)
+    fell, recovered = (own["attachments"][0] for own in webhook.to_services if "attachments" in own)
+    assert fell["title"].startswith("F1 of fraud &lt;!channel&gt; &amp; co fell")
+    assert (fell["text"], recovered["text"]) == (told["description"], over["description"])
+    assert [own["url"] for own in fell["actions"]] == [told["url"], told["runbook"]]
+    trigger, resolve = (own for own in webhook.to_services if "event_action" in own)
+    assert (trigger["payload"]["summary"], trigger["payload"]["group"]) == (told["summary"], "risk")
+    assert trigger["payload"]["custom_details"]["firing"] == told["description"]
+    assert [own["href"] for own in trigger["links"]] == [told["url"], told["runbook"]]
+    assert (resolve["event_action"], resolve["dedup_key"]) == ("resolve", trigger["dedup_key"])

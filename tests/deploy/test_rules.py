@@ -8,6 +8,7 @@ import pytest
 
 from monitor.alerts.incidents import Kind
 from monitor.view.series.catalog import CATALOG
+from monitor.web.page import runbook_page
 from tests.deploy.shipped import ROOT, alerts, rule_groups
 from tests.deploy.timeline import MINUTES, Change, Labels, Scrape, Target, Timeline, selector
 
@@ -156,7 +157,9 @@ def test_a_gap_found_at_start_and_a_model_never_labeled(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("where", [{}, {"segment": "région", "segment_value": 'a"b\\c.*'}])
-def test_the_explanation_is_text_and_not_identity(where: Labels, tmp_path: Path) -> None:
+def test_a_released_monitors_explanation_is_text_and_not_identity(
+    where: Labels, tmp_path: Path
+) -> None:
     labels = {"model": 'o\'neil "v2"', "kind": "f1_drop", **where}
 
     def says(summary: str) -> Change:
@@ -167,7 +170,8 @@ def test_the_explanation_is_text_and_not_identity(where: Labels, tmp_path: Path)
     timeline = Timeline([first, Target(says("Down 8%."), "b", down=range(30, 60))])
     place = f" where {where['segment']} is {where['segment_value']}" if where else ""
     text = {
-        "summary": f"F1 dropped for {labels['model']}{place}",
+        "summary": f"{labels['model']} has an open f1_drop incident{place}",
+        "is_over": "",
         "url": "http://f1mon/#incident-1",
         "runbook": "docs/runbook.md#f1monf1drop",
     }
@@ -186,7 +190,8 @@ def test_a_broken_feature_is_named_beside_its_page(tmp_path: Path) -> None:
         info = selector({**labels, "summary": summary, "url": f"http://f1mon/#{kind}"})
         scrape |= {f"incident{selector(labels)}": 1, f"incident_info{info}": 1}
     text = {
-        "summary": "An input feature of fraud broke",
+        "summary": "fraud has an open data_quality incident",
+        "is_over": "",
         "description": summaries["data_quality"],
         "url": "http://f1mon/#data_quality",
         "runbook": "docs/runbook.md#f1mondataquality",
@@ -196,8 +201,42 @@ def test_a_broken_feature_is_named_beside_its_page(tmp_path: Path) -> None:
     assert not timeline.failures(tmp_path)
 
 
+def test_an_alert_ends_with_its_all_clear_one_evaluation_after_its_incident(tmp_path: Path) -> None:
+    labels = {**FRAUD, "kind": "f1_drop"}
+
+    def scrape(minute: int) -> Scrape:
+        own: Scrape = {'runbook_info{url="http://f1mon/runbook"}': 1}
+        series, title = ("notification", "Fell") if minute in BAD else ("all_clear", "Recovered")
+        if minute >= BAD.start:
+            own[f"incident_{series}" + selector({**labels, "title": title, "text": "a\nb"})] = 1
+        return own | incident("f1_drop")[0](minute) | {'model_owner{model="fraud",owner="risk"}': 1}
+
+    timeline = Timeline([Target(scrape, down=range(20, 40), rebuilding=range(40, 45))])
+    alert = fired("F1monF1Drop", **labels, owner="risk")
+    timeline.expect(range(BAD.start, BAD.stop + 1), alert, only="F1monF1Drop")
+    timeline.expect([BAD.stop + 1])
+    text = {"description": "a\nb", "url": "", "runbook": "http://f1mon/runbook#f1monf1drop"}
+    for minute in (15, 30):
+        timeline.expect_text(minute, alert, text | {"summary": "Fell", "is_over": ""})
+    timeline.expect_text(BAD.stop, alert, text | {"summary": "Recovered", "is_over": "true"})
+    assert not timeline.failures(tmp_path)
+
+
+def test_silence_is_a_ticket_only_past_what_the_monitor_says_is_normal(tmp_path: Path) -> None:
+    scrape: Scrape = {
+        LAST_PREDICTION: 0,
+        LAST_LABEL: 0,
+        'normal_silence_seconds{model="fraud",of="predictions"}': 7200,
+        'model_owner{model="fraud",owner="risk"}': 1,
+    }
+    timeline = Timeline([Target(lambda _: scrape)])
+    timeline.expect([60, 135])
+    timeline.expect([137], fired("F1monNoPredictions", **FRAUD, owner="risk"))
+    assert not timeline.failures(tmp_path)
+
+
 def test_every_kind_of_incident_has_an_alert() -> None:
-    assert set(re.findall(r'f1mon_incident\{kind="(\w+)"', str(rule_groups()))) == set(Kind)
+    assert set(re.findall(r'f1mon_held:group\{kind="(\w+)"', str(rule_groups()))) == set(Kind)
 
 
 def test_every_alert_is_explained() -> None:
@@ -205,7 +244,8 @@ def test_every_alert_is_explained() -> None:
     assert sorted(entries) == sorted(alerts())
     for name, rule in alerts().items():
         assert rule["annotations"]["summary"] and rule["annotations"]["description"]
-        assert rule["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
+        assert rule["annotations"]["runbook"].endswith(f"#{name.lower()}")
+        assert f'id="{name.lower()}"' in runbook_page()
 
 
 def test_rules_name_only_series_that_exist() -> None:

@@ -43,6 +43,17 @@ groups:
           or on () topk(1, group by (url) (last_over_time(f1mon_runbook_info[2d])))
           or on () label_replace(vector(1), "url", "docs/runbook.md", "", "")
 
+      # One series for each model that can have an alert. It has an `owner` if the model has one.
+      - record: model:f1mon_owner:group
+        expr: |
+          topk by (namespace, job, model) (1, group by (namespace, job, model, owner) (
+            f1mon_model_owner
+            or (last_over_time(f1mon_model_owner[2h]) and on (namespace, job) job:f1mon_not_ready:group)
+          ))
+          or on (namespace, job, model) group by (namespace, job, model) (
+            model:f1mon_prediction_age_seconds:min or f1mon_folded_total or last_over_time(f1mon_incident[6m])
+          )
+
       - record: incident:f1mon_all_clear:group
         expr: group by (namespace, job, model, segment, segment_value, kind) (f1mon_incident_all_clear)
 
@@ -51,23 +62,22 @@ groups:
       # turn into the all-clear, because Prometheus sends the last ones again when it resolves.
       - record: incident:f1mon_held:group
         expr: |
-          group by (namespace, job, model, segment, segment_value, kind) (last_over_time(f1mon_incident[6m]))
-          unless incident:f1mon_all_clear:group offset 1s
+          group by (namespace, job, model, segment, segment_value, kind) (
+            f1mon_incident
+            or (
+              last_over_time(f1mon_incident[6m])
+              unless on (namespace, job, model, segment, segment_value, kind) incident:f1mon_all_clear:group offset 1s
+            )
+          )
+          * on (namespace, job, model) group_left (owner) model:f1mon_owner:group
 
       - alert: F1monF1Drop
         expr: |
-          group by (namespace, job, model, segment, segment_value, kind) (
-            f1mon_incident{kind="f1_drop"}
-            or incident:f1mon_held:group{kind="f1_drop"}
+          group by (namespace, job, model, owner, segment, segment_value, kind) (
+            incident:f1mon_held:group{kind="f1_drop"}
             or (ALERTS{alertname="F1monF1Drop"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        labels:
-          severity: page
-          # Prometheus leaves out a label that is empty.
-          owner: &owner >-
-            {{ $own := printf "{namespace=%q, job=%q, model=%q}" $labels.namespace $labels.job $labels.model -}}
-            {{ with printf "f1mon_model_owner%[1]s or on () last_over_time(f1mon_model_owner%[1]s[2h])" $own | query -}}
-            {{ sortByLabel "instance" . | first | label "owner" }}{{ end }}
+        labels: {severity: page}
         # Looked up, not joined: as labels, two copies' wordings would make two alerts.
         # Each falls back on what a monitor of release 0.1 exports.
         annotations:
@@ -99,12 +109,11 @@ groups:
 
       - alert: F1monF1Decay
         expr: |
-          group by (namespace, job, model, segment, segment_value, kind) (
-            f1mon_incident{kind="f1_decay"}
-            or incident:f1mon_held:group{kind="f1_decay"}
+          group by (namespace, job, model, owner, segment, segment_value, kind) (
+            incident:f1mon_held:group{kind="f1_decay"}
             or (ALERTS{alertname="F1monF1Decay"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        labels: &ticket {severity: ticket, owner: *owner}
+        labels: {severity: ticket}
         annotations:
           summary: *title
           description: *text
@@ -114,12 +123,11 @@ groups:
 
       - alert: F1monDrift
         expr: |
-          group by (namespace, job, model, segment, segment_value, kind) (
-            f1mon_incident{kind="drift"}
-            or incident:f1mon_held:group{kind="drift"}
+          group by (namespace, job, model, owner, segment, segment_value, kind) (
+            incident:f1mon_held:group{kind="drift"}
             or (ALERTS{alertname="F1monDrift"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        labels: *ticket
+        labels: {severity: ticket}
         annotations:
           summary: *title
           description: *text
@@ -129,12 +137,11 @@ groups:
 
       - alert: F1monDataQuality
         expr: |
-          group by (namespace, job, model, segment, segment_value, kind) (
-            f1mon_incident{kind="data_quality"}
-            or incident:f1mon_held:group{kind="data_quality"}
+          group by (namespace, job, model, owner, segment, segment_value, kind) (
+            incident:f1mon_held:group{kind="data_quality"}
             or (ALERTS{alertname="F1monDataQuality"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        labels: *ticket
+        labels: {severity: ticket}
         annotations:
           summary: *title
           description: *text
@@ -144,12 +151,11 @@ groups:
 
       - alert: F1monNewClass
         expr: |
-          group by (namespace, job, model, segment, segment_value, kind) (
-            f1mon_incident{kind="new_class"}
-            or incident:f1mon_held:group{kind="new_class"}
+          group by (namespace, job, model, owner, segment, segment_value, kind) (
+            incident:f1mon_held:group{kind="new_class"}
             or (ALERTS{alertname="F1monNewClass"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        labels: *ticket
+        labels: {severity: ticket}
         annotations:
           summary: *title
           description: *text
@@ -159,12 +165,11 @@ groups:
 
       - alert: F1monFairness
         expr: |
-          group by (namespace, job, model, segment, segment_value, kind) (
-            f1mon_incident{kind="fairness"}
-            or incident:f1mon_held:group{kind="fairness"}
+          group by (namespace, job, model, owner, segment, segment_value, kind) (
+            incident:f1mon_held:group{kind="fairness"}
             or (ALERTS{alertname="F1monFairness"} and on (namespace, job) job:f1mon_not_ready:group)
           )
-        labels: *ticket
+        labels: {severity: ticket}
         annotations:
           summary: *title
           description: *text
@@ -175,8 +180,9 @@ groups:
       # A model that has been silent for a week too long is taken as retired.
       - alert: F1monNoPredictions
         expr: |
-          group by (namespace, job, model) (
-            model:f1mon_prediction_age_seconds:min - model:f1mon_prediction_silence_seconds:max > 0 < 7 * 86400
+          group by (namespace, job, model, owner) (
+            (model:f1mon_prediction_age_seconds:min - model:f1mon_prediction_silence_seconds:max > 0 < 7 * 86400)
+            * on (namespace, job, model) group_left (owner) model:f1mon_owner:group
             or (
               f1mon_ready{job!~"f1mon-count.*"} == 1
               unless on (namespace, job) model:f1mon_prediction_age_seconds:min
@@ -187,7 +193,7 @@ groups:
             )
           )
         for: 15m
-        labels: *ticket
+        labels: {severity: ticket}
         annotations:
           summary: No predictions from {{ or $labels.model "any model" }}
           description: It has been silent for longer than is normal, so a drop in F1 would go unseen.
@@ -195,26 +201,31 @@ groups:
 
       - alert: F1monNoLabels
         expr: |
-          group by (namespace, job, model) (
-            model:f1mon_label_age_seconds:min > model:f1mon_label_silence_seconds:max
-            and model:f1mon_prediction_age_seconds:min < model:f1mon_label_age_seconds:min - 3600
-            and model:f1mon_prediction_age_seconds:min < 7 * 86400
+          group by (namespace, job, model, owner) (
+            (
+              model:f1mon_label_age_seconds:min > model:f1mon_label_silence_seconds:max
+              and model:f1mon_prediction_age_seconds:min < model:f1mon_label_age_seconds:min - 3600
+              and model:f1mon_prediction_age_seconds:min < 7 * 86400
+            )
+            * on (namespace, job, model) group_left (owner) model:f1mon_owner:group
             or (
               ALERTS{alertname="F1monNoLabels", alertstate="firing"}
               and on (namespace, job) job:f1mon_not_ready:group
             )
           )
         for: 15m
-        labels: *ticket
+        labels: {severity: ticket}
         annotations:
           summary: No labels for {{ $labels.model }}
           description: Predictions went on arriving without labels, so a drop in F1 would go unseen.
           runbook: '{{ with query "url:f1mon_runbook:any" }}{{ first . | label "url" }}{{ end }}#f1monnolabels'
 
       - alert: F1monFolding
-        expr: group by (namespace, job, model, kind) (increase(f1mon_folded_total[30m]) > 0)
+        expr: |
+          group by (namespace, job, model, kind) (increase(f1mon_folded_total[30m]) > 0)
+          * on (namespace, job, model) group_left (owner) model:f1mon_owner:group
         keep_firing_for: 1h
-        labels: *ticket
+        labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.model }} is past its {{ $labels.kind }} limit"
           description: Names past the limit are not watched, and figures by name are approximate.

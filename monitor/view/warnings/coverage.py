@@ -113,7 +113,8 @@ def _blind_spots(view: ModelView) -> Iterator[str]:
         sampled = ", or few of them are in the sample" if view.typical_weight > 1 else ""
         yield (
             f"it is armed, but {seen} would page, because its baseline is still thin or its "
-            f"errors come in runs{sampled}. A floor, `alerts.min_f1`, does not depend on the baseline."
+            f"errors come in runs{sampled}. A floor, `alerts.min_f1`, does not depend on the "
+            "baseline."
         )
     if below := [f"{view.slices[code][0]}={view.slices[code][1]}" for code in view.far_below_rest]:
         yield (
