@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic import ValidationError
 
 from monitor import Monitor, Rejection
 from tests.support.fleet import fleet
@@ -45,3 +47,17 @@ def test_the_python_api_takes_data_frames_and_numpy_values():
     ]
     window = monitor.report()["models"]["default"]["windows"]["5m"]
     assert (window["n"], window["predictions"], window["binary"]["f1"]) == (3, 5, 0.8)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"windws": ["5m"]}, "unknown key windws; the nearest known key is windows"),
+        ({"fields": {"label": 5}}, "fields.label\n  expected one value"),
+        ({"models": {"a": {"alerts": {"min_f1": 2}}}}, "min_f1\n  should be less than 1"),
+    ],
+)
+def test_bad_settings_are_one_plain_mistake(settings, said):
+    with pytest.raises(ValidationError, match=said) as error:
+        Monitor(settings)
+    assert error.value.error_count() == 1

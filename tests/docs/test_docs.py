@@ -13,9 +13,9 @@ from monitor.cli.app import app
 from monitor.cli.config import load_settings
 from monitor.events.batch import Reason
 from monitor.view.series.catalog import CATALOG
-from tests.docs.reference import DOCS, pages
+from tests.docs.reference import DOCS, anchor, pages
 
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]
 OTHER_PROGRAMS_SETTINGS = {"deployment.md", "dashboards.md"}
 
 
@@ -31,13 +31,11 @@ def test_the_references_are_current():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_series_commands_and_targets_exist(page):
     text = page.read_text()
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+    for target, fragment in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         linked = page.parent / target if target else page
         assert linked.exists(), target
-        headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if anchor else []
-        assert not anchor or anchor in [
-            re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
-        ]
+        headings = re.findall(r"(?m)^#+ (.*)", linked.read_text()) if fragment else []
+        assert not fragment or fragment in map(anchor, headings), (target, fragment)
     names = [series.name for members in CATALOG.values() for series in members]
     for name in re.findall(r"\bf1mon_[a-z0-9_]+", text):
         assert any(known.startswith(name) or name == f"{known}_bucket" for known in names), name
@@ -57,7 +55,9 @@ def test_links_series_commands_and_targets_exist(page):
 
 def test_every_page_is_in_the_readme_and_every_reason_is_explained():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [
+        page.name for page in PAGES[1:] if f"(docs/{page.relative_to(DOCS)})" not in readme
+    ] == []
     assert [
         reason for reason in Reason if f"`{reason}`" not in (DOCS / "events.md").read_text()
     ] == []

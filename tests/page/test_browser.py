@@ -116,7 +116,7 @@ def test_an_empty_monitor_gives_its_own_address_and_then_fills(page: Page, site:
 def test_an_alerts_link_finds_an_incident_that_is_not_listed(page: Page, site: Site) -> None:
     state = site.snapshot.models["mended"]
     old = state.resolved_incidents[0]
-    newer = [replace(old, slice=("shop", str(n)), resolved=START + 9000) for n in range(40)]
+    newer = [replace(old, slice=("shop", str(n)), resolved=START + 9000) for n in range(60)]
     models = {"mended": replace(state, resolved_incidents=[old, *newer])}
     site.snapshot = replace(site.snapshot, models=models)
     anchor = f"#incident-{old.key('mended')}"

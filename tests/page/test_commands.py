@@ -4,8 +4,19 @@ import pytest
 
 from monitor.alerts.incidents import Alert, Cause, Description, Incident, Kind
 from monitor.counts.tally import WHOLE
+from monitor.view.model import ModelView
 from monitor.web.page.commands import accept_command, resolve_command
 from tests.programs import require
+from tests.support.rig import fed
+
+
+def view(name):
+    snapshot = fed([{"model": name, "prediction": 1}]).snapshot()
+    return ModelView(snapshot, snapshot.models[name])
+
+
+def written(command):
+    return command and command.before + command.after
 
 
 def incident(kind, detector):
@@ -17,7 +28,7 @@ def incident(kind, detector):
 @pytest.mark.parametrize("name", ["plain", '7" tab', "it's $HOME", "it's\n\\n two", "é\u202eb"])
 def test_a_shell_reads_names_back_unchanged(name: str) -> None:
     page = incident(Kind.F1_DROP, "f1_drop")
-    line = resolve_command(name, page)
+    line = written(resolve_command(view(name), page))
     script = f"f1mon() {{ printf '%s\\0' \"$@\"; }}; {line}"
     shell = [require("bash", "apt-get install bash"), "-c", script]
     words = subprocess.run(shell, capture_output=True, check=True).stdout.decode().split("\0")
@@ -27,7 +38,10 @@ def test_a_shell_reads_names_back_unchanged(name: str) -> None:
 
 def test_a_model_is_never_taken_for_an_option() -> None:
     ticket = incident(Kind.DRIFT, "confidence")
-    assert accept_command("-x", ticket) == f"f1mon accept --incident {ticket.key('-x')} -- -x"
+    assert (
+        written(accept_command(view("-x"), ticket))
+        == f"f1mon accept --incident {ticket.key('-x')} -- -x"
+    )
 
 
 @pytest.mark.parametrize(
@@ -35,5 +49,8 @@ def test_a_model_is_never_taken_for_an_option() -> None:
 )
 def test_a_gap_or_a_floor_can_be_resolved_but_not_accepted(kind, detector) -> None:
     gap = incident(kind, detector)
-    assert resolve_command("loans", gap) == f"f1mon resolve loans --incident {gap.key('loans')}"
-    assert accept_command("loans", gap) is None
+    assert (
+        written(resolve_command(view("loans"), gap))
+        == f"f1mon resolve loans --incident {gap.key('loans')}"
+    )
+    assert accept_command(view("loans"), gap) is None

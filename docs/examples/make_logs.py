@@ -1,0 +1,65 @@
+"""Writes the made-up files that the guides use into the current directory.
+
+They are of a fraud model that gets 30 payments a minute. The last is from ten minutes ago.
+"""
+
+import csv
+import json
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from random import Random
+from typing import Any
+
+Event = dict[str, Any]
+MINUTES = 240
+START = time.time() // 60 * 60 - 60 * (MINUTES + 10)
+random = Random(1)
+
+
+def when(minute: float) -> str:
+    return datetime.fromtimestamp(START + 60 * minute, UTC).isoformat()
+
+
+def payments(minutes: range, wrong: float = 0.04, **fixed: Any) -> list[Event]:
+    """`wrong` is the share of them that the model gets wrong."""
+    events = []
+    for minute in minutes:
+        for _ in range(30):
+            label, region = int(random.random() < 0.3), random.choice(["eu", "us", "apac"])
+            event = {"id": f"{random.getrandbits(48):012x}", "ts": when(minute), "model": "fraud"}
+            event |= {"prediction": label ^ (random.random() < wrong), "label": label}
+            events.append(event | {"region": region} | fixed)
+    return events
+
+
+def save(name: str, events: list[Event], *columns: str) -> None:
+    with Path(name).open("w", newline="") as file:
+        table = csv.DictWriter(file, columns or list(events[0]), extrasaction="ignore")
+        table.writeheader()
+        table.writerows(sorted(events, key=lambda event: event["ts"]))
+
+
+healthy = payments(range(MINUTES))
+save("healthy.csv", healthy)
+
+# For the last 40 minutes, the model misses the fraud in one region.
+outage = [
+    event | {"prediction": 0} if event["region"] == "eu" and event["ts"] >= when(200) else event
+    for event in healthy
+]
+save("outage.csv", outage)
+Path("outage.jsonl").write_text("".join(json.dumps(event) + "\n" for event in outage))
+save("slight.csv", payments(range(200)) + payments(range(200, MINUTES), wrong=0.055))
+
+# Reviewers see every flagged payment, and one in ten of the others.
+save("predictions.csv", healthy, "id", "ts", "model", "prediction", "region")
+reviewed = [event for event in healthy if event["prediction"] or random.random() < 0.1]
+save("reviews.csv", [event | {"ts": when(MINUTES + 5)} for event in reviewed], "id", "ts", "label")
+
+save("test-set.csv", payments(range(100), novelty=1), "prediction", "label", "novelty")
+unfamiliar = payments(range(180, MINUTES), wrong=0.4, novelty=9)
+save("production.csv", payments(range(MINUTES), novelty=1) + unfamiliar)
+
+canary = payments(range(120, MINUTES), wrong=0.15, version="v2")
+save("rollout.csv", payments(range(MINUTES), version="v1") + canary)

@@ -1,0 +1,135 @@
+"""What an ML engineer does on a model's page."""
+
+from collections import Counter
+
+import pytest
+from playwright.sync_api import expect
+from sklearn.metrics import fbeta_score, precision_score, recall_score
+
+from monitor.service.replay import replay
+from monitor.settings import Settings
+from monitor.track.history import HistoryLog
+from monitor.view.report import report
+from monitor.web.page import live_page, standalone_page
+from monitor.web.page.formats import shortened, significant
+from tests.page.markup import element, text
+from tests.page.test_browser import refresh
+from tests.page.traffic import START, classified, scored, snapshot_of
+from tests.rollouts.traffic import in_order, served
+from tests.support.rig import fed
+
+
+def test_any_class_opens_to_its_confusions_in_the_model_and_in_a_segment(page, site):
+    events = list(classified("intent", range(30), broken=range(30)))
+    site.snapshot = snapshot_of(events)
+    for query, regions in (("", "eu us apac"), ("&segment=region&value=us", "us")):
+        own = (e for e in events if e["segments"]["region"] in regions.split())
+        cells = Counter((e["label"], e["prediction"]) for e in own)
+        page.goto(f"{site.url}?model=intent{query}")
+        row = page.locator("#model-class-table tr[data-key=refund]")
+        row.locator("summary").click()
+        taken_for, taken_for_it = row.locator("p").all_inner_texts()
+        assert f"billing {cells['refund', 'billing']}" in taken_for
+        assert f"cancel {cells['cancel', 'refund']}" in taken_for_it
+        expect(page.locator("#model-confusion")).to_contain_text(str(cells["cancel", "cancel"]))
+
+
+def test_long_names_keep_the_part_in_which_they_differ():
+    names = [f"banking/credit_cards/report_{what}_card_to_an_agent" for what in ("lost", "found")]
+    assert shortened([*names, "short"], 24) == {
+        names[0]: "…/report_lost_card_to_an_…",
+        names[1]: "…/report_found_card_to_an…",
+        "short": "short",
+    }
+
+
+def test_precision_and_recall_at_any_threshold_and_at_the_best(page, site):
+    events = list(scored("loans", range(50)))
+    site.snapshot = snapshot_of(events, defaults={"beta": 2})
+    labels = [e["label"] for e in events]
+
+    def at(threshold):
+        flagged = [e["score"] >= threshold for e in events]
+        scores = precision_score(labels, flagged), recall_score(labels, flagged)
+        return *scores, fbeta_score(labels, flagged, beta=2), sum(flagged) / len(flagged)
+
+    page.goto(f"{site.url}?model=loans")
+    page.get_by_label("Threshold", exact=True).fill("0.8")
+    refresh(page)
+    *scores, share = at(0.8)
+    wanted = ["0.8", *(f"{own:.3f}" for own in scores), f"{share:.1%}"]
+    expect(page.locator("#model-threshold output")).to_have_text(wanted)
+    expect(page.locator("#model-scores")).to_contain_text("F2 at that threshold")
+    found = report(site.snapshot)["models"]["loans"]["overall"]
+    best = found["precision_at_best_threshold"], found["recall_at_best_threshold"]
+    assert best == pytest.approx(at(found["best_threshold"])[:2])
+    assert [significant(own) for own in (0.99976, 0.00125, 0.5)] == ["0.99976", "0.00125", "0.5"]
+
+
+def test_a_claims_model_leads_with_its_own_figures():
+    event = {"ts": START, "prediction": ["a", "b"], "label": ["entailed", "contradicted"]}
+    page = live_page(snapshot_of([event] * 9, defaults={"task": "claims"}), {"model": "default"})
+    assert "Supported share 0.500" in text(page) and "Hallucination rate 50.0%" in text(page)
+    figures, _ = text(page).split("Warnings")
+    assert not {"F1", "Precision", "Recall"} & set(figures.split())
+
+
+@pytest.mark.parametrize(
+    ("size", "fewer", "said"),
+    [
+        (100, 35, "of f against m Past the limit of 0.8, the four-fifths rule, but that may be"),
+        (5000, 1750, "Past the limit of 0.8, the four-fifths rule."),
+        (5000, 1999, "Selection ratio 0.7996 "),
+    ],
+)
+def test_a_fairness_gap_says_how_sure_it_is_and_of_whom(size, fewer, said):
+    events = [
+        {"ts": START, "label": n % 2, "prediction": int(n < chosen), "segments": {"sex": sex}}
+        for sex, chosen in (("f", fewer), ("m", size // 2))
+        for n in range(size)
+    ]
+    page = live_page(snapshot_of(events, defaults={"fairness": ["sex"]}), {"model": "default"})
+    assert said in text(element(page, "model-fairness-1"))
+
+
+def test_drift_is_not_measured_against_itself(shared_data):
+    page = text(standalone_page(replay([str(shared_data / "clinc150.jsonl.gz")], Settings())))
+    overall = page.split("Drift and unusual traffic")[1].split("Last prediction")[0]
+    assert "No shift is shown" in overall and "Shift in" not in overall
+
+
+def test_an_unknown_segment_value_is_not_the_whole_model(fleet):
+    page = text(live_page(fleet, {"model": "intent", "segment": "region", "value": "mars"}))
+    assert "No event of intent has been counted under region=mars" in page and "F1" not in page
+
+
+def test_coverage_in_a_replay_is_of_everything_read():
+    unlabeled = {"ts": START + 9 * 86400, "model": "loans", "prediction": 1}
+    page = standalone_page(snapshot_of([*scored("loans", range(70)), *[unlabeled] * 900]))
+    assert "Label coverage 70%" in text(page)
+
+
+def test_a_printed_table_has_all_of_its_rows(page, site, many_classes):
+    site.snapshot = many_classes
+    page.goto(f"{site.url}?model=wide")
+    page.emulate_media(media="print")
+    assert page.locator("#model-classes").bounding_box()["height"] > 150 * 20
+
+
+def test_the_verdict_and_the_date_picker_on_a_phone(page, site):
+    rig = fed([], clock="event")
+    rig.tracker.history = HistoryLog()
+    rig.feed(in_order(served("v1", range(-2880, 60), 0.9, 2), served("v2", range(60), 0.4, 9)))
+    site.snapshot = rig.snapshot()
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(f"{site.url}?model=default")
+    verdict = page.locator("#model-rollout-1")
+    expect(verdict.locator(".badge")).to_have_text("Roll back")
+    expect(verdict.get_by_text("540")).to_be_visible()
+    page.get_by_role("link", name="History").click()
+    expect(page.locator(".version-mark text")).to_have_text("+v2")
+    page.get_by_label("From").fill("2025-12-31")
+    page.get_by_label("Up to").fill("2026-01-01")
+    page.get_by_role("button", name="Show", exact=True).click()
+    expect(page.locator("#range .tiles")).to_contain_text("2,880")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
