@@ -211,7 +211,10 @@ def test_an_alert_ends_with_its_all_clear_one_evaluation_after_its_incident(tmp_
             own[f"incident_{series}" + selector({**labels, "title": title, "text": "a\nb"})] = 1
         return own | incident("f1_drop")[0](minute) | {'model_owner{model="fraud",owner="risk"}': 1}
 
-    timeline = Timeline([Target(scrape, down=range(20, 40), rebuilding=range(40, 45))])
+    outage = Target(scrape, down=range(20, 40), rebuilding=range(40, 45))
+    # The other copy sees the recovery three minutes sooner.
+    sooner = replace(outage, instance="b", change=lambda m: scrape(m + 3 * (m > 50)))
+    timeline = Timeline([outage, sooner])
     alert = fired("F1monF1Drop", **labels, owner="risk")
     timeline.expect(range(BAD.start, BAD.stop + 1), alert, only="F1monF1Drop")
     timeline.expect([BAD.stop + 1])

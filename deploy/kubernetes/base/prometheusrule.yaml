@@ -189,8 +189,11 @@ spec:
               model:f1mon_prediction_age_seconds:min or f1mon_folded_total or last_over_time(f1mon_incident[6m])
             )
 
+        # Incidents that have resolved, and that no other copy still has open.
         - record: incident:f1mon_all_clear:group
-          expr: group by (namespace, job, model, segment, segment_value, kind) (f1mon_incident_all_clear)
+          expr: |
+            group by (namespace, job, model, segment, segment_value, kind) (f1mon_incident_all_clear)
+            unless on (namespace, job, model, segment, segment_value, kind) f1mon_incident
 
         # An incident that has merely vanished, as in a restart, is held for some minutes. One that has
         # resolved is held for one evaluation, which the offset gives. In that one its annotations
