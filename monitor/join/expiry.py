@@ -43,8 +43,7 @@ class Expiry:
             for minute, keys in due.items():
                 for start in range(0, len(keys), _IN_ONE_READ):
                     some = keys[start : start + _IN_ONE_READ]
-                    for key, entry in entries.load(self.overlay, some).items():
-                        self._expire(key, entry, minute, wait)
+                    self._expire_all(entries.load(self.overlay, some), minute, wait)
                     self.out.pack_if_many()
             self.state.push_arrivals(self.overlay, self._notes.arrivals)
             self._notes = Notes()
@@ -52,6 +51,26 @@ class Expiry:
             if (oldest := min(queue.chunks, default=math.inf)) < (watermark - wait) // 60:
                 reached = min(reached, oldest * 60 + wait)
         return reached
+
+    def _expire_all(self, held: dict[bytes, JoinEntry], minute: int, wait: float) -> None:
+        """Nearly every entry is one prediction of that minute. Those go together, by model."""
+        lone: dict[str, dict[bytes, HeldPrediction]] = defaultdict(dict)
+        for key, entry in held.items():
+            own = entry.predictions
+            if len(own) == 1 and own[0].time // 60 == minute and not entry.alias_of:
+                lone[own[0].model][key] = own[0]
+            else:
+                self._expire(key, entry, minute, wait)
+        for model, predictions in lone.items():
+            if self.rules[model].horizon > wait:
+                for key in predictions:
+                    self._expire(key, held[key], minute, wait)
+                continue
+            self.overlay.changes.update(dict.fromkeys(predictions))
+            self.state.stats.entries -= len(predictions)
+            self._give_up_on(
+                model, {k: own for k, own in predictions.items() if own.counted is None}
+            )
 
     def _expire(self, key: bytes, entry: JoinEntry, minute: int, wait: float) -> None:
         """Drops what is over once `minute` is `wait` old, and the entry if nothing else is left."""
@@ -63,7 +82,8 @@ class Expiry:
                 if prediction.time // 60 == minute:
                     self._notes.arrivals[horizon][minute].append(key)
             elif prediction.counted is None:
-                self._give_up_on(key, entry, prediction)
+                self._give_up_on(prediction.model, {key: prediction})
+                self.out.note_duels(entry, prediction, 1)
         entry.predictions = kept
         if entry.alias_of:
             first = moment - self.rules.longest
@@ -89,15 +109,15 @@ class Expiry:
         self._notes.arrivals[horizon][minute].append(key)
         return True
 
-    def _give_up_on(self, key: bytes, entry: JoinEntry, prediction: HeldPrediction) -> None:
-        model = prediction.model
-        stats = self.state.stats.of(model)
-        stats.pending -= 1
-        if (assumed := self.rules[model].valid_assumed) is None:
-            stats.expired += 1
+    def _give_up_on(self, model: str, unlabeled: dict[bytes, HeldPrediction]) -> None:
+        stats, rules, out = self.state.stats.of(model), self.rules[model], self.out
+        stats.pending -= len(unlabeled)
+        if (assumed := rules.valid_assumed) is None:
+            stats.expired += len(unlabeled)
             return
-        stats.assumed += 1
-        pair = Pair(prediction, assumed, prediction.time, key, self.rules[model].weight(prediction))
-        (self.out.pairs if prediction.counted_at is None else self.out.corrected).append(pair)
-        prediction.counted, prediction.counted_at = assumed, prediction.time
-        self.out.note_duels(entry, prediction, 1)
+        stats.assumed += len(unlabeled)
+        for key, own in unlabeled.items():
+            # Labels are not both sampled and assumed, so only a weight of its own counts.
+            pair = Pair(own, assumed, own.time, key, rules.weight(own) if own.further else 1.0)
+            (out.pairs if own.counted_at is None else out.corrected).append(pair)
+            own.counted, own.counted_at = assumed, own.time

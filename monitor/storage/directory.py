@@ -170,7 +170,7 @@ class StateDirectory:
         )
 
     def save(self, draft: Draft) -> float:
-        """Returns the CPU seconds that packing it took.
+        """Returns the CPU seconds that packing it and writing its history took.
 
         Raises OSError. The next draft must then carry this one's changes too.
         """
@@ -192,7 +192,9 @@ class StateDirectory:
             self._store_failed = False
         self.journal.drop_before(draft.journal_segment)
         if self.history and draft.history:
+            began = time.thread_time()
             self.history.write(draft.history, draft.minute)
+            packing += time.thread_time() - began
         return packing
 
     def recover(self) -> None:

@@ -11,7 +11,7 @@ import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
-from itertools import chain, repeat
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +30,8 @@ from monitor.view.history import StoredRange, Unreadable, first_hour_kept
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-_ADD = """INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?, ?)
-ON CONFLICT DO UPDATE SET count = count + excluded.count"""
+_ADD = "INSERT INTO counts VALUES {} ON CONFLICT DO UPDATE SET count = count + excluded.count"
+_COLUMNS, _ROWS_AT_ONCE = 7, 128
 _IN_RANGE = "FROM counts WHERE hourly = ? AND slice = ? AND start >= ? AND start < ?"
 # Naming every slice lets SQLite seek by the key, where it would otherwise scan the table.
 _PRUNE = "DELETE FROM counts WHERE hourly = ? AND slice IN (SELECT id FROM slices) AND start < ?"
@@ -124,14 +124,11 @@ class HistoryDatabase:
 
     def _add(self, db: sqlite3.Connection, model: str, own: NamedCounts, minute: int) -> None:
         keys, counts = own.counts.keys, own.counts
-        slice_ids, class_ids = (
-            np.zeros(len(own.slices), np.int64),
-            np.zeros(len(own.classes), np.int64),
-        )
+        slice_ids = np.zeros(len(own.slices), np.int64)
         for code in np.unique(cells.slice_of(keys)).tolist():
-            slice_ids[code] = _id(
-                db, "slices", model=model, segment=own.slices[code][0], value=own.slices[code][1]
-            )
+            segment, value = own.slices[code]
+            slice_ids[code] = _id(db, "slices", model=model, segment=segment, value=value)
+        class_ids = np.zeros(len(own.classes), np.int64)
         confused = cells.detail_of(keys)[cells.DETAIL_IS_CLASS[cells.measure_of(keys)]]
         for code in np.union1d(cells.class_of(keys), confused).tolist():
             class_ids[code] = _id(db, "classes", name=own.classes[code])
@@ -139,21 +136,16 @@ class HistoryDatabase:
             starts = starts_of(counts.minutes, period, self._settings.zone)
             sums = counts.moved_to(starts).where(starts >= first).summed()
             measures = cells.measure_of(sums.keys)
-            details = cells.recoded_details(measures, cells.detail_of(sums.keys), class_ids)
-            slices = slice_ids[cells.slice_of(sums.keys)]
-            columns = (
-                slices,
+            columns = [
+                np.full(len(sums), period == Period.HOUR),
+                slice_ids[cells.slice_of(sums.keys)],
                 sums.minutes,
                 measures,
                 class_ids[cells.class_of(sums.keys)],
-                details,
-                sums.values,
-            )
-            # In the order of the table, which spares it most of its seeking.
-            order = np.argsort(slices, kind="stable")
-            db.executemany(
-                _ADD, zip(repeat(period == Period.HOUR), *(c[order].tolist() for c in columns))
-            )
+                cells.recoded_details(measures, cells.detail_of(sums.keys), class_ids),
+            ]
+            # In the order of the table's key, which spares it most of its seeking.
+            _insert(db, np.column_stack([*columns, sums.values])[np.lexsort(columns[::-1])])
 
     def _firsts(self, minute: int) -> dict[Period, int]:
         first_day = minute - int(self._settings.keep // 60) - 1440
@@ -188,6 +180,14 @@ class HistoryDatabase:
         except sqlite3.Error as error:
             raise Unreadable(f"the history cannot be read: {error}") from error
         return StoredRange(meta.get("batch", 0), counts, {name for name, _ in slices}, since, notes)
+
+
+def _insert(db: sqlite3.Connection, rows: Ints) -> None:
+    """Many rows to a statement take half the time."""
+    whole = len(rows) // _ROWS_AT_ONCE * _ROWS_AT_ONCE
+    for some, at_once in ((rows[:whole], _ROWS_AT_ONCE), (rows[whole:], 1)):
+        marks = ", ".join([f"({', '.join('?' * _COLUMNS)})"] * at_once)
+        db.executemany(_ADD.format(marks), some.reshape(-1, at_once * _COLUMNS).tolist())
 
 
 def _id(db: sqlite3.Connection, table: str, **names: str) -> int:
