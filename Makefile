@@ -19,8 +19,9 @@ $(BIN)/python:
 demo: .venv/.run
 	$(BIN)/f1mon demo
 
+# Many of the tests mostly wait for other programs, so three at a time suit two cores.
 test: .venv/.dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 15
 
 quick: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not program and not slow"

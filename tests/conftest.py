@@ -10,13 +10,19 @@ from tests.programs import needs_program
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
-    """Marks the tests that need an outside program, before `-m` chooses among them."""
+    """Marks the tests that need an outside program, before `-m` chooses among them.
+
+    Their files and those with slow tests go first, so that no long one runs alone at the end.
+    """
     for item in items:
         # pytest has no public way from a test to the functions of its fixtures.
         fixtures = item._fixtureinfo.name2fixturedefs.values()
         functions = [item.function, *(fixture.func for same in fixtures for fixture in same)]
         if any(map(needs_program, functions)):
             item.add_marker(pytest.mark.program)
+    is_long = {"program", "slow"}.intersection
+    long_files = {item.path for item in items if is_long(own.name for own in item.iter_markers())}
+    items.sort(key=lambda item: item.path not in long_files)
 
 
 @pytest.fixture(autouse=True)

@@ -14,9 +14,18 @@ from tests.support.rig import pairs, write_lines
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    """An empty environment. The second install into it finds its dependencies there already."""
+    venv.create(folder := tmp_path_factory.mktemp("venv"))
+    return folder / "bin/python"
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 @pytest.mark.slow
-def test_an_install_runs_the_demo_and_a_replay_outside_the_checkout(source, tmp_path, start):
+def test_an_install_runs_the_demo_and_a_replay_outside_the_checkout(
+    source, python, tmp_path, start
+):
     if source == "wheel":
         subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", tmp_path, ROOT], check=True)
         [target] = tmp_path.glob("*.whl")
@@ -24,16 +33,14 @@ def test_an_install_runs_the_demo_and_a_replay_outside_the_checkout(source, tmp_
         target = f"git+{ROOT.as_uri()}"
     else:
         pytest.skip("this is not a git checkout")
-    venv.create(tmp_path / "venv")
-    install = [sys.executable, "-m", "pip", "--python", tmp_path / "venv/bin/python", "install"]
+    pip = [sys.executable, "-m", "pip", "--quiet", "--python", python]
+    subprocess.run([*pip, "uninstall", "--yes", "f1mon"], check=True)
     subprocess.run(
-        [*install, "--quiet", "--no-compile", "-c", ROOT / "constraints.txt", target], check=True
+        [*pip, "install", "--no-compile", "-c", ROOT / "constraints.txt", target], check=True
     )
 
-    f1mon, log = (
-        tmp_path / "venv/bin/f1mon",
-        write_lines(tmp_path / "log.jsonl", pairs("1>1", "1>0")),
-    )
+    f1mon = python.with_name("f1mon")
+    log = write_lines(tmp_path / "log.jsonl", pairs("1>1", "1>0"))
     replay = [f1mon, "replay", log, "--format", "json", "--html", "page.html"]
     report = json.loads(
         subprocess.run(replay, cwd=tmp_path, capture_output=True, check=True).stdout
@@ -44,4 +51,6 @@ def test_an_install_runs_the_demo_and_a_replay_outside_the_checkout(source, tmp_
     demo = start("demo", program=f1mon)
     assert demo.ready().metric("f1mon_incident", kind="f1_drop", segment_value="eu") == 1
     assert "support-intent" in demo.get("/")
+    assert "F1monF1Drop" in demo.get("/runbook")
     demo.stop()
+    assert start(program=f1mon).ready().report()["warnings"] == []
