@@ -33,7 +33,7 @@ def values(documents: list[Document], path: str) -> list[Any]:
 
 
 class Conversions:
-    """The converters of one file's time, score and binned segments, by path."""
+    """The converters of one file's times and numbers, by path."""
 
     def __init__(self, fields: Fields, sample: list[Document], options: ReadOptions) -> None:
         self._sample = sample
@@ -48,6 +48,9 @@ class Conversions:
             self._columns[fields.score] = NumberColumn(
                 fields.score, options.diagnostics, fractions=fractions
             )
+        for path in (fields.weight, fields.ood_score):
+            if isinstance(path, str):
+                self._columns.setdefault(path, NumberColumn(path, options.diagnostics))
         if spread := SpreadProbabilities.of(fields.probabilities):
             for key in spread.columns(sample[0] if sample else ()):
                 self._columns[key] = NumberColumn(key, options.diagnostics, fractions=True)

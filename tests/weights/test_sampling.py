@@ -8,6 +8,7 @@ import pytest
 from benchmarks.alerts import sampling
 from benchmarks.alerts.generator import DAY, seeded
 from monitor.alerts.incidents import Kind
+from tests.support.command import replayed
 from tests.support.rig import fed
 
 
@@ -50,3 +51,12 @@ def test_a_floor_is_held_against_the_weighted_recall(floor, pages):
     events = sampling.draw(seeded("floor"), np.full(3 * DAY, sampling.RECALL))
     model = sampling.SAMPLED | {"alerts": {"min_recall": floor}}
     assert len(sampling.played(*events, model).incidents(Kind.F1_DROP)) == pages
+
+
+def test_weights_and_ood_scores_are_read_as_spreadsheets_write_them(tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("label;prediction;w;novelty\n1;1;1.250,5;0,5\n1;0;2,5;7,25\n")
+    fields, ood = {"weight": "w", "ood_score": "novelty"}, {"ood": {"threshold": 5}}
+    model = replayed(tmp_path, log, fields=fields, defaults=ood)["models"]["default"]
+    assert model["overall"]["confusion"] == {"1": {"0": 2.5, "1": 1250.5}}
+    assert model["segments"]["ood"].keys() == {"in", "out"}
