@@ -48,9 +48,9 @@ class Conversions:
             self._columns[fields.score] = NumberColumn(
                 fields.score, options.diagnostics, fractions=fractions
             )
-        for path in (fields.weight, fields.ood_score):
-            if isinstance(path, str):
-                self._columns.setdefault(path, NumberColumn(path, options.diagnostics))
+        for field in (fields.weight, fields.ood_score):
+            if isinstance(field, str):
+                self._columns.setdefault(field, NumberColumn(field, options.diagnostics))
         if spread := SpreadProbabilities.of(fields.probabilities):
             for key in spread.columns(sample[0] if sample else ()):
                 self._columns[key] = NumberColumn(key, options.diagnostics, fractions=True)
