@@ -1,4 +1,4 @@
-"""A message of the tally topic: a prefix, a header, then the counts. See `docs/scaling.md`."""
+"""A message of the tally topic: a prefix, a header, then the counts. See `docs/formats.md`."""
 
 import math
 import struct

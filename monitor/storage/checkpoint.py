@@ -1,4 +1,4 @@
-"""The checkpoint file: a header, then the payload. `docs/state.md` has the layout."""
+"""The checkpoint file: a header, then the payload. `docs/formats.md` has the layout."""
 
 import os
 import struct

@@ -24,6 +24,7 @@ from monitor.storage.rocks import RocksStore, StoreCorrupt
 from monitor.stored.checkpoint import StoredArrivals, StoredJoin, StoredJoinStats
 
 FORMAT = 1
+BEGIN_AGAIN = "Begin again with another tally_topic and group_id, and a new state_dir for `run`."
 _MAGIC = b"f1mon changelog"
 _PREFIX = struct.Struct(f">{len(_MAGIC)}sHQII")
 """Then the format, the record's number, and which of how many parts of its commit it is."""
@@ -120,8 +121,16 @@ class LocalCopy:
                 return
         self._parts.append(value[_PREFIX.size :])
         if len(self._parts) == parts:
-            data, self._parts = zstandard.decompress(b"".join(self._parts)), []
-            self.apply(msgspec.msgpack.decode(data, type=Commit), parts, offset + 1)
+            data, self._parts = b"".join(self._parts), []
+            try:
+                commit = msgspec.msgpack.decode(zstandard.decompress(data), type=Commit)
+            except (zstandard.ZstdError, msgspec.DecodeError):
+                topic, partition = self._partition
+                raise KafkaFailure(
+                    f"Topic {topic} is damaged at offset {offset} of partition {partition}, so the "
+                    f"join cannot be rebuilt. {BEGIN_AGAIN}"
+                ) from None
+            self.apply(commit, parts, offset + 1)
 
     def apply(self, commit: Commit, records: int, next_offset: int) -> None:
         self.store.apply(commit.changes)
@@ -171,7 +180,8 @@ class LocalCopy:
 
     def records_of(self, commit: Commit, limit: int) -> tuple[list[KeyedValue], list[KeyedValue]]:
         """Its own records, and the tombstones that follow them."""
-        data = zstandard.compress(msgspec.msgpack.encode(commit), 1)
+        compressor = zstandard.ZstdCompressor(1, write_checksum=True)
+        data = compressor.compress(msgspec.msgpack.encode(commit))
         starts = range(0, len(data), room := limit - _PREFIX.size)
         records = []
         for part, start in enumerate(starts):

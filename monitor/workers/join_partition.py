@@ -5,10 +5,9 @@ once that has committed. After any failure the object is thrown away, and the co
 date from the changelog.
 """
 
-import logging
 import math
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec import structs
 
@@ -30,8 +29,6 @@ from monitor.tasks import Tasks
 from monitor.tasks.validate import still_valid
 from monitor.workers.changelog import Commit, LocalCopy
 from monitor.workers.shuffle import Shuffle
-
-log = logging.getLogger(__name__)
 
 
 class SourceClaims:
@@ -95,13 +92,13 @@ class JoinPartition:
     def held_events(self) -> int:
         return sum(map(len, self._events))
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, report_gap: Callable[[str], None]) -> None:
         self.has_news = True
         for index, value in enumerate(batch.messages):
             try:
                 message = shuffle_message.unpack(value)
             except Unusable as fault:
-                log.warning("Skipped %s, because it %s", batch.place(index), fault)
+                report_gap(f"Skipped {batch.place(index)} and any events in it, as it {fault}.")
                 continue
             if message.events:
                 self._events.append(unpack_events(message.events))

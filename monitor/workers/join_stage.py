@@ -20,7 +20,7 @@ from monitor.kafka.tally_message import TallyHeader
 from monitor.service.config_fingerprint import config_fingerprint
 from monitor.settings import KafkaSettings, Settings
 from monitor.tasks import Tasks
-from monitor.workers.changelog import LocalCopy
+from monitor.workers.changelog import BEGIN_AGAIN, LocalCopy
 from monitor.workers.join_partition import JoinPartition
 from monitor.workers.offset_range import TransactionBatch
 from monitor.workers.shuffle import Shuffle
@@ -28,10 +28,9 @@ from monitor.workers.shuffle import Shuffle
 log = logging.getLogger(__name__)
 _MOST_EVENTS = 100_000
 _STUCK_SECONDS = 60.0
-_BEGIN_AGAIN = "Begin again with another tally_topic and group_id, and a new state_dir for `run`."
 _LOST_OFFSETS = (
     "The join has counted events, but the workers' group has no offsets, so they would count "
-    f"twice. Set kafka.group_id back, unless its offsets have expired. If so: {_BEGIN_AGAIN}"
+    f"twice. Set kafka.group_id back, unless its offsets have expired. If so: {BEGIN_AGAIN}"
 )
 
 
@@ -70,7 +69,7 @@ class JoinStage:
             return None
         return (
             f"The join cannot be rebuilt, because topic {self._kafka.changelog_topic} lacks what "
-            f"was committed. {_BEGIN_AGAIN}"
+            f"was committed. {BEGIN_AGAIN}"
         )
 
     def read(self, timeout: float) -> bool:
@@ -81,7 +80,7 @@ class JoinStage:
         for batch in batches:
             topic, number = partition_of(batch)
             if topic == self._kafka.shuffle_topic:
-                self._ready[number].add(batch)
+                self._ready[number].add(batch, self._reader.report_gap)
                 continue
             self._last_record = time.monotonic()
             for index, value in enumerate(batch.messages):

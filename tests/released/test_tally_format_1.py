@@ -1,4 +1,4 @@
-"""A released worker's tallies are still summed, so that a fleet can be upgraded in any order."""
+"""A released worker's tallies are still summed, so that `run` can be upgraded first."""
 
 import json
 
