@@ -104,5 +104,7 @@ def printable(text: str) -> str:
 
 def _is_text(character: str) -> bool:
     """Wide spaces are, and so are emoji that are newer than this Python."""
-    is_control = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
-    return not is_control or character in _JOINERS or "\U000e0020" <= character <= "\U000e007f"
+    if character.isprintable() or unicodedata.category(character) == "Zs":
+        return True
+    is_emoji = "\U0001f000" <= character <= "\U0001faff"
+    return is_emoji or character in _JOINERS or "\U000e0020" <= character <= "\U000e007f"

@@ -19,12 +19,12 @@ from benchmarks.alerts.generator import (
     volume,
 )
 from benchmarks.alerts.results import Result, at_most, figure
-from monitor.alerts.rule import Period
+from monitor.alerts.rule import ReferencePeriod
 from monitor.arrays import Floats
 
 
 def stress(months: float = 3) -> Iterator[Result]:
-    one_day = replace(DEFAULT, reference=Period(START, START + DAY))
+    one_day = replace(DEFAULT, reference=ReferencePeriod(START, START + DAY))
     pages = dict.fromkeys(("a one-day reference", "every event counted thrice", "bursts"), 0)
     for rng, rates, errors in groups("stress", months):
         sample = simulate(rng, rates, errors)

@@ -7,7 +7,7 @@ from river.drift import ADWIN
 
 from benchmarks.alerts.fleet import DEFAULT, stream_counts, stream_tables
 from benchmarks.alerts.generator import DAY, START, WEEK, Sample, seeded
-from monitor.alerts.rule import Period
+from monitor.alerts.rule import ReferencePeriod
 from monitor.alerts.scanner import Scanner
 from monitor.arrays import Floats, Numbers
 
@@ -39,7 +39,7 @@ def _running(sample: Sample) -> tuple[Numbers, Numbers]:
 def likelihood_ratio(sample: Sample) -> Floats:
     """The strongest of five windows on every stream, against limits fitted as the scanner's."""
     e, m = stream_tables(sample)
-    scanner, rule = Scanner(), replace(DEFAULT, reference=Period(START, START + WEEK))
+    scanner, rule = Scanner(), replace(DEFAULT, reference=ReferencePeriod(START, START + WEEK))
     scanner.add_lines(*np.indices(e.shape[1:]).reshape(2, -1))
     list(scanner.run(stream_counts(sample).between(0, WEEK + 1), rule))
     level = scanner.baseline.level

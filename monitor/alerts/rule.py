@@ -11,17 +11,17 @@ from monitor.arrays import Floats, Ints
 from monitor.settings import AlertSettings
 
 
-class Period(NamedTuple):
+class ReferencePeriod(NamedTuple):
     """In minutes. The end is not part of it."""
 
     start: int
     end: int
 
 
-def reference_period(settings: AlertSettings) -> Period | None:
+def reference_period(settings: AlertSettings) -> ReferencePeriod | None:
     if (period := settings.reference) is None:
         return None
-    return Period(int(period.start.timestamp() // 60), -int(-period.end.timestamp() // 60))
+    return ReferencePeriod(int(period.start.timestamp() // 60), -int(-period.end.timestamp() // 60))
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Rule:
     tolerance: float = 0.0
     of_f1: bool = False
     """The streams are a pool and its classes. Otherwise each is a plain share."""
-    reference: Period | None = None
+    reference: ReferencePeriod | None = None
     """The minutes to learn from, in place of the first week."""
     fixed: bool = False
     """The limits are given, and only the dispersion is learned."""

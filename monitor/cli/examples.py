@@ -13,7 +13,7 @@ from monitor.cli.client import ModelName, NoAnswer, Urls, addresses, ask
 from monitor.cli.common import Config, fail, settings_from
 from monitor.cli.replay import Format
 from monitor.cli.tables import console
-from monitor.names import printable
+from monitor.names import printable, slice_name
 
 
 def examples(
@@ -60,7 +60,7 @@ def examples(
         # An id that is folded over two lines cannot be copied.
         table.add_column(key, overflow="fold", no_wrap=key in ("id", "ts"))
     for own in found:
-        own["segments"] = ", ".join(f"{key}={value}" for key, value in own["segments"].items())
+        own["segments"] = ", ".join(slice_name(*part) for part in own["segments"].items())
         table.add_row(
             *(Text("-" if cell is None else printable(str(cell))) for cell in own.values())
         )

@@ -10,6 +10,8 @@ from rich.console import RenderableType
 
 from monitor.cli.tables import TextRow, line, table
 from monitor.counts.calendar import Period
+from monitor.events.times import to_the_minute
+from monitor.names import slice_name
 
 From = Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day, or time.")]
 To = Annotated[str | None, typer.Option("--to", metavar="DATE", help="The first that is left out.")]
@@ -34,17 +36,9 @@ def as_text(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
     rows, average = [], answer["headline"]
     for period in answer["periods"]:
         for segment, value, scores in _slices(period):
-            own, name = (
-                scores[average],
-                f"  {segment}={value}" if segment else _span(period, answer["by"]),
-            )
-            figures = (
-                scores["headline_f1"],
-                scores["headline_interval"],
-                own["precision"],
-                own["recall"],
-            )
-            rows.append(TextRow(name, [scores["n"], *figures]))
+            name = f"  {slice_name(segment, value)}" if segment else _span(period, answer["by"])
+            own, f1 = scores[average], (scores["headline_f1"], scores["headline_interval"])
+            rows.append(TextRow(name, [scores["n"], *f1, own["precision"], own["recall"]]))
     headings = [
         f"{answer['by'] or 'range'}, {answer['time_zone']}",
         "n",
@@ -66,10 +60,10 @@ def as_text(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
 
 
 def _span(period: Scores, by: str | None) -> str:
-    first, end = (period[key][:16].replace("T", " ") for key in ("from", "to"))
+    first, end = (to_the_minute(period[key]) for key in ("from", "to"))
     if by == Period.HOUR:
-        return str(first)
-    return str(first if by else f"{first} to {end}").replace(" 00:00", "")
+        return first
+    return (first if by else f"{first} to {end}").replace(" 00:00", "")
 
 
 def write_csv(answer: Mapping[str, Any], file: TextIO) -> None:

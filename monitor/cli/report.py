@@ -15,7 +15,7 @@ from monitor.cli.common import Config, fail, settings_from
 from monitor.names import printable
 
 
-class Format(StrEnum):
+class ReportFormat(StrEnum):
     TEXT = "text"
     JSON = "json"
     CSV = "csv"
@@ -30,7 +30,9 @@ def report(
         str | None,
         typer.Option(metavar="NAME", help="Also each value of this segment, such as `version`."),
     ] = None,
-    output: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TEXT,
+    output: Annotated[
+        ReportFormat, typer.Option("--format", help="How to print it.")
+    ] = ReportFormat.TEXT,
     urls: Urls = None,
     config: Config = None,
 ) -> None:
@@ -42,9 +44,9 @@ def report(
         answer = ask(addresses(urls, settings)[0], f"/api/v1/history?{query}", None, settings, 120)
     except NoAnswer as error:
         fail(error)
-    if output == Format.JSON:
+    if output == ReportFormat.JSON:
         print(json.dumps(answer, indent=2))
-    elif output == Format.CSV:
+    elif output == ReportFormat.CSV:
         sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
         periods.write_csv(answer, sys.stdout)
         for note in answer["notes"]:

@@ -26,6 +26,11 @@ def iso(seconds: float) -> str:
     return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
+def to_the_minute(iso_time: str) -> str:
+    """Such as `2026-03-02 14:05`, in the zone that it is written in."""
+    return iso_time[:16].replace("T", " ")
+
+
 def parse_time(value: Any) -> float:
     if isinstance(value, str):
         return _parse_text(value)

@@ -1,4 +1,9 @@
-"""Counts the bodies of HTTP requests: plain events, and the parts of files that `send` delivers."""
+"""Counts the bodies of HTTP requests: plain events, and the parts of files that `send` delivers.
+
+A request with an idempotency key is counted once, and a repeat of it gets the first reply's counts.
+A sender that has more parts to come holds event time back, as a partition with a backlog does.
+`Deliveries` has both the replies and the holds, and is saved with the counts.
+"""
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import asdict, dataclass, field
@@ -23,7 +28,7 @@ _SEND = "send"
 
 
 @dataclass
-class Answer:
+class Reply:
     """A request's reply. It is complete after the next flush."""
 
     counts: dict[str, int] = field(
@@ -64,44 +69,44 @@ class Posts:
 
     def count(
         self, posted: Posted, messages: list[Message] | None, after_batch: Callable[[], None]
-    ) -> Answer:
+    ) -> Reply:
         """`messages` are the body's, if it has been split already."""
-        headers, answer = dict(posted.headers), Answer()
+        headers, reply = dict(posted.headers), Reply()
         part = read_part(posted.body) if IS_FILE_PART in headers else None
         key = (
             headers.get(IDEMPOTENCY_KEY)
             and blake2b(headers[IDEMPOTENCY_KEY], digest_size=16).digest()
         )
         if key and key in self.deliveries.replies:
-            answer = Answer(self.deliveries.replies[key], receipt=None)
+            reply = Reply(self.deliveries.replies[key], receipt=None)
         elif part:
-            self._count_part(part, posted.arrival, answer)
+            self._count_part(part, posted.arrival, reply)
             after_batch()
         else:
             messages = split_body(posted.body) if messages is None else messages
             for batch in in_batches(HTTP, messages, posted.headers):
-                answer.note(batch, self._live.feed(batch, posted.arrival, answer.receipt))
+                reply.note(batch, self._live.feed(batch, posted.arrival, reply.receipt))
                 after_batch()
-        if key and answer.receipt:
-            self.deliveries.remember(key, answer.counts)
+        if key and reply.receipt:
+            self.deliveries.remember(key, reply.counts)
         if part and part.has_more:
             reached = self._live.watermarks.reached((_SEND, part.sender))
             self.deliveries.holds[part.sender] = reached, posted.arrival
         elif part:
             self.deliveries.holds.pop(part.sender, None)
-        return answer
+        return reply
 
-    def _count_part(self, part: FilePart, arrival: float, answer: Answer) -> None:
+    def _count_part(self, part: FilePart, arrival: float, reply: Reply) -> None:
         """Each file's rows are decoded together, and then put back in the order they came in."""
         found, places = [], []
         for batch, rows in self._batches(part):
             decoded = self._live.decode(batch, arrival)
-            answer.note(batch, decoded)
+            reply.note(batch, decoded)
             found.append(decoded.events)
             places.append(np.array(rows)[decoded.origins])
         if found:
             events = Events.concat(found)[np.concatenate(places).argsort(kind="stable")]
-            self._live.add((_SEND, part.sender), events, arrival, answer.receipt)
+            self._live.add((_SEND, part.sender), events, arrival, reply.receipt)
 
     def _batches(self, part: FilePart) -> Iterator[tuple[Batch, list[int]]]:
         def batch(name: str, rows: list[int]) -> Batch:

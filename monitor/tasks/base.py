@@ -61,6 +61,9 @@ class Task(ABC):
     name: ClassVar[str]
     average: ClassVar[str] = "macro"
     """Which average is the headline F1."""
+    headline_name: ClassVar[str] = "F1"
+    has_classes: ClassVar[bool] = True
+    """Without any to miss, F1, precision and recall are one number."""
     single_label: ClassVar[bool] = False
     """Whether each event has exactly one true and one predicted class."""
     ranks_classes: ClassVar[bool] = False

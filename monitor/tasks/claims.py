@@ -46,6 +46,7 @@ class Claims(Structured[tuple[Claim, ...] | Value]):
 
     name = "claims"
     average = "micro"
+    headline_name, has_classes = "Supported share", False
 
     def complete(self, events: Events, own: Bools) -> Events:
         """The judged claims may come as the label or as the prediction."""

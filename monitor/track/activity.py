@@ -12,7 +12,8 @@ from monitor.arrays import Ints
 from monitor.counts.calendar import QUARTER
 
 _HOUR, _DAY, _WEEK = 4, 96, 672
-_KEPT = 3 * _WEEK + 1
+_LONGEST_WAIT = 3 * _WEEK
+_KEPT = 3 * _WEEK + _DAY
 # Traffic may end this much earlier, or begin this much later, than it did before.
 _EARLY, _LATE = 2 * _HOUR, _HOUR
 _MISSED_EVENTS = 15
@@ -38,13 +39,18 @@ class Activity(NamedTuple):
         return Activity(last, sums.clip(0, 255).astype(np.uint8).tobytes())
 
     def longest_silence(self, least: float) -> float:
-        """In seconds from its last event, going by the same time in each earlier week.
+        """In seconds from its last event, going by the same time in earlier weeks.
 
         In the first week it goes by each earlier day, and on the first day it is `least`.
         """
         counts = np.frombuffer(self.counts, np.uint8)
+        # The time between a stray old event and the start of real traffic is no usual silence.
+        counts = counts[counts.cumsum().searchsorted(_MISSED_EVENTS) :]
         step = _WEEK if len(counts) > _WEEK else _DAY
-        waits = (_wait(counts[-1 - lag :]) for lag in range(step, len(counts), step))
+        waits = sorted(_wait(counts[-1 - lag :]) for lag in range(step, len(counts), step))
+        if step == _WEEK and len(waits) > 2:
+            # What only one week in three shows was an outage, or a holiday.
+            waits.pop()
         return max(least, 60.0 * QUARTER * max(waits, default=0))
 
 
@@ -55,5 +61,5 @@ def _wait(counts: np.ndarray) -> int:
         return 0
     missed = counts[_EARLY:].cumsum()
     if missed[-1] < _MISSED_EVENTS:
-        return _KEPT
+        return _LONGEST_WAIT
     return _EARLY + int(missed.searchsorted(_MISSED_EVENTS)) + 1 + _LATE

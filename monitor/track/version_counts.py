@@ -24,7 +24,7 @@ _PAUSE_MINUTES, _PAUSE_LABELS = 10, 10
 """A version has paused when it lacks so many labels that it would have had, for so long."""
 
 
-class Run(NamedTuple):
+class Stint(NamedTuple):
     """The minutes of a version's first label and of its last."""
 
     first: int
@@ -33,7 +33,7 @@ class Run(NamedTuple):
 
 @dataclass
 class VersionCounts:
-    runs: dict[int, Run] = field(default_factory=dict)
+    runs: dict[int, Stint] = field(default_factory=dict)
     """By slice."""
     merged: dict[int, Counts] = field(default_factory=dict)
     """By each stratum's first minute, in order."""
@@ -47,7 +47,7 @@ class VersionCounts:
         labels = counts.where(is_of_version & (measures == Measure.LABELED) & (counts.values > 0))
         for code, own in labels.split_by(cells.slice_of(labels.keys)):
             minutes = [*self.runs.get(code, ()), int(own.minutes.min()), int(own.minutes.max())]
-            self.runs = self.runs | {code: Run(min(minutes), max(minutes))}
+            self.runs = self.runs | {code: Stint(min(minutes), max(minutes))}
         is_kept = is_of_version | (measures == Measure.BY_VERSION) | (measures == Measure.DUELS)
         self.unmerged = MinuteCounts.concat([self.unmerged, counts.where(is_kept)])
         if len(self.unmerged) > _MOST_UNMERGED:
@@ -59,7 +59,7 @@ class VersionCounts:
     def note_only_version(self, code: int, minute: int) -> None:
         """Its counts are not kept while it is alone, but it is older than whichever comes next."""
         if not self.runs:
-            self.runs = {code: Run(minute, minute)}
+            self.runs = {code: Stint(minute, minute)}
 
     def strata(self, before: float) -> dict[int, Counts]:
         counts = self.unmerged.where(self.unmerged.minutes < before)
@@ -124,7 +124,7 @@ class VersionCounts:
     @classmethod
     def load(cls, stored: StoredVersionCounts) -> Self:
         return cls(
-            {code: Run(*run) for code, run in stored.runs.items()},
+            {code: Stint(*run) for code, run in stored.runs.items()},
             {start: Counts.load(own) for start, own in stored.merged.items()},
             MinuteCounts.load(stored.unmerged),
         )

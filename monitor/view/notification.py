@@ -10,15 +10,18 @@ from monitor.alerts.narrate import CAUSES, MOSTLY, Explanation, fallen_class, na
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE, Slice
-from monitor.events.times import iso
+from monitor.events.times import iso, to_the_minute
 from monitor.names import OUTSIDE, VERSION, printable
 from monitor.tasks.base import Task, class_table
 from monitor.view.model import ModelView
 
 _NAMED, _LONGEST_LINE = 3, 300
+_BIN = re.compile(r"(>=|(-?[\d.e+-]+ to )?<)-?\d[\d.e+-]*")
+_MOST_DOUBT = 0.1
+"""How far under a figure its interval may reach, for the figure to be quoted."""
 _TITLES = {
-    Kind.F1_DROP: "F1 of {model} dropped",
-    Kind.F1_DECAY: "F1 of {model} has slid over days",
+    Kind.F1_DROP: "{figure} of {model} dropped",
+    Kind.F1_DECAY: "{figure} of {model} has slid over days",
     Kind.DRIFT: "The traffic of {model} drifted",
     Kind.DATA_QUALITY: "An input feature of {model} broke",
     Kind.NEW_CLASS: "{model} sees classes that its baseline never did",
@@ -47,7 +50,7 @@ def notification(view: ModelView, incident: Incident, *, shows_ids: bool) -> Not
     if incident.resolution:
         title, lines = _closing_title(view, incident), _closing_lines(view, incident)
     else:
-        title, lines = _title(view.name, incident), _lines(view.task, incident, shows_ids)
+        title, lines = _title(view, incident), _lines(view.task, incident, shows_ids)
     return Notification(_short(title), list(map(_short, lines)))
 
 
@@ -65,7 +68,8 @@ def place(part: Slice) -> str:
         return f"in version {value}"
     if part == OUTSIDE:
         return "on out-of-distribution traffic"
-    value = re.sub(r"^>=(.*)", r"\1 or more", re.sub(r"(^| )<", r"\1under ", value))
+    if _BIN.fullmatch(value):
+        value = f"{value[2:]} or more" if value[0] == ">" else value.replace("<", "under ")
     return f"where {segment} is {value}"
 
 
@@ -77,17 +81,21 @@ def _has_figures(why: Explanation) -> bool:
     return "now" in why and why["now"]["f1"] is not None
 
 
-def _title(model: str, incident: Incident) -> str:
-    why, title = incident.explanation, _TITLES[incident.kind]
-    title = title.format(model=model, segment=incident.slice[0])
+def _plain_title(view: ModelView, incident: Incident) -> str:
+    figure, segment = view.task.headline_name, incident.slice[0]
+    return _TITLES[incident.kind].format(figure=figure, model=view.name, segment=segment)
+
+
+def _title(view: ModelView, incident: Incident) -> str:
+    why, title, task = incident.explanation, _plain_title(view, incident), view.task
     if incident.kind == Kind.F1_DROP and "floor" in why:
-        title = f"{model}: {lead(incident.description).rstrip('. ')}"
+        title = f"{view.name}: {lead(incident.description).rstrip('. ')}"
     elif incident.kind == Kind.F1_DROP and _has_figures(why):
         before, now = why["before"]["f1"], why["now"]["f1"]
-        if of_class := fallen_class(why):
-            title = f"{model}: {of_class}"
+        if task.has_classes and (of_class := fallen_class(why)):
+            title = f"{view.name}: {of_class}"
         elif before is not None and now < before:
-            title = f"F1 of {model} fell from {before:.2f} to {now:.2f}"
+            title = f"{task.headline_name} of {view.name} fell from {before:.2f} to {now:.2f}"
     return title + _where(incident)
 
 
@@ -102,26 +110,29 @@ def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
     if incident.kind not in (Kind.F1_DROP, Kind.DATA_QUALITY):
         yield from dict.fromkeys(lead(own.description).strip() for own in incident.causes)
     if _has_figures(why):
-        yield _figures(why["before"], why["now"])
-    yield f"It began at {iso(incident.onset * 60)[:16].replace('T', ' ')} UTC."
+        yield _figures(task, why["before"], why["now"])
+    yield f"It began at {to_the_minute(iso(incident.onset * 60))} UTC."
     for change in incident.features[:_NAMED]:
         yield f"The input {change.text}."
     if _has_figures(why):
         cause = None if "ood_share" in why else _likely_cause(why)
-        yield from filter(None, [cause, _worst_classes(why), leading_mistake(task, why)])
+        yield from filter(None, [cause, _worst_classes(task, why), leading_mistake(task, why)])
     if incident.slice != WHOLE and (others := incident.slices[1:]):
         more = f", and in {len(others) - _NAMED} more" if len(others) > _NAMED else ""
-        yield f"F1 is also down {', '.join(map(place, others[:_NAMED]))}{more}."
+        places = ", ".join(map(place, others[:_NAMED]))
+        yield f"{task.headline_name} is also down {places}{more}."
     if shows_ids and (ids := [own.id for own in incident.examples if own.id]):
         yield f"Mistakes to look at: {', '.join(ids[:_NAMED])}"
 
 
-def _figures(before: dict[str, Any], now: dict[str, Any]) -> str:
+def _figures(task: Task, before: dict[str, Any], now: dict[str, Any]) -> str:
     def figure(key: str) -> str:
         was = "" if before[key] is None else f" (usually {before[key]:.2f})"
         return "undefined" if now[key] is None else f"{now[key]:.2f}{was}"
 
-    scores = f"F1 is {figure('f1')}, precision {figure('precision')} and recall {figure('recall')}"
+    scores = f"{task.headline_name} is {figure('f1')}"
+    if task.has_classes:
+        scores += f", precision {figure('precision')} and recall {figure('recall')}"
     return f"{scores}, on {now['n']:,} labels."
 
 
@@ -152,9 +163,9 @@ def clue(why: Explanation) -> str | None:
     return "The mix of true classes moved." if why["cause"] == "traffic" else None
 
 
-def _worst_classes(why: Explanation) -> str | None:
+def _worst_classes(task: Task, why: Explanation) -> str | None:
     """The confusions name them, where there are any."""
-    if why["confusions"] or not why["classes"]:
+    if why["confusions"] or not why["classes"] or not task.has_classes:
         return None
     return f"The loss is mostly in {', '.join(own['class'] for own in why['classes'][:_NAMED])}."
 
@@ -173,41 +184,55 @@ def leading_mistake(task: Task, why: Explanation) -> str | None:
 
 
 def _closing_title(view: ModelView, incident: Incident) -> str:
-    if incident.kind == Kind.F1_DROP and incident.resolution == Resolution.RECOVERED:
-        return f"F1 of {view.name} recovered{_where(incident)}"
-    title = _TITLES[incident.kind].format(model=view.name, segment=incident.slice[0])
-    return f"Over: {title}{_where(incident)}"
+    if incident.kind != Kind.F1_DROP or incident.resolution != Resolution.RECOVERED:
+        return f"Over: {_plain_title(view, incident)}{_where(incident)}"
+    figure = incident.explanation.get("floor", {}).get("figure", "F1")
+    name = view.task.headline_name if figure == "F1" else figure.capitalize()
+    return f"{name} of {view.name} recovered{_where(incident)}"
 
 
 def _closing_lines(view: ModelView, incident: Incident) -> Iterator[str]:
     assert incident.resolution and incident.resolved is not None
-    yield f"{ENDINGS[incident.resolution]} at {iso(incident.resolved)[:16].replace('T', ' ')} UTC."
-    is_of_f1 = incident.kind in (Kind.F1_DROP, Kind.F1_DECAY) and incident.slice in view.slices
+    yield f"{ENDINGS[incident.resolution]} at {to_the_minute(iso(incident.resolved))} UTC."
+    why = incident.explanation
+    is_of_f1 = incident.kind in (Kind.F1_DROP, Kind.F1_DECAY)
     if is_of_f1 and incident.resolution == Resolution.RECOVERED:
-        code = view.slices.index(incident.slice)
-        counts = _labels_of_recovery(view, code, incident.resolved)
-        f1 = view.task.headline(class_table(counts, len(view.classes)), view.classes)
-        if f1.interval:
-            labels = counts.total(Measure.LABELED)
-            level = f"{f1.value:.2f} ({f1.low:.2f} to {f1.high:.2f})"
-            yield f"F1 is back at {level}, on the last {labels:,} labels."
-        if before := incident.explanation.get("before", {}).get("f1"):
-            yield f"Before the incident it was {before:.2f}."
+        if "floor" in why:
+            yield f"It is no longer under its floor of {why['floor']['at']:g}."
+        elif before := why.get("before", {}).get("f1"):
+            yield from _recovered_level(view, incident, before)
     if incident.note:
         yield f"The note says: {incident.note}"
 
 
-def _labels_of_recovery(view: ModelView, code: int, resolved: float) -> Counts:
-    """Those of the good minutes that a recovery takes, and earlier ones if they are few."""
-    history = view.state.history
+def _recovered_level(view: ModelView, incident: Incident, before: float) -> Iterator[str]:
+    """The latest labels give a figure only if they are enough, and are clear of the outage."""
+    name, lowest = view.task.headline_name, before - view.context.settings.tolerance
+    for counts in _latest_labels(view, incident):
+        f1 = view.task.headline(class_table(counts, len(view.classes)), view.classes)
+        if f1.interval and f1.value - f1.low <= _MOST_DOUBT and f1.high >= lowest:
+            level = f"{f1.value:.2f} ({f1.low:.2f} to {f1.high:.2f})"
+            labels = counts.total(Measure.LABELED)
+            yield f"{name} is back at {level}, on the last {labels:,} labels."
+            yield f"Before the incident it was {before:.2f}."
+            return
+    yield f"{name} is back near its usual {before:.2f}."
+
+
+def _latest_labels(view: ModelView, incident: Incident) -> Iterator[Counts]:
+    """Those of the good minutes that a recovery takes, and then of ever more before them."""
+    if incident.slice not in view.slices or incident.resolved is None:
+        return
+    history, code = view.state.history, view.slices.index(incident.slice)
     finest = min(
         view.state.windows, key=lambda own: (history[own].width, -len(history[own].buckets))
     )
-    buckets, end = history[finest], (resolved - view.label_lag) // 60
+    buckets, end = history[finest], (incident.resolved - view.label_lag) // 60
+    starts = (own for own in buckets.buckets if incident.onset < own < end)
     found, minutes = Counts(), 0
-    for start in sorted((own for own in buckets.buckets if own < end), reverse=True):
+    for start in sorted(starts, reverse=True):
         own = buckets.buckets[start].of_slice(code)
-        found, minutes = found + own, minutes + buckets.width * bool(own.total(Measure.LABELED))
-        if minutes > tuning.RECOVERED and found.total(Measure.LABELED) >= tuning.FEWEST_LABELS:
-            break
-    return found
+        if own.total(Measure.LABELED):
+            found, minutes = found + own, minutes + buckets.width
+            if minutes > tuning.RECOVERED:
+                yield found

@@ -10,7 +10,16 @@ from monitor.alerts.incidents import Kind
 from monitor.view.series.catalog import CATALOG
 from monitor.web.page import runbook_page
 from tests.deploy.shipped import ROOT, alerts, rule_groups
-from tests.deploy.timeline import MINUTES, Change, Labels, Scrape, Target, Timeline, selector
+from tests.deploy.timeline import (
+    MINUTES,
+    Change,
+    Labels,
+    Scrape,
+    Target,
+    Timeline,
+    healthy,
+    selector,
+)
 
 BAD = range(10, 70)
 FIRING, RESOLVED = range(45, 70), [MINUTES - 1]
@@ -222,6 +231,15 @@ def test_an_alert_ends_with_its_all_clear_one_evaluation_after_its_incident(tmp_
     for minute in (15, 30):
         timeline.expect_text(minute, alert, text | {"summary": "Fell", "is_over": ""})
     timeline.expect_text(BAD.stop, alert, text | {"summary": "Recovered", "is_over": "true"})
+    assert not timeline.failures(tmp_path)
+
+
+def test_a_page_keeps_its_owner_when_its_model_vanishes(tmp_path: Path) -> None:
+    labels = {**FRAUD, "kind": "f1_drop"}
+    owned: Scrape = {f"incident{selector(labels)}": 1, 'model_owner{model="fraud",owner="risk"}': 1}
+    gone: Scrape = {series: None for series in healthy(0) if "fraud" in series}
+    timeline = Timeline([Target(lambda minute: owned if minute < 20 else gone)])
+    timeline.expect([19, 22], fired("F1monF1Drop", **labels, owner="risk"), only="F1monF1Drop")
     assert not timeline.failures(tmp_path)
 
 

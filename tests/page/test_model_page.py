@@ -66,6 +66,28 @@ def test_precision_and_recall_at_any_threshold_and_at_the_best(page, site):
     assert [significant(own) for own in (0.99976, 0.00125, 0.5)] == ["0.99976", "0.00125", "0.5"]
 
 
+@pytest.mark.parametrize(
+    ("threshold", "recall"), [("0.05", "1.000"), ("0.2", "0.750"), ("0.8", "0.500"), ("1", "0.000")]
+)
+def test_a_threshold_between_the_scores_that_occur(page, site, threshold, recall):
+    scores = [(0.1, 1), (0.1, 0), (0.3, 1), (0.3, 0), (0.9, 1), (0.9, 1)] * 20
+    events = ({"ts": START, "score": s, "label": t, "prediction": int(s > 0.5)} for s, t in scores)
+    site.snapshot = snapshot_of(events)
+    page.goto(f"{site.url}?model=default")
+    page.get_by_label("Threshold", exact=True).fill(threshold)
+    expect(page.locator("#model-threshold output").nth(2)).to_have_text(recall)
+
+
+def test_a_ratio_that_is_on_its_limit_is_within_it():
+    events = [
+        {"ts": START, "label": n % 2, "prediction": int(n < chosen), "segments": {"sex": sex}}
+        for sex, chosen in (("f", 16), ("m", 20))
+        for n in range(100)
+    ]
+    page = live_page(snapshot_of(events, defaults={"fairness": ["sex"]}), {"model": "default"})
+    assert "Within the limit of 0.8" in text(element(page, "model-fairness-1"))
+
+
 def test_a_claims_model_leads_with_its_own_figures():
     event = {"ts": START, "prediction": ["a", "b"], "label": ["entailed", "contradicted"]}
     page = live_page(snapshot_of([event] * 9, defaults={"task": "claims"}), {"model": "default"})

@@ -50,3 +50,16 @@ def test_the_series_has_what_is_learned_unless_expect_says_otherwise():
     rig = fed(nightly, defaults={"expect": {"labels": "3d"}})
     rig.restart()
     assert rig.series("f1mon_normal_silence_seconds") == [25.25 * 3600, 3 * 86400]
+
+
+@pytest.mark.parametrize("days_before", [3, 8, 20_000])
+def test_a_stray_old_event_teaches_no_silence(days_before):
+    busy = activity_until(np.full(2 * DAY, 9), 2 * DAY)
+    stray = np.array([MONDAY - days_before * DAY])
+    assert busy.with_events(stray, np.array([1])).longest_silence(LEAST) == LEAST
+
+
+def test_an_outage_in_one_week_of_three_is_not_learned():
+    events = np.full(len(MINUTES), 9)
+    events[20 * DAY : 22 * DAY] = 0
+    assert activity_until(events, 27 * DAY).longest_silence(LEAST) == LEAST

@@ -18,7 +18,7 @@ EVENTS = pairs("a>a", "b>a", model="one") + pairs("a>a", "A>a", model="a b&c")
 def with_client(scenario):
     async def run():
         reading, application = (
-            Reading(SimpleNamespace(snapshot=fed(EVENTS).snapshot())),
+            Reading(SimpleNamespace(snapshot=fed(EVENTS).snapshot(), history=None)),
             web.Application(),
         )
         application.add_routes([*reading.health_routes(), *reading.report_routes()])

@@ -37,18 +37,22 @@ groups:
           or model:f1mon_label_age_seconds:min * 0 + 2 * 3600
 
       # Every monitor serves the same runbook, so one that is up speaks for one that is down.
+      # An address that a pager can open comes before one on loopback.
       - record: url:f1mon_runbook:any
         expr: |
-          topk(1, group by (url) (f1mon_runbook_info))
+          topk(1, group by (url) (f1mon_runbook_info{url!~"https?://(127[.]|localhost[:/]).*"}))
+          or on () topk(1, group by (url) (f1mon_runbook_info))
           or on () topk(1, group by (url) (last_over_time(f1mon_runbook_info[2d])))
           or on () label_replace(vector(1), "url", "docs/runbook.md", "", "")
 
       # One series for each model that can have an alert. It has an `owner` if the model has one.
+      # A model that has vanished keeps its owner for as long as its incidents are held.
       - record: model:f1mon_owner:group
         expr: |
           topk by (namespace, job, model) (1, group by (namespace, job, model, owner) (
             f1mon_model_owner
             or (last_over_time(f1mon_model_owner[2h]) and on (namespace, job) job:f1mon_not_ready:group)
+            or (last_over_time(f1mon_model_owner[6m]) unless on (namespace, job, model) f1mon_folded_total)
           ))
           or on (namespace, job, model) group by (namespace, job, model) (
             model:f1mon_prediction_age_seconds:min or f1mon_folded_total or last_over_time(f1mon_incident[6m])

@@ -19,7 +19,7 @@ from monitor.alerts.cusum import CellLimits, Cusums, RecoveryRates
 from monitor.alerts.detector import BaselineChange, Detector
 from monitor.alerts.incidents import Alert, Description, Kind
 from monitor.alerts.lines import ONE_LINE
-from monitor.alerts.rule import Period, reference_period
+from monitor.alerts.rule import ReferencePeriod, reference_period
 from monitor.alerts.streams import StreamCounts
 from monitor.arrays import Bools, Floats, Ints, no_ints, padded
 from monitor.counts.cells import Measure
@@ -132,7 +132,7 @@ class NewClasses(Detector):
             cusums.clear_rows(0)
         return taken
 
-    def _fit(self, minute: int, period: Period | None) -> None:
+    def _fit(self, minute: int, period: ReferencePeriod | None) -> None:
         total = int(self.seen.sum())
         if self.cusums.evidence.any():
             # A fit now would make the suspects known.

@@ -26,7 +26,7 @@ from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.remap import Remap, Renumbering
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import Slice
-from monitor.names import INSIDE, OOD, OTHER, OUTSIDE, VERSION
+from monitor.names import INSIDE, OOD, OTHER, OUTSIDE, VERSION, slice_name
 from monitor.scores.classes import ratio
 from monitor.stored.alerts import StoredReferenceCounts, StoredScanner
 from monitor.stored.base import Stored
@@ -148,9 +148,7 @@ class SegmentShares(SliceShares):
 
     def _describe(self, alert: Alert, model: ModelContext) -> Description:
         moves = self._moves(model)
-        listed = ", ".join(
-            f"{name}={value} from {a:.0%} to {b:.0%}" for (name, value), a, b in moves
-        )
+        listed = ", ".join(f"{slice_name(*part)} from {a:.0%} to {b:.0%}" for part, a, b in moves)
         shares = [
             {"segment": name, "segment_value": value, "before": before, "now": now}
             for (name, value), before, now in moves

@@ -11,7 +11,8 @@ from monitor.cli.config.syntax import SettingsError, parse, read_text
 from monitor.cli.config.values import NodeReader, mistake
 from monitor.cli.config.variables import from_variables
 from monitor.settings import Settings
-from monitor.settings.mistakes import Keys, first_mistake
+from monitor.settings.mistakes import first_mistake
+from monitor.settings.setting_type import Keys
 
 __all__ = ["SettingsError", "load_settings"]
 

@@ -13,7 +13,7 @@ from yaml import Node, ScalarNode, SequenceNode
 
 from monitor.cli.config.syntax import SettingsError
 from monitor.names import class_name, plain_name, printable
-from monitor.settings.mistakes import Keys, SettingType, dotted
+from monitor.settings.setting_type import Keys, SettingType, dotted
 
 _MAX_VALUES = 100_000
 _MAX_DEPTH = 20

@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource
 from monitor.cli.config.syntax import parse
 from monitor.cli.config.values import NodeReader
 from monitor.names import printable
-from monitor.settings.mistakes import Keys, SettingType
+from monitor.settings.setting_type import Keys, SettingType
 
 _PREFIX = "F1MON_"
 

@@ -62,7 +62,7 @@ def model_health_samples(view: ModelView) -> Iterator[SeriesSample]:
     state, model, snapshot = view.state, (view.name,), view.snapshot
     for kind in ("class", "segment_value", "segment"):
         yield SeriesSample(SERIES["folded_total"], (view.name, kind), state.folded.get(kind, 0))
-    # Halfway through a backlog these would be stale, and would say that traffic has stopped.
+    # Halfway through a backlog these would be stale, and might say that traffic has stopped.
     if not snapshot.health.catching_up:
         yield SeriesSample(SERIES["model_info"], (view.name, view.task.name, view.task.average), 1)
         yield SeriesSample(
@@ -73,10 +73,10 @@ def model_health_samples(view: ModelView) -> Iterator[SeriesSample]:
         yield SeriesSample(SERIES["label_coverage"], model, view.label_coverage())
         for what, seconds in view.normal_silences().items():
             yield SeriesSample(SERIES["normal_silence_seconds"], (view.name, what), seconds)
+        yield from _all_clears(view)
     if owner := view.task.settings.owner:
         yield SeriesSample(SERIES["model_owner"], (view.name, owner), 1)
     yield from _open_incidents(view)
-    yield from _all_clears(view)
 
 
 def runbook_sample(settings: Settings) -> SeriesSample:

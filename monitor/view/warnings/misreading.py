@@ -205,7 +205,7 @@ def _ranks_backward(view: ModelView) -> bool:
 
 def _perfect(view: ModelView) -> Iterator[str]:
     table = view.overall_classes
-    if view.task.name == "claims" or table.fp.any() or table.fn.any():
+    if not view.task.has_classes or table.fp.any() or table.fn.any():
         return
     if table.tp.sum() - table.tp.max() >= _PERFECT_FROM:
         yield (

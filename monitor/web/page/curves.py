@@ -42,6 +42,8 @@ class ThresholdTable(NamedTuple):
 
     columns: list[str]
     rows: list[list[str]]
+    bins: list[tuple[float, float]]
+    """The lowest score of each row's bin, and the lowest above it. The last row has no bin."""
     best: int
 
 
@@ -51,17 +53,23 @@ def threshold_table(scores: SliceScores) -> ThresholdTable | None:
     histograms, task = scores.counts.histograms, scores.counts.task
     own = histograms.rows == scores.row
     tp, fp = (flagged[own] for flagged in histograms.flagged)
+    edges = histograms.scale.edges.copy()
+    # The top of the scale is itself in the last bin.
+    edges[-1] = np.nextafter(edges[-1], np.inf)
+    lows, tops = (edges[histograms.bins[own] + step].tolist() for step in (0, 1))
     columns = (
-        map(significant, histograms.scale.edges[histograms.bins[own]].tolist()),
+        map(significant, lows),
         map(score, map(defined, ratio(tp, tp + fp))),
         map(score, ratio(tp, tp[0]).tolist()),
         map(score, map(defined, fbeta(tp, fp, tp[0] - tp, task.settings.beta or 1))),
         map(percent, ratio(tp + fp, tp[0] + fp[0]).tolist()),
     )
     best = score_quality.best_thresholds(scores.counts).bins[scores.row]
+    flags_nothing = ["Above every score", score(None), score(0), score(0), percent(0)]
     return ThresholdTable(
         ["Threshold", "Precision", "Recall", f"F{spelled_beta(task)}", "Flagged"],
-        [list(row) for row in zip(*columns, strict=True)],
+        [*map(list, zip(*columns, strict=True)), flags_nothing],
+        list(zip(lows, tops, strict=True)),
         int(histograms.bins[own].searchsorted(best)),
     )
 

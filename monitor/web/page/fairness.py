@@ -103,6 +103,8 @@ def _gap(gap: GroupGap, fair: SegmentFairness) -> GapTile:
     limit = gap.limit(fair.view.task.settings.alerts) if gap.limit else None
     if limit is None or value is None:
         return tile
+    # 0.16 / 0.2 is a rounding error under 0.8.
+    value = round(value, 9)
     name = f"the limit of {limit:g}"
     if gap.lower_is_worse:
         name += ", the four-fifths rule" if limit == _FOUR_FIFTHS else ""

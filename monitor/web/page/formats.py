@@ -34,7 +34,7 @@ def significant(value: float | None) -> str:
     if value is None:
         return UNDEFINED
     nines = int(-math.log10(1 - value)) if 0 < value < 1 else 0
-    return f"{value:.{3 + nines}g}"
+    return f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.{3 + nines}g}"
 
 
 def beside_limit(value: float | None, limit: float) -> str:

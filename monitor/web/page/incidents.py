@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from monitor.alerts.incidents import Incident, Kind
-from monitor.alerts.narrate import Explanation, fallen_class
+from monitor.alerts.narrate import CAUSES, Explanation, fallen_class
 from monitor.counts.examples import Example
 from monitor.counts.tally import WHOLE
 from monitor.scores.classes import defined
@@ -16,11 +16,6 @@ from monitor.web.page.points import extent
 from monitor.web.page.scope import OVERALL, Scope, baseline_file
 from monitor.web.page.timeline import F1Chart, timeline
 
-_VERDICTS = {
-    "model": "The model got worse",
-    "traffic": "The traffic changed",
-    "both": "The traffic changed and the model got worse",
-}
 _CHARTED, _LOSS_STEP = 3, 0.025
 _CHART_POINTS = 60
 
@@ -100,11 +95,13 @@ class Card:
         return explanation if explanation.get("now", {}).get("f1") is not None else None
 
     @property
-    def verdict(self) -> str:
+    def finding(self) -> str:
         if (explanation := self.latest or self.at_opening) and (own := fallen_class(explanation)):
             return own
         causes = (e["cause"] for e in (self.latest, self.at_opening) if e and e["cause"])
-        return _VERDICTS.get(next(causes, ""), self.lead.rstrip(". ") or "F1 fell")
+        if cause := next(causes, None):
+            return CAUSES[cause].capitalize()
+        return self.lead.rstrip(". ") or f"{self.view.task.headline_name} fell"
 
     @property
     def clue(self) -> str | None:

@@ -16,12 +16,12 @@ from monitor.web.page.fairness import FairnessPanel, fairness_panels
 from monitor.web.page.features import FeatureListing, features
 from monitor.web.page.figures import FigurePanel, Figures
 from monitor.web.page.incidents import Card, Cards
-from monitor.web.page.lead import Tile, further_tiles, headline_tile, headline_title
 from monitor.web.page.mistakes import MistakeListing, mistakes
 from monitor.web.page.mixups import Mixups, leaves_out_weights, mixups, with_confusions
 from monitor.web.page.scope import Scope
 from monitor.web.page.scores import ScoreTable, score_panels, score_tables
 from monitor.web.page.tables import ClassListing, Listing
+from monitor.web.page.tiles import Tile, further_tiles, headline_tile
 from monitor.web.page.timeline import F1Chart, timeline
 
 
@@ -46,7 +46,6 @@ class ModelPane:
     """One slice of a model over one span."""
 
     scope: Scope
-    figure: str
     """What its headline is called."""
     headline: Tile
     tiles: list[Tile]
@@ -75,7 +74,6 @@ def model_pane(scope: Scope, cards: Cards, limit: int) -> ModelPane:
     table, names = with_confusions(scope), scope.view.classes
     return ModelPane(
         scope=scope,
-        figure=headline_title(scope),
         headline=headline_tile(scope),
         tiles=further_tiles(scope),
         estimated_f1=scope.scores.value(ESTIMATED_F1),

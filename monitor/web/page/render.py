@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from monitor.events.times import to_the_minute
 from monitor.names import printable, slice_name
 from monitor.version import VERSION
 from monitor.web.page import formats
@@ -62,6 +63,7 @@ _templates.filters.update(
     interval=formats.interval,
     duration=formats.duration,
     moment=formats.moment,
+    to_the_minute=to_the_minute,
     marked=_marked,
     verbatim=escape,
     threshold=formats.significant,

@@ -143,6 +143,8 @@ class Scope:
     @property
     def blind_spot(self) -> str | None:
         """What to say in place of a plain "Armed", if that would mislead."""
+        if self.detector in ("no_traffic", "no_labels", "shadow", "stopped"):
+            return None
         if self.code in self.view.far_below_rest:
             return "Far below the rest"
         if self.code == WHOLE_MODEL and (self.view.smallest_drop or 0) > BLIND_DROP:

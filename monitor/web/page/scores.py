@@ -43,7 +43,7 @@ def score_tables(scores: SliceScores) -> list[ScoreTable]:
     """The averages, and each breakdown but the classes, which have a larger table of their own."""
     others = (breakdown_table(scores, by) for by in breakdowns(scores.counts) if by is not CLASSES)
     # Every average of a claims model is the same number, which leads its page.
-    averages = [] if scores.counts.task.name == "claims" else [_averages(scores)]
+    averages = [_averages(scores)] if scores.counts.task.has_classes else []
     return [*averages, *(table for table in others if table.rows and table.columns)]
 
 

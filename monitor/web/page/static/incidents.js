@@ -25,7 +25,7 @@ function incidentsInView() {
   const found = new Map();
   for (const incident of document.querySelectorAll(".incident:not([data-ending])")) {
     const { top, bottom } = incident.getBoundingClientRect();
-    if (incident.checkVisibility() && bottom > 0 && top < innerHeight) {
+    if (!incident.closest(".more:not([open])") && bottom > 0 && top < innerHeight) {
       found.set(incident.id, incident.querySelector("details").open);
     }
   }

@@ -1,13 +1,13 @@
 // By element id: the threshold that was typed, or slid to.
 const thresholds = new Map();
 
-// The panel has a row of figures for each threshold that the counts can tell apart.
+// The panel has a row of figures for each bin that has scores, and a last one that flags nothing.
 function showThreshold(panel, wanted) {
-  const rows = JSON.parse(panel.dataset.rows);
-  const place = rows.findLastIndex(([threshold]) => Number(threshold) <= wanted);
-  const row = rows[Math.max(place, 0)];
+  const bins = JSON.parse(panel.dataset.bins);
+  const place = bins.filter(([, top]) => top <= wanted).length;
+  const row = JSON.parse(panel.dataset.rows)[place];
   panel.querySelectorAll("output").forEach((output, column) => (output.textContent = row[column]));
-  return Math.max(place, 0);
+  return place;
 }
 
 function arrangeThresholds(page) {
@@ -21,7 +21,11 @@ document.addEventListener("input", ({ target }) => {
   const panel = target.closest(".threshold");
   if (!panel || target.value === "") return;
   const [typed, slider] = panel.querySelectorAll("input");
-  if (target === slider) typed.value = JSON.parse(panel.dataset.rows)[slider.value][0];
-  thresholds.set(panel.id, Number(typed.value));
-  slider.value = showThreshold(panel, Number(typed.value));
+  let wanted = Number(typed.value);
+  if (target === slider) {
+    [wanted] = JSON.parse(panel.dataset.bins)[slider.value];
+    typed.value = JSON.parse(panel.dataset.rows)[slider.value][0];
+  }
+  thresholds.set(panel.id, wanted);
+  slider.value = showThreshold(panel, wanted);
 });

@@ -22,25 +22,20 @@ class Tile(NamedTuple):
     note: str = ""
 
 
-def headline_title(scope: Scope) -> str:
-    """A claims model has no classes to miss, so its F1 is just the share that is supported."""
-    return "Supported share" if scope.view.task.name == "claims" else "F1"
-
-
 def headline_tile(scope: Scope) -> Tile:
-    title = headline_title(scope)
-    title = f"F1, {_averaged(scope)}" if title == "F1" else title
+    task = scope.view.task
+    title = f"F1, {_averaged(scope)}" if task.has_classes else task.headline_name
     ends = "undefined" if scope.f1 is None else interval(scope.headline.interval)
     return Tile(title, score(scope.f1), ends)
 
 
 def further_tiles(scope: Scope) -> list[Tile]:
-    name, tiles = scope.view.task.name, []
-    if name != "claims":
+    task, tiles = scope.view.task, []
+    if task.has_classes:
         parts = {"Precision": scope.precision, "Recall": scope.recall}
         tiles = [Tile(title, score(value), _averaged(scope)) for title, value in parts.items()]
     for metric in metrics_for(scope.scores.counts):
-        is_own = metric.by is None and metric.key in _OWN.get(name, ())
+        is_own = metric.by is None and metric.key in _OWN.get(task.name, ())
         if is_own and metric.page and (value := scope.scores.value(metric)) is not None:
             title, _, note = metric.page.title.partition(", ")
             tiles.append(Tile(title, written(value, metric.page.format), note))
