@@ -55,7 +55,9 @@ save("slight.csv", payments(range(200)) + payments(range(200, MINUTES), wrong=0.
 # Reviewers see every flagged payment, and one in ten of the others.
 save("predictions.csv", healthy, "id", "ts", "model", "prediction", "region")
 reviewed = [event for event in healthy if event["prediction"] or random.random() < 0.1]
-save("reviews.csv", [event | {"ts": when(MINUTES + 5)} for event in reviewed], "id", "ts", "label")
+later = {when(minute): when(minute + 5) for minute in range(MINUTES)}
+reviews = [event | {"ts": later[event["ts"]]} for event in reviewed]
+save("reviews.csv", reviews, "id", "ts", "label")
 
 save("test-set.csv", payments(range(100), novelty=1), "prediction", "label", "novelty")
 unfamiliar = payments(range(180, MINUTES), wrong=0.4, novelty=9)

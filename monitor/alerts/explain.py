@@ -33,7 +33,7 @@ def explain(comparison: Comparison, trigger: int = POOL) -> Explanation:
     now = _level(comparison, comparison.now, comparison.now_counts.total(Measure.LABELED))
     context = comparison.context
     reweighted = defined(context.task.headline(comparison.at_baseline_mix(), context.classes).value)
-    classes = _classes(comparison, trigger)
+    classes = _classes(comparison, trigger) if context.task.has_classes else []
     # The pool would dilute a loss that is mostly one class's.
     is_one_class = classes and classes[0]["share_of_loss"] > 0.6 and classes[0]["class"] != OTHER
     stream = context.classes.index(classes[0]["class"]) if is_one_class else POOL

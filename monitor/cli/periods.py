@@ -12,6 +12,7 @@ from monitor.cli.tables import TextRow, line, table
 from monitor.counts.calendar import Period
 from monitor.events.times import to_the_minute
 from monitor.names import slice_name
+from monitor.tasks import KINDS
 
 From = Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day, or time.")]
 To = Annotated[str | None, typer.Option("--to", metavar="DATE", help="The first that is left out.")]
@@ -33,29 +34,24 @@ def _slices(period: Scores) -> Iterator[tuple[str, str, Scores]]:
 
 
 def as_text(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
-    rows, average = [], answer["headline"]
+    task, rows = KINDS[answer["task"]], []
+    parts = ["precision", "recall"] if task.has_classes else []
     for period in answer["periods"]:
         for segment, value, scores in _slices(period):
             name = f"  {slice_name(segment, value)}" if segment else _span(period, answer["by"])
-            own, f1 = scores[average], (scores["headline_f1"], scores["headline_interval"])
-            rows.append(TextRow(name, [scores["n"], *f1, own["precision"], own["recall"]]))
-    headings = [
-        f"{answer['by'] or 'range'}, {answer['time_zone']}",
-        "n",
-        "F1",
-        "95% interval",
-        "precision",
-        "recall",
-    ]
-    yield table(headings, rows, most=len(rows))
-    if answer["by"] is None and (classes := answer["periods"][0]["classes"]):
-        keys = "f1", "f1_interval", "precision", "recall"
+            figures = [scores[key] for key in ("n", "headline_f1", "headline_interval")]
+            rows.append(TextRow(name, figures + [scores[answer["headline"]][own] for own in parts]))
+    headings = [task.headline_name, "95% interval", *parts]
+    corner = f"{answer['by'] or 'range'}, {answer['time_zone']}"
+    yield table([corner, "n", *headings], rows, most=len(rows))
+    if task.has_classes and answer["by"] is None and (classes := answer["periods"][0]["classes"]):
+        keys = "f1", "f1_interval", *parts
         worst = sorted(classes, key=lambda name: classes[name]["f1"])
         rows = [
             TextRow(name, [round(classes[name]["support"]), *map(classes[name].get, keys)])
             for name in worst
         ]
-        yield table(["class", "support", *headings[2:]], rows, " with higher F1")
+        yield table(["class", "support", *headings], rows, " with higher F1")
     yield from (line(note, "yellow") for note in answer["notes"])
 
 

@@ -18,8 +18,8 @@ from monitor.metrics.classes import CLASS_F1, CLASSES
 from monitor.metrics.classification import AVERAGED_F1, AVERAGED_PRECISION, AVERAGED_RECALL
 from monitor.metrics.fairness import RATES
 from monitor.metrics.headline import HEADLINE_INTERVAL, LABELED
-from monitor.metrics.layout import breakdowns, in_text
-from monitor.metrics.metric import Breakdown
+from monitor.metrics.layout import TextMetric, breakdowns, in_text
+from monitor.metrics.metric import Breakdown, Metric
 from monitor.metrics.values import PlainValue, SliceScores, plain_values, values_of
 from monitor.names import printable
 from monitor.scores.fairness import is_group
@@ -33,13 +33,6 @@ from monitor.web.page.formats import duration
 
 MOST_ROWS = 20
 _IDS_SHOWN = 5
-_SLICE_COLUMNS = {
-    "n": LABELED,
-    "F1": AVERAGED_F1,
-    "95% interval": HEADLINE_INTERVAL,
-    "precision": AVERAGED_PRECISION,
-    "recall": AVERAGED_RECALL,
-}
 
 
 class TextRow(NamedTuple):
@@ -104,7 +97,8 @@ def render(report: Report, snapshot: Snapshot) -> Iterator[RenderableType]:
         totals = {key.replace("_", " "): total for key, total in join.items() if total}
         yield Text(f"Join: {_figures(totals)}")
     for view in model_views(snapshot):
-        kind = f"  {view.task.name}, headline is {view.task.average} F1"
+        task = view.task
+        kind = f"  {task.name}" + (f", headline is {task.average} F1" if task.has_classes else "")
         yield Text.assemble("\n", (printable(view.name), "bold"), (kind, "dim"))
         yield from _model(view)
     yield Text(f"\nIncidents: {len(report['incidents']) or 'none'}", style="bold")
@@ -124,11 +118,20 @@ def render(report: Report, snapshot: Snapshot) -> Iterator[RenderableType]:
         yield from (line(warning, "yellow") for warning in report["warnings"])
 
 
+def _slice_columns(view: ModelView) -> dict[str, Metric]:
+    shown = {"n": LABELED, view.task.headline_name: AVERAGED_F1, "95% interval": HEADLINE_INTERVAL}
+    if view.task.has_classes:
+        shown |= {"precision": AVERAGED_PRECISION, "recall": AVERAGED_RECALL}
+    if view.state.given.origins:
+        shown["test F1"] = TEST_F1
+    return shown
+
+
 def _model(view: ModelView) -> Iterator[RenderableType]:
     segments = dict(view.segment_values(view.state.overall))
     windows = {window: [WHOLE_MODEL] for window in view.state.windows}
     counts = view.counts({OVERALL: [WHOLE_MODEL, *segments], **windows})
-    shown = _SLICE_COLUMNS | ({"test F1": TEST_F1} if view.state.given.origins else {})
+    shown = _slice_columns(view)
     columns = [plain_values(values_of(metric, counts)) for metric in shown.values()]
     figures = list(zip(*columns, strict=True))
     spans: list[TextRow] = []
@@ -165,6 +168,11 @@ def _model(view: ModelView) -> Iterator[RenderableType]:
         yield table([f"feature, last {view.longest_window}", "missing", "usually", "drift"], inputs)
 
 
+def _column(scores: SliceScores, shown: TextMetric) -> list[PlainValue]:
+    values = scores.column(shown.metric)
+    return plain_values(values.round().astype(int) if shown.place.is_count else values)
+
+
 def _breakdown(
     scores: SliceScores, by: Breakdown, tested: Mapping[str, float]
 ) -> Iterator[RenderableType]:
@@ -172,7 +180,7 @@ def _breakdown(
     if not shown or not names:
         return
     headings = [by.label, *(column.title for column in shown)]
-    columns = [plain_values(scores.column(column.metric)) for column in shown]
+    columns = [_column(scores, column) for column in shown]
     if by is CLASSES and tested:
         headings.append("test F1")
         columns.append([tested.get(name) for name in names])

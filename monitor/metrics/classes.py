@@ -79,7 +79,7 @@ METRICS = (
             "f1mon_class_support", "How often the class was the truth in the window.", _LABELS
         ),
         page=OnPage("Support", NumberFormat.COUNT, position=60),
-        text=InText("support", 10),
+        text=InText("support", 10, is_count=True),
     ),
     Metric(key="tp", by=CLASSES, compute=lambda counts: counts.classes.tp),
     Metric(

@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 from monitor.metrics import metrics_for
+from monitor.metrics.classes import CLASSES
 from monitor.metrics.metric import Breakdown, InText, Metric, OnPage
 from monitor.metrics.slice_counts import SliceCounts
 from monitor.tasks.base import Task
+
+_AVERAGES = "macro", "micro", "weighted"
 
 
 class PageMetric(NamedTuple):
@@ -48,10 +51,11 @@ def on_page(counts: SliceCounts, by: Breakdown | None = None) -> list[PageMetric
 
 
 def in_text(counts: SliceCounts, by: Breakdown | None = None) -> list[TextMetric]:
-    """The same for the text report."""
+    """The same for the text report. Without classes, an average only repeats the headline."""
     shown = [
         TextMetric(metric, _title(metric.text.title, counts.task), metric.text)
         for metric in metrics_for(counts)
         if metric.text and metric.by is by
+        if counts.task.has_classes or (by is not CLASSES and metric.within not in _AVERAGES)
     ]
     return sorted(shown, key=lambda own: own.place.position)

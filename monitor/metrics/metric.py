@@ -47,6 +47,8 @@ class InText:
 
     title: str
     position: int = LAST
+    is_count: bool = False
+    """Whether it is written whole even when it is a sum of weights."""
 
 
 class Entries(NamedTuple):

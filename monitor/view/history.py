@@ -278,6 +278,7 @@ class History:
     def json(self) -> dict[str, Any]:
         return {
             "model": self.model,
+            "task": self.rows.task.name,
             "headline": self.rows.task.average,
             "from": self.time(self.bounds[0]),
             "to": self.time(self.bounds[-1]),

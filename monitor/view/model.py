@@ -246,8 +246,10 @@ class ModelView:
 
     @cached_property
     def far_below_rest(self) -> list[int]:
-        """The slices whose F1 has always been far under that of the rest of the model."""
-        return far_below_rest(self.context, self.state.learned.label_reference)
+        """The slices whose F1 has always been far under the rest's, and that no incident covers."""
+        paged = {part for own in self.state.open_incidents for part in own.slices}
+        codes = far_below_rest(self.context, self.state.learned.label_reference)
+        return [code for code in codes if self.slices[code] not in paged]
 
     def new_classes(self, span: Span) -> list[str]:
         """Those that the baseline never saw or, until there is one, true ones never predicted."""

@@ -1,10 +1,12 @@
 """An incident as a title and a few short lines, for someone who has just been woken by it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from monitor.alerts import tuning
+from monitor.alerts.features.changes import FeatureChange
+from monitor.alerts.features.record import Problem
 from monitor.alerts.incidents import Description, Incident, Kind, Resolution
 from monitor.alerts.narrate import CAUSES, MOSTLY, Explanation, fallen_class, narrate
 from monitor.counts.cells import Measure
@@ -92,7 +94,7 @@ def _title(view: ModelView, incident: Incident) -> str:
         title = f"{view.name}: {lead(incident.description).rstrip('. ')}"
     elif incident.kind == Kind.F1_DROP and _has_figures(why):
         before, now = why["before"]["f1"], why["now"]["f1"]
-        if task.has_classes and (of_class := fallen_class(why)):
+        if of_class := fallen_class(why):
             title = f"{view.name}: {of_class}"
         elif before is not None and now < before:
             title = f"{task.headline_name} of {view.name} fell from {before:.2f} to {now:.2f}"
@@ -115,8 +117,8 @@ def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
     for change in incident.features[:_NAMED]:
         yield f"The input {change.text}."
     if _has_figures(why):
-        cause = None if "ood_share" in why else _likely_cause(why)
-        yield from filter(None, [cause, _worst_classes(task, why), leading_mistake(task, why)])
+        cause = None if "ood_share" in why else _likely_cause(why, incident.features)
+        yield from filter(None, [cause, _worst_classes(why), leading_mistake(task, why)])
     if incident.slice != WHOLE and (others := incident.slices[1:]):
         more = f", and in {len(others) - _NAMED} more" if len(others) > _NAMED else ""
         places = ", ".join(map(place, others[:_NAMED]))
@@ -136,8 +138,10 @@ def _figures(task: Task, before: dict[str, Any], now: dict[str, Any]) -> str:
     return f"{scores}, on {now['n']:,} labels."
 
 
-def _likely_cause(why: Explanation) -> str | None:
+def _likely_cause(why: Explanation, features: Sequence[FeatureChange]) -> str | None:
     how, cause = clue(why), CAUSES.get(why["cause"])
+    if cause and any(own.problem != Problem.MOVED for own in features):
+        cause = "an input broke"
     return f"Likely cause: {cause}. {how or ''}".rstrip() if cause else how
 
 
@@ -163,9 +167,9 @@ def clue(why: Explanation) -> str | None:
     return "The mix of true classes moved." if why["cause"] == "traffic" else None
 
 
-def _worst_classes(task: Task, why: Explanation) -> str | None:
+def _worst_classes(why: Explanation) -> str | None:
     """The confusions name them, where there are any."""
-    if why["confusions"] or not why["classes"] or not task.has_classes:
+    if why["confusions"] or not why["classes"]:
         return None
     return f"The loss is mostly in {', '.join(own['class'] for own in why['classes'][:_NAMED])}."
 

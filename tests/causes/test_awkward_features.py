@@ -85,7 +85,7 @@ def test_a_file_with_no_times_shows_categories_that_are_recoded_from_the_start(t
 
 @pytest.mark.parametrize("onset", range(1010, 1060, 10))
 @pytest.mark.parametrize(
-    ("fault", "said"), [(str.lower, "unseen values"), (lambda _: None, "and was from 0%")]
+    ("fault", "said"), [(str.lower, "unseen values"), (lambda _: None, "against a usual 0%")]
 )
 def test_a_young_feature_does_not_learn_the_block_in_which_it_broke(onset, fault, said):
     def country(random, ts):

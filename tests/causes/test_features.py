@@ -36,7 +36,7 @@ def broken(**faults):
 @pytest.mark.parametrize(
     ("feature", "fault", "problem", "said"),
     [
-        ("amount", lambda _: None, "missing", "missing from 100% of events, and was from 0%"),
+        ("amount", lambda _: None, "missing", "missing from 100% of events, against a usual 0%"),
         ("amount", lambda _: 0, "stuck", "has had 0 for 300 events in a row"),
         ("country", lambda _: "FR", "stuck", 'has had "FR" for'),
         ("amount", lambda own: own * 100, "scale", "from about 20 to about 2,000"),

@@ -66,7 +66,7 @@ def test_a_binary_model_has_fairness_curves_and_an_estimate(fleet: Snapshot) -> 
     assert f"Reliability Calibration error {scores['calibration_error']:.3f}" in text(page)
     shown = {row[0]: row for row in rows(page, "model-fairness-1-table")}
     now, best = (s["groups"]["m"]["fpr"] for s in (groups, groups["at_best_threshold"]))
-    assert f"{now:.1%} → {best:.1%}" in shown["m"]
+    assert f"{now:.1%} ({best:.1%})" in shown["m"]
     assert "not in the gaps" in shown["x"]
 
 

@@ -1,5 +1,6 @@
 """What an ML engineer does on a model's page."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -9,9 +10,12 @@ from sklearn.metrics import fbeta_score, precision_score, recall_score
 from monitor.service.replay import replay
 from monitor.settings import Settings
 from monitor.track.history import HistoryLog
+from monitor.view.model import ModelView
 from monitor.view.report import report
 from monitor.web.page import live_page, standalone_page
 from monitor.web.page.formats import shortened, significant
+from monitor.web.page.scope import Scope
+from monitor.web.page.timeline import timeline
 from tests.page.markup import element, text
 from tests.page.test_browser import refresh
 from tests.page.traffic import START, classified, scored, snapshot_of
@@ -51,7 +55,8 @@ def test_precision_and_recall_at_any_threshold_and_at_the_best(page, site):
     def at(threshold):
         flagged = [e["score"] >= threshold for e in events]
         scores = precision_score(labels, flagged), recall_score(labels, flagged)
-        return *scores, fbeta_score(labels, flagged, beta=2), sum(flagged) / len(flagged)
+        f_scores = (fbeta_score(labels, flagged, beta=beta) for beta in (1, 2))
+        return *scores, *f_scores, sum(flagged) / len(flagged)
 
     page.goto(f"{site.url}?model=loans")
     page.get_by_label("Threshold", exact=True).fill("0.8")
@@ -76,6 +81,20 @@ def test_a_threshold_between_the_scores_that_occur(page, site, threshold, recall
     page.goto(f"{site.url}?model=default")
     page.get_by_label("Threshold", exact=True).fill(threshold)
     expect(page.locator("#model-threshold output").nth(2)).to_have_text(recall)
+
+
+def test_a_chart_steps_where_a_fall_began():
+    snapshot = snapshot_of(classified("intent", range(59), broken=range(41, 59)))
+    view = ModelView(snapshot, snapshot.models["intent"])
+    [onset] = {own.onset for own in view.state.open_incidents if own.kind == "f1_drop"}
+    chart = timeline(Scope.one(view, "1h"), most_points=8)
+    assert chart.point_seconds > 60 and chart.line.count("M") == 2
+    assert not any(own.of.start < onset < own.of.end for own in chart.points)
+
+
+def test_a_card_shows_that_a_fix_has_worked():
+    snapshot = snapshot_of(classified("intent", range(86), broken=range(50, 80)))
+    assert re.search(r"0\.9\d\d in the last 5m", text(live_page(snapshot, {})))
 
 
 def test_a_ratio_that_is_on_its_limit_is_within_it():
@@ -117,7 +136,7 @@ def test_a_fairness_gap_says_how_sure_it_is_and_of_whom(size, fewer, said):
 def test_drift_is_not_measured_against_itself(shared_data):
     page = text(standalone_page(replay([str(shared_data / "clinc150.jsonl.gz")], Settings())))
     overall = page.split("Drift and unusual traffic")[1].split("Last prediction")[0]
-    assert "No shift is shown" in overall and "Shift in" not in overall
+    assert "A shift cannot be measured" in overall and "Shift in" not in overall
 
 
 def test_an_unknown_segment_value_is_not_the_whole_model(fleet):

@@ -46,7 +46,7 @@ def describe(
     match problem:
         case Problem.MISSING:
             before, after = float(usual.missing_share()[0]), block.missing
-            text = f"is missing from {after:.0%} of events, and was from {before:.0%}"
+            text = f"is missing from {after:.0%} of events, against a usual {before:.0%}"
         case Problem.UNSEEN:
             before, after = 0.0, block.unseen
             text = f"has unseen values in {after:.0%} of events"

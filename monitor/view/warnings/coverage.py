@@ -11,6 +11,7 @@ from monitor.counts.weights import MOST_TOTAL, has_weights, squared
 from monitor.events.times import iso
 from monitor.metrics.score_quality import RANKING_DOUBT
 from monitor.metrics.values import SliceScores
+from monitor.names import slice_name
 from monitor.scores.intervals import wilson
 from monitor.view.model import OVERALL, ModelView
 from monitor.view.warnings.naming import listed
@@ -116,7 +117,7 @@ def _blind_spots(view: ModelView) -> Iterator[str]:
             f"errors come in runs{sampled}. A floor, `alerts.min_f1`, does not depend on the "
             "baseline."
         )
-    if below := [f"{view.slices[code][0]}={view.slices[code][1]}" for code in view.far_below_rest]:
+    if below := [slice_name(*view.slices[code]) for code in view.far_below_rest]:
         yield (
             f"the baseline F1 of {listed(below)} is far below the rest of the model, so staying "
             "there opens no incident."

@@ -53,6 +53,7 @@ def threshold_table(scores: SliceScores) -> ThresholdTable | None:
     histograms, task = scores.counts.histograms, scores.counts.task
     own = histograms.rows == scores.row
     tp, fp = (flagged[own] for flagged in histograms.flagged)
+    betas = {"F1": 1, f"F{spelled_beta(task)}": task.settings.beta or 1}
     edges = histograms.scale.edges.copy()
     # The top of the scale is itself in the last bin.
     edges[-1] = np.nextafter(edges[-1], np.inf)
@@ -61,13 +62,19 @@ def threshold_table(scores: SliceScores) -> ThresholdTable | None:
         map(significant, lows),
         map(score, map(defined, ratio(tp, tp + fp))),
         map(score, ratio(tp, tp[0]).tolist()),
-        map(score, map(defined, fbeta(tp, fp, tp[0] - tp, task.settings.beta or 1))),
+        *(map(score, map(defined, fbeta(tp, fp, tp[0] - tp, own))) for own in betas.values()),
         map(percent, ratio(tp + fp, tp[0] + fp[0]).tolist()),
     )
     best = score_quality.best_thresholds(scores.counts).bins[scores.row]
-    flags_nothing = ["Above every score", score(None), score(0), score(0), percent(0)]
+    flags_nothing = [
+        "Above every score",
+        score(None),
+        score(0),
+        *[score(0)] * len(betas),
+        percent(0),
+    ]
     return ThresholdTable(
-        ["Threshold", "Precision", "Recall", f"F{spelled_beta(task)}", "Flagged"],
+        ["Threshold", "Precision", "Recall", *betas, "Flagged"],
         [*map(list, zip(*columns, strict=True)), flags_nothing],
         list(zip(lows, tops, strict=True)),
         int(histograms.bins[own].searchsorted(best)),

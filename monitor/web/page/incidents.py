@@ -5,6 +5,7 @@ from functools import cached_property
 
 from monitor.alerts.incidents import Incident, Kind
 from monitor.alerts.narrate import CAUSES, Explanation, fallen_class
+from monitor.alerts.tuning import FEWEST_LABELS
 from monitor.counts.examples import Example
 from monitor.counts.tally import WHOLE
 from monitor.scores.classes import defined
@@ -121,15 +122,25 @@ class Card:
     def commands(self) -> tuple[Command, Command | None]:
         return resolve_command(self.view, self.incident), accept_command(self.view, self.incident)
 
+    @cached_property
+    def lately(self) -> Scope | None:
+        """The shortest window with enough labels, if it is shorter than the incident."""
+        view, incident = self.view, self.incident
+        if incident.resolved is not None or incident.slice not in view.slices:
+            return None
+        age = (view.snapshot.now - view.label_lag) / 60 - incident.onset
+        lengths, code = view.snapshot.settings.window_minutes, view.slices.index(incident.slice)
+        windows = (own for own in sorted(lengths, key=lengths.__getitem__) if lengths[own] < age)
+        scopes = (Scope.one(view, window, code) for window in windows)
+        return next(
+            (own for own in scopes if own.labeled >= FEWEST_LABELS and own.f1 is not None), None
+        )
+
     @property
     def loss(self) -> float:
-        """How far F1 is down in the window, or was at the opening if that is further."""
-        view, part, why = self.view, self.incident.slice, self.at_opening
-        scope = (
-            Scope.one(view, self.window, view.slices.index(part)) if part in view.slices else None
-        )
-        lately = -(scope.change or 0) if scope else 0
-        return max(lately, (why["before"]["f1"] or 0) - why["now"]["f1"] if why else 0)
+        """How far F1 is down since the incident began, which is the figure that its card shows."""
+        why = self.latest or self.at_opening
+        return (why["before"]["f1"] or 0) - why["now"]["f1"] if why else 0
 
     @cached_property
     def chart(self) -> F1Chart | None:

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 from statistics import fmean, median
 from typing import NamedTuple
 
+from monitor.alerts.incidents import Kind
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
+from monitor.counts.tally import WHOLE
 from monitor.counts.windows import first_minute
 from monitor.scores.intervals import BoundedScore
 from monitor.tasks.base import class_table
@@ -28,6 +30,7 @@ class Point:
     """Minutes since the epoch."""
     labeled: int
     f1: BoundedScore
+    begins_a_fall: bool = False
 
 
 class PooledBuckets(NamedTuple):
@@ -65,13 +68,13 @@ def points(scope: Scope, most: int, first: float, last: float) -> tuple[int, lis
     if not buckets or scope.f1 is None:
         return history.width, []
     width = _pooled_width(list(buckets), history.width, _affordable(scope, buckets, most))
+    # A point that reached across the start of a fall would draw its step as a slope.
+    onsets = sorted(_onsets(scope, history.width))
     pools = [
-        PooledBuckets(
-            index * width, (index + 1) * width, Counts.sum(buckets[start] for start in starts)
-        )
-        for index, starts in groupby(sorted(buckets), lambda start: start // width)
+        pool
+        for since, until in pairwise([-math.inf, *onsets, math.inf])
+        for pool in _pools(buckets, width, since, until)
     ]
-    _absorb_stubs(pools)
     known = int(view.known_classes([scope.code])[0])
     found = [
         Point(
@@ -79,10 +82,36 @@ def points(scope: Scope, most: int, first: float, last: float) -> tuple[int, lis
             min(pool.end, last),
             pool.labeled,
             view.task.headline(class_table(pool.counts, len(view.classes)), view.classes, known),
+            pool.start in onsets,
         )
         for pool in pools
     ]
     return width, [point for point in found if not math.isnan(point.f1.value)]
+
+
+def _onsets(scope: Scope, bucket: int) -> set[int]:
+    """The starts of the buckets in which the slice's open F1 drops began."""
+    return {
+        own.onset // bucket * bucket
+        for own in scope.view.state.open_incidents
+        if own.kind == Kind.F1_DROP and (scope.part == WHOLE or {WHOLE, scope.part} & {*own.slices})
+    }
+
+
+def _pools(
+    buckets: dict[int, Counts], width: int, since: float, until: float
+) -> list[PooledBuckets]:
+    starts = sorted(start for start in buckets if since <= start < until)
+    pools = [
+        PooledBuckets(
+            int(max(index * width, since)),
+            int(min((index + 1) * width, until)),
+            Counts.sum(buckets[start] for start in own),
+        )
+        for index, own in groupby(starts, lambda start: start // width)
+    ]
+    _absorb_stubs(pools)
+    return pools
 
 
 def _affordable(scope: Scope, buckets: dict[int, Counts], most: int) -> int:
@@ -104,7 +133,7 @@ def _pooled_width(starts: list[int], bucket: int, most: int) -> int:
 
 
 def _absorb_stubs(pools: list[PooledBuckets]) -> None:
-    """A pool that the span's edge cut short would swing wildly, so its neighbor takes it."""
+    """A pool that was cut short at an edge would swing wildly, so its neighbor takes it."""
     for edge, inner in ((0, 1), (-1, -2)):
         if len(pools) < 3:
             return

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
+from itertools import pairwise
 from typing import NamedTuple
 
 from monitor.alerts.incidents import Incident, Kind
@@ -96,12 +97,13 @@ def drawn(
 
 
 def _runs(found: list[Point]) -> Iterator[list[Point]]:
-    """Points that touch. Between two runs the score is undefined, and nothing is drawn."""
+    """Points that one line joins. It breaks where the score is undefined, and at a fall."""
     first = 0
-    for index in range(1, len(found) + 1):
-        if index == len(found) or found[index].start > found[index - 1].end:
+    for index, (before, point) in enumerate(pairwise(found), 1):
+        if point.start > before.end or point.begins_a_fall:
             yield found[first:index]
             first = index
+    yield found[first:]
 
 
 def _band(x: Axis, start: float, end: float, of: Point | Incident) -> ChartBand:

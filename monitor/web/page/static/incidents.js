@@ -8,7 +8,7 @@ function reveal(incident) {
 
 // It is tried at each refresh until it works, since the monitor may still be catching up.
 function showLinkedIncident() {
-  const key = location.hash.match(/^#incident-([0-9a-f]+)$/)?.[1];
+  const key = location.hash.match(/^#incident-([0-9a-z]+)$/)?.[1];
   if (!key || hasLanded) return;
   const incident = document.getElementById(`incident-${key}`);
   hasLanded = Boolean(incident);
