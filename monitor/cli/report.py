@@ -13,6 +13,7 @@ from monitor.cli import periods, tables
 from monitor.cli.client import ModelName, NoAnswer, Urls, addresses, ask
 from monitor.cli.common import Config, fail, settings_from
 from monitor.names import printable
+from monitor.tasks import KINDS
 
 
 class ReportFormat(StrEnum):
@@ -53,8 +54,8 @@ def report(
             print(printable(f"f1mon: {note}"), file=sys.stderr)
     else:
         console = tables.console()
-        console.print(
-            Text(printable(f"{answer['model']}: the headline is {answer['headline']} F1"))
-        )
+        has_classes = KINDS[answer["task"]].has_classes
+        headline = f": the headline is {answer['headline']} F1" if has_classes else ""
+        console.print(Text(printable(answer["model"] + headline)))
         for part in periods.as_text(answer):
             console.print(part)

@@ -1,11 +1,10 @@
 """An incident as a title and a few short lines, for someone who has just been woken by it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from monitor.alerts import tuning
-from monitor.alerts.features.changes import FeatureChange
 from monitor.alerts.features.record import Problem
 from monitor.alerts.incidents import Description, Incident, Kind, Resolution
 from monitor.alerts.narrate import CAUSES, MOSTLY, Explanation, fallen_class, narrate
@@ -117,7 +116,7 @@ def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
     for change in incident.features[:_NAMED]:
         yield f"The input {change.text}."
     if _has_figures(why):
-        cause = None if "ood_share" in why else _likely_cause(why, incident.features)
+        cause = None if "ood_share" in why else _likely_cause(why, incident)
         yield from filter(None, [cause, _worst_classes(why), leading_mistake(task, why)])
     if incident.slice != WHOLE and (others := incident.slices[1:]):
         more = f", and in {len(others) - _NAMED} more" if len(others) > _NAMED else ""
@@ -138,10 +137,14 @@ def _figures(task: Task, before: dict[str, Any], now: dict[str, Any]) -> str:
     return f"{scores}, on {now['n']:,} labels."
 
 
-def _likely_cause(why: Explanation, features: Sequence[FeatureChange]) -> str | None:
-    how, cause = clue(why), CAUSES.get(why["cause"])
-    if cause and any(own.problem != Problem.MOVED for own in features):
-        cause = "an input broke"
+def cause_of(why: Explanation, incident: Incident) -> str | None:
+    if why["cause"] and any(own.problem != Problem.MOVED for own in incident.features):
+        return "an input broke"
+    return CAUSES.get(why["cause"])
+
+
+def _likely_cause(why: Explanation, incident: Incident) -> str | None:
+    how, cause = clue(why), cause_of(why, incident)
     return f"Likely cause: {cause}. {how or ''}".rstrip() if cause else how
 
 

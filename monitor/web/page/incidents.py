@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from monitor.alerts.incidents import Incident, Kind
-from monitor.alerts.narrate import CAUSES, Explanation, fallen_class
+from monitor.alerts.narrate import Explanation, fallen_class
 from monitor.alerts.tuning import FEWEST_LABELS
 from monitor.counts.examples import Example
 from monitor.counts.tally import WHOLE
 from monitor.scores.classes import defined
 from monitor.view.incidents import explain_now
 from monitor.view.model import ModelView
-from monitor.view.notification import ENDINGS, clue, lead, leading_mistake
+from monitor.view.notification import ENDINGS, cause_of, clue, lead, leading_mistake
 from monitor.web.page.commands import Command, accept_command, examples_command, resolve_command
 from monitor.web.page.points import extent
 from monitor.web.page.scope import OVERALL, Scope, baseline_file
@@ -99,9 +99,9 @@ class Card:
     def finding(self) -> str:
         if (explanation := self.latest or self.at_opening) and (own := fallen_class(explanation)):
             return own
-        causes = (e["cause"] for e in (self.latest, self.at_opening) if e and e["cause"])
-        if cause := next(causes, None):
-            return CAUSES[cause].capitalize()
+        causes = (cause_of(own, self.incident) for own in (self.latest, self.at_opening) if own)
+        if cause := next(filter(None, causes), None):
+            return cause.capitalize()
         return self.lead.rstrip(". ") or f"{self.view.task.headline_name} fell"
 
     @property
