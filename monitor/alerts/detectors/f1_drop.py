@@ -139,7 +139,8 @@ class F1Drop(Detector):
             return []
         names, alerts = model.slices, []
         for fall in self.policy.falls():
-            others = tuple(names[code] for code in fall.members if code != fall.key)
+            # By name, since codes depend on which partition was read first.
+            others = tuple(sorted(names[code] for code in fall.members if code != fall.key))
             is_dormant = bool(self.policy.is_gone[fall.members].all())
             alerts.append(Alert(Kind.F1_DROP, names[fall.key], DROP, others, is_dormant))
         ticketed = np.flatnonzero(self.policy.has_ticket).tolist()
