@@ -277,12 +277,15 @@ def test_a_header_name_that_is_not_utf8_never_raises(broker, settings, read, cli
 
     topic = broker.create_topic()
     producer = open_producer(settings.model_copy(update={"client": "kafka-python"}))
-    producer.send(topic, b"{}", headers=[(Latin1("é"), b"")])
+    # Enough for the interpreter to specialize the code that reads them.
+    for _ in range(200):
+        producer.send(topic, b"{}", headers=[(Latin1("é"), b"")])
     assert producer.flush(60)
     producer.close()
     reading = read(settings, topic)
     if client == "kafka-python":
         assert reading.until_problem().startswith("Reading from Kafka failed")
     else:
-        assert reading.until_caught_up() == [b"{}"]
-        assert reading.batches[0].record(0).headers == ()
+        assert reading.until_caught_up() == [b"{}"] * 200
+        places = [(batch, at) for batch in reading.batches for at in range(len(batch.messages))]
+        assert sum(len(batch.record(at).headers) for batch, at in places * 2) == 0

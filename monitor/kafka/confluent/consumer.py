@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from itertools import filterfalse, groupby
-from operator import itemgetter
+from operator import itemgetter, methodcaller
 from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -119,10 +119,17 @@ def _times(messages: list[Any]) -> Floats:
     return record_times(map(itemgetter(1), map(_Message.timestamp, messages)))
 
 
+# The library returns a broken list together with its error. Python notices that in a call like this
+# one, but not in a direct call that it has specialized.
+_headers_of = methodcaller("headers")
+
+
 def _record(messages: list[Any], index: int) -> Record:
     message = messages[index]
     try:
-        headers = message.headers() or ()
-    except (UnicodeError, SystemError):  # A header's name is not UTF-8.
+        headers = _headers_of(message) or ()
+    except (UnicodeError, SystemError):
+        # A header's name is not UTF-8. The message keeps the broken list, which would crash Python.
+        message.set_headers([])
         headers = ()
     return Record(message.offset(), message.key(), headers, message.value())
