@@ -182,7 +182,9 @@ def select(views: list[ModelView], limit: int, window: str, key: str | None = No
     opened.sort(key=_urgency)
     recent = [Card(v, i, window) for v in views for i in v.state.resolved_incidents[-limit:]]
     recent.sort(key=lambda card: -(card.incident.resolved or 0))
-    shown = [replace(card, charted=rank < _CHARTED) for rank, card in enumerate(opened[:limit])]
+    # A copy would explain its incident again, so only those that get a chart are copied.
+    shown = opened[:limit]
+    shown[:_CHARTED] = [replace(card, charted=True) for card in shown[:_CHARTED]]
     shown += recent[:limit]
     wanted = _find(views, window, key) if key else None
     if wanted and not any(card.incident is wanted.incident for card in shown):

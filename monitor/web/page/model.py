@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from monitor.counts.cells import WHOLE_MODEL
-from monitor.counts.tally import WHOLE
 from monitor.metrics.classification import MICRO_F1
 from monitor.metrics.estimate import ESTIMATED_F1
 from monitor.view.compare import VersionComparison, current_comparisons
@@ -46,7 +45,6 @@ class ModelPane:
     """One slice of a model over one span."""
 
     scope: Scope
-    """What its headline is called."""
     headline: Tile
     tiles: list[Tile]
     estimated_f1: float | None
@@ -68,9 +66,7 @@ class ModelPane:
 
 
 def model_pane(scope: Scope, cards: Cards, limit: int) -> ModelPane:
-    own = cards.of(scope.view.name)
-    if scope.part != WHOLE:
-        own = [card for card in own if {WHOLE, scope.part} & {*card.incident.slices}]
+    own = [card for card in cards.of(scope.view.name) if scope.is_touched_by(card.incident)]
     table, names = with_confusions(scope), scope.view.classes
     return ModelPane(
         scope=scope,

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from monitor.alerts.incidents import Kind
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
-from monitor.counts.tally import WHOLE
 from monitor.counts.windows import first_minute
 from monitor.scores.intervals import BoundedScore
 from monitor.tasks.base import class_table
@@ -94,7 +93,7 @@ def _onsets(scope: Scope, bucket: int) -> set[int]:
     return {
         own.onset // bucket * bucket
         for own in scope.view.state.open_incidents
-        if own.kind == Kind.F1_DROP and (scope.part == WHOLE or {WHOLE, scope.part} & {*own.slices})
+        if own.kind == Kind.F1_DROP and scope.is_touched_by(own)
     }
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from monitor.alerts.incidents import Incident
 from monitor.alerts.tuning import BLIND_DROP
 from monitor.counts.cells import WHOLE_MODEL
-from monitor.counts.tally import Slice
+from monitor.counts.tally import WHOLE, Slice
 from monitor.metrics.baseline import BASELINE_F1, TEST_F1
 from monitor.metrics.headline import HEADLINE_PRECISION, HEADLINE_RECALL, headlines
 from monitor.metrics.values import SliceScores
@@ -150,6 +151,10 @@ class Scope:
         if self.code == WHOLE_MODEL and (self.view.smallest_drop or 0) > BLIND_DROP:
             return "Armed for large drops only"
         return None
+
+    def is_touched_by(self, incident: Incident) -> bool:
+        """The whole model is by every incident, and a slice by its own and the whole model's."""
+        return self.part == WHOLE or bool({WHOLE, self.part} & {*incident.slices})
 
     @property
     def open_kinds(self) -> list[str]:

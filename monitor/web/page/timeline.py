@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from monitor.alerts.incidents import Incident, Kind
 from monitor.counts.cells import WHOLE_MODEL
-from monitor.counts.tally import WHOLE
 from monitor.web.page.axes import Axis, Tick, score_axis, time_ticks
 from monitor.web.page.points import Point, extent, points
 from monitor.web.page.scope import Scope
@@ -116,7 +115,7 @@ def _marks(scope: Scope, x: Axis, *, pages: bool) -> list[ChartBand]:
         incident
         for incident in (*state.resolved_incidents, *state.open_incidents)
         if (incident.kind == Kind.F1_DROP) == pages
-        and (scope.code == WHOLE_MODEL or {WHOLE, scope.part} & {*incident.slices})
+        and scope.is_touched_by(incident)
         and (incident.resolved is None or incident.resolved / 60 > x.low)
         and incident.onset < x.high
     ]
