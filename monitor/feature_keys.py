@@ -17,6 +17,7 @@ FINGERPRINT_BITS = 15
 """Below its key, an event's entry has a hash of its exact value, which shows when values repeat."""
 ZERO = 1 << 15
 """The bin of the number 0. Those of negative numbers lie below it."""
+ZERO_FINGERPRINT = 0
 _CODES = (1 << KIND_SHIFT) - 1
 _BIN_SHIFT = 48
 _MIXER = np.uint64(0x9E3779B97F4A7C15)

@@ -8,6 +8,8 @@ from typing import Any
 
 OTHER = "(other)"
 MISSING = "(missing)"
+UNANSWERED = "(unanswered)"
+"""The prediction of an event that got no answer. It is no class."""
 DEFAULT_MODEL = "default"
 VERSION = "version"
 OOD = "ood"
@@ -22,8 +24,11 @@ _FROM_NUMPY = re.compile(r"-?[0-9]\.[0-9]{18}e\+0[0-9]")
 _JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 _MOST_READINGS = 20
 _WORDS = {"true": "1", "false": "0"}
-# How Python, pandas and SQL exports write "no value". "None" and "NA" can be real classes.
-_NO_VALUE = {"", "nan", "NaN", "NAN", "null", "NULL", "<NA>", "\\N"}
+# How pandas, databases and spreadsheets write "no value". "None" and "NA" can be real classes.
+_NO_VALUE = {"", "nan", "NaN", "NAN", "<NA>", "null", "NULL", "\\N", "\\\\N"}
+_NO_VALUE |= {"(null)", "(NULL)", "<null>", "<NULL>", "[NULL]"}
+_NO_VALUE |= {"#N/A", "#NV", "#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
+_NO_NUMBER = re.compile(r"(?i)-+|\u2013|\u2014|\?|\.|n/?a|n\.a\.|nat|none|#[a-z/0]+[!?]?")
 
 
 def plain_name(value: Scalar) -> str | None:
@@ -39,6 +44,12 @@ def plain_name(value: Scalar) -> str | None:
     if isinstance(value, float) and not value.is_integer():
         return None if math.isnan(value) else repr(value)
     return str(int(value))
+
+
+def is_blank(text: str) -> bool:
+    """Whether it says "no value" where a number or a time belongs, as `NA` and `-` also do."""
+    text = text.strip()
+    return text.upper() in _NO_VALUE or _NO_NUMBER.fullmatch(text) is not None
 
 
 def are_plain(values: Sequence[Any], longest: int) -> bool:

@@ -20,6 +20,7 @@ from monitor.events.batch import Batch, Reason
 from monitor.events.columns import Events, Joined
 from monitor.events.decoder import Decoded, Decoder
 from monitor.events.feature_names import FeatureNames
+from monitor.events.losses import Losses
 from monitor.health import Health, RecentReject
 from monitor.join.joiner import Joiner
 from monitor.join.output import JoinOutput
@@ -39,7 +40,7 @@ from monitor.tasks.tallier import (
     tally_events,
     tally_joined,
 )
-from monitor.tasks.validate import validate
+from monitor.tasks.validate import drop_non_labels, validate
 from monitor.track.event_time import Clock
 from monitor.track.history import HistoryLog
 from monitor.track.receipts import Receipt
@@ -81,6 +82,7 @@ class Aggregator:
         self._skipped = self._cells = self._rows = 0
         self.work = self.total_work = 0
         """Of the events since the last flush, and of all, as `tasks.pieces` estimates it."""
+        self.losses = Losses()
         self.recent_rejects: deque[RecentReject] = deque(maxlen=RECENT_REJECTS)
 
     @property
@@ -99,6 +101,7 @@ class Aggregator:
         if batch.source not in self._decoders:
             self.read_as(batch.source, None)
         decoded = self._decoders[batch.source].decode(batch, arrival, leeway)
+        drop_non_labels(decoded, self._tasks)
         validate(decoded, self._tasks)
         decoded.finish()
         decoded.events = shadows.marked(decoded.events, self._tasks)
@@ -114,6 +117,8 @@ class Aggregator:
         self.feature_names.learn(decoded.events, decoded.feature_texts)
         self._skipped += decoded.skipped
         self._rejects.update(reject.reason for reject in decoded.rejects)
+        for rejected in decoded.rejected:
+            self.losses = self.losses.plus(rejected)
         self.recent_rejects.extend(
             RecentReject(arrival, reason, batch.place(index), detail)
             for index, reason, detail in decoded.rejects[-RECENT_REJECTS:]
@@ -324,7 +329,9 @@ class Pipeline:
         for held in self._held_by_workers.values():
             assert stats is not None
             stats.add_held(held)
-        return self._snapshots.take(stats, tuple(self.aggregator.recent_rejects), health)
+        return self._snapshots.take(
+            stats, tuple(self.aggregator.recent_rejects), self.aggregator.losses, health
+        )
 
     def dump(self) -> StoredPipeline:
         """It shares the live arrays: encode it right after a flush and before the next."""

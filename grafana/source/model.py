@@ -42,6 +42,11 @@ def _figures() -> list[list[Panel]]:
     evidence: list[Panel] = [
         figure("Labels", "Labeled events in the window.", Column(_whole("support"), COUNT)),
         figure("Label coverage", "Recent predictions with a label.", Column(coverage, SHARE)),
+        figure(
+            "Unanswered",
+            "Labeled events that got no answer.",
+            Column(_whole("unanswered_share"), SHARE),
+        ),
         figure("Detector", "Only an armed detector sees a drop.", Column(state), label="state"),
     ]
     return [scores, evidence]

@@ -10,7 +10,7 @@ from monitor.alerts.comparison import Comparison
 from monitor.alerts.narrate import MOSTLY, Explanation
 from monitor.alerts.streams import POOL, table_streams
 from monitor.arrays import Floats
-from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.cells import MISSED, WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.weights import weighed
 from monitor.names import INSIDE, MISSING, OTHER, OUTSIDE, VERSION
@@ -24,6 +24,7 @@ _LARGE_LOSS = 0.2
 _USUAL_LABELS = 20
 # A version is new when its share of the labels has grown this much.
 _NEW_VERSION_GROWTH = 5
+_NOTABLE_UNANSWERED = 0.02
 
 
 def explain(comparison: Comparison, trigger: int = POOL) -> Explanation:
@@ -52,6 +53,7 @@ def explain(comparison: Comparison, trigger: int = POOL) -> Explanation:
         "segment_shift": shift,
         "ood": ood,
         "unserved_share": comparison.unserved_share,
+        **_unanswered(comparison),
         "whole_model": comparison.code == WHOLE_MODEL,
         "classes": classes,
         "segments": _segments(comparison, stream) if comparison.code == WHOLE_MODEL else [],
@@ -75,6 +77,20 @@ def _level(comparison: Comparison, table: ClassTable, n: int) -> dict[str, Any]:
         "recall": defined(recall),
         "n": n,
     }
+
+
+def _unanswered(comparison: Comparison) -> dict[str, Any]:
+    """The share of labels that were missed for want of an answer, if it has clearly grown."""
+    sides = [weighed(counts) for counts in (comparison.before_counts, comparison.now_counts)]
+    before, now = (
+        float(
+            side.by_detail(Measure.UNANSWERED, 2)[MISSED]
+            / (side.by_detail(Measure.LABELED, 1)[0] or 1)
+        )
+        for side in sides
+    )
+    has_grown = now > max(2 * before, before + _NOTABLE_UNANSWERED)
+    return {"unanswered": {"share_before": before, "share_now": now}} if has_grown else {}
 
 
 def _cause(

@@ -60,6 +60,13 @@ def fallen_class(explanation: Explanation) -> str | None:
     return None
 
 
+def unanswered(explanation: Explanation) -> str | None:
+    if not (shares := explanation.get("unanswered")):
+        return None
+    now, before = shares["share_now"], shares["share_before"]
+    return f"It gave no answer for {now:.0%} of labels, against {before:.0%} before"
+
+
 def narrate(explanation: Explanation) -> str:
     if explanation["now"]["f1"] is None:
         # A binary model with no positives on either side can still be wrong, with a third answer.
@@ -92,6 +99,7 @@ def narrate(explanation: Explanation) -> str:
     elif cause:
         reweighted = _figure(explanation["reweighted_f1"])
         sentences.append(f"At the baseline's class mix it is {reweighted}: {CAUSES[cause]}")
+    sentences += filter(None, [unanswered(explanation)])
     lists = {
         "New version": explanation["new_versions"],
         "More than one version fell": explanation.get("fallen_versions", []),

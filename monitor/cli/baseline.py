@@ -1,9 +1,10 @@
 """`f1mon baseline`."""
 
 import json
+import sys
 from base64 import b64encode
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 from urllib.parse import urlencode
 
@@ -13,6 +14,8 @@ from monitor.cli import reading
 from monitor.cli.client import ModelName, NoAnswer, Reply, Urls, address, ask, tell
 from monitor.cli.common import Command, Config, fail, settings_from
 from monitor.cli.replay import Format
+from monitor.files.folders import files_in
+from monitor.files.log import UnreadableLog
 from monitor.view.incidents import where
 
 app = typer.Typer(
@@ -26,31 +29,36 @@ _LISTED = 20
 
 
 @app.command("set", cls=Command)
+@reading.takes(reading.COLUMNS)
 def set_from_files(
     model: ModelName,
-    files: Annotated[
-        list[Path],
-        typer.Argument(metavar="FILE...", help="Any that `replay` reads, such as the test set."),
-    ],
+    files: reading.Files,
     version: Version = "",
     urls: Urls = None,
     config: Config = None,
-    label: reading.Label = None,
-    prediction: reading.Prediction = None,
-    time: reading.Time = None,
-    score: reading.Score = None,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """Hold a model to what it scored in these files. The monitor reads them itself."""
     try:
-        sent = [
-            {"name": path.name, "data": b64encode(path.read_bytes()).decode()} for path in files
-        ]
+        sent = [upload for path in files for upload in _uploads(path)]
+    except UnreadableLog as error:
+        fail(error)
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}")
-    named = {"label": label, "prediction": prediction, "time": time, "score": score}
-    fields = {key: path for key, path in named.items() if path}
-    body = {"model": model, "version": version, "files": sent, "fields": fields}
+    body = {"model": model, "version": version, "files": sent, **reading.source_of(flags)}
     tell("/api/v1/baseline", body, urls, settings_from(config), _changed, _READING_SECONDS)
+
+
+def _uploads(path: str) -> Iterator[dict[str, str]]:
+    """A folder's files are named from the folder down."""
+    for file in files_in(path):
+        data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        name = PurePosixPath(
+            Path(path).resolve().name if file != path else Path(path).name,
+            *Path(file).relative_to(path).parts,
+        )
+        yield {"name": str(name), "data": b64encode(data).decode()}
 
 
 @app.command(cls=Command)
@@ -82,6 +90,7 @@ def reset(
 
 def _changed(reply: Reply) -> Iterator[str]:
     yield from _shown(reply["baseline"]) if reply["baseline"] else ["it has no baseline"]
+    yield from reply.get("warnings", ())
     for own in reply["resolved"]:
         place = where(own["model"], own["segment"], own["segment_value"])
         yield f"resolved {own['kind']} for {place}"

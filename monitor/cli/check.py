@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from time import time as now
 from typing import Annotated
 
@@ -15,20 +16,22 @@ from rich.text import Text
 from monitor.cli import reading
 from monitor.cli.common import Config, fail, start_logging
 from monitor.cli.tables import console, line
-from monitor.files.log import UnreadableLog, open_log
+from monitor.files.log import UnreadableLog, open_logs
 from monitor.kafka.clients import client_name
 from monitor.kafka.sample import sample
 from monitor.names import printable
+from monitor.service.advice import advise
 from monitor.service.baselines import SettingsBaselines, with_ood_thresholds
-from monitor.service.inspection import BYTES_PER_ENTRY, Findings, Forecast, Inspection
+from monitor.service.inspection import BYTES_PER_ENTRY, Findings, Forecast, Inspection, Sample
 from monitor.service.proposal import as_yaml, propose
-from monitor.settings import Settings
+from monitor.settings import Fields, Settings
 
 _TIMEOUT = 15.0
 _LONGEST_CELL = 80
 _IGNORED_SHOWN = 50
 
 
+@reading.takes(reading.COLUMNS | reading.MODEL)
 def check(
     files: Annotated[
         list[str] | None, typer.Argument(metavar="[FILE]...", help="Sample these, not Kafka.")
@@ -37,34 +40,12 @@ def check(
     count: Annotated[
         int, typer.Option("--sample", min=1, max=100_000, help="Messages to read from each topic.")
     ] = 1000,
-    label: reading.Label = None,
-    prediction: reading.Prediction = None,
-    time: reading.Time = None,
-    score: reading.Score = None,
-    probabilities: reading.Probabilities = None,
-    segment: reading.Segments = None,
-    date_order: reading.Dates = None,
-    sheet: reading.Sheet = None,
-    task: reading.Task = None,
-    positive: reading.Positive = None,
-    threshold: reading.Threshold = None,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """Validate the settings, connect, and show how real messages are read. Changes nothing."""
     start_logging(timestamps=False)
-    settings = reading.settings_with(
-        config,
-        label=label,
-        prediction=prediction,
-        time=time,
-        score=score,
-        probabilities=probabilities,
-        segments=segment,
-        date_order=date_order,
-        sheet=sheet,
-        task=task,
-        positive=positive,
-        threshold=threshold,
-    )
+    settings = reading.settings_with(config, flags)
     out = console()
     try:
         resolved = with_ood_thresholds(settings)
@@ -75,7 +56,7 @@ def check(
     inspection = Inspection(resolved, now())
     problem, rate = None, None
     if files:
-        found = list(_from_files(files, settings, count, inspection, out))
+        found = list(map(inspection.read, _from_files(files, settings, count, out)))
     elif kafka := settings.kafka:
         sampled = sample(kafka, kafka.topics, settings.topic_formats, count, _TIMEOUT)
         problem, found, rate = sampled.problem, [], 0.0
@@ -88,14 +69,17 @@ def check(
         for topic, batches in sampled.batches.items():
             title = f"Topic {topic}, {sampled.partitions[topic]} partitions"
             title += f", about {sampled.rates[topic]:,.1f} messages a second"
-            found.append(inspection.read(title, topic, batches, settings.source(topic), live=True))
+            found.append(
+                inspection.read(Sample(title, topic, batches, settings.source(topic), is_live=True))
+            )
             rate += sampled.rates[topic] * found[-1].predictions / max(found[-1].messages, 1)
     else:
         out.print(line("No `kafka` is set, so events will come only by POST /api/v1/events."))
         out.print(line("To see how some would be read, give a file of them: f1mon check FILE"))
         return
-    for findings in found:
-        for part in _findings(findings):
+    advice = advise(resolved, found, now())
+    for findings, advised in zip(found, advice.samples, strict=True):
+        for part in _findings(findings, advised.source.fields):
             out.print(part)
     if any(findings.events for findings in found):
         for part in _forecast(inspection.forecast(), settings, rate):
@@ -103,35 +87,36 @@ def check(
     if found:
         out.print(Text("\nA settings file for this input", style="bold"))
         # Not through the console, which would wrap long lines.
-        print(as_yaml(propose(settings, found), sys.stdout.encoding), end="")
+        print(as_yaml(propose(settings, advice), sys.stdout.encoding), end="")
     if problem:
         fail(problem)
-    if unusable := [own.title.partition(",")[0] for own in found if own.rejects and not own.events]:
+    if unusable := [
+        own.sample.title.partition(",")[0] for own in found if own.rejects and not own.events
+    ]:
         fail(f"no usable event in the sample of: {', '.join(unusable)}")
 
 
-def _from_files(
-    files: list[str], settings: Settings, count: int, inspection: Inspection, out: Console
-) -> Iterator[Findings]:
-    for path in files:
-        try:
-            with open_log(path, settings) as log:
+def _from_files(files: list[str], settings: Settings, count: int, out: Console) -> Iterator[Sample]:
+    """A folder is sampled by its first file that has rows."""
+    try:
+        for path in files:
+            for log in open_logs([path], settings, whole_rows=True):
                 batches, left = [], count
                 for batch in log.batches():
                     batches.append(replace(batch, messages=batch.messages[:left]))
                     if not (left := left - len(batches[-1].messages)):
                         break
-                yield inspection.read(
-                    f"File {log.name}", path, batches, log.source, columns=log.columns
-                )
                 for note in log.notes:
                     out.print(line(note, "yellow"))
-        except UnreadableLog as error:
-            fail(error)
+                if batches or not Path(path).is_dir():
+                    yield Sample(f"File {log.name}", path, batches, log.source)
+                    break
+    except UnreadableLog as error:
+        fail(error)
 
 
-def _findings(findings: Findings) -> Iterator[RenderableType]:
-    yield Text(f"\n{printable(findings.title)}", style="bold")
+def _findings(findings: Findings, advised: Fields) -> Iterator[RenderableType]:
+    yield Text(f"\n{printable(findings.sample.title)}", style="bold")
     rejected = findings.rejects.total()
     yield line(
         f"{findings.messages:,} messages: {findings.events:,} events, {rejected:,} rejected."
@@ -147,21 +132,22 @@ def _findings(findings: Findings) -> Iterator[RenderableType]:
         yield table
     for reason, count in findings.rejects.most_common():
         yield line(f"{count:,} {reason}, such as {findings.first_rejects[reason]}", "yellow")
-    if findings.ignored:
-        more = len(findings.ignored) - _IGNORED_SHOWN
-        names = ", ".join(findings.ignored[:_IGNORED_SHOWN]) + (
-            f" and {more:,} more" if more > 0 else ""
-        )
+    suggested = {
+        name: path
+        for name, paths in findings.suggestions.items()
+        if (path := getattr(advised, name)) in paths
+    }
+    if ignored := [path for path in findings.unread if path not in suggested.values()]:
+        more = len(ignored) - _IGNORED_SHOWN
+        names = ", ".join(ignored[:_IGNORED_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
         yield line(f"These fields will be ignored: {names}")
     if not (findings.predictions and findings.labels):
         absent = "label" if findings.predictions else "prediction"
         yield line(f"No event has a {absent}. If a field holds it, name that in `fields.{absent}`.")
-    if findings.suggestions:
+    if suggested:
         yield line("These paths look like fields that were not found:")
         yield line("  fields:")
-        for name, (best, *others) in findings.suggestions.items():
-            alternatives = f"  # or {', '.join(others[:3])}" if others else ""
-            yield line(f"    {name}: {best}{alternatives}")
+        yield from (line(f"    {name}: {path}") for name, path in suggested.items())
 
 
 def _forecast(

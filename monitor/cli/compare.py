@@ -22,6 +22,7 @@ _EXIT_CODES = {Verdict.PROMOTE: 0, Verdict.ROLL_BACK: GATE_FAILED, Verdict.UNDEC
 _ASK_EVERY = 5.0
 
 
+@reading.takes(reading.COLUMNS | reading.MODEL)
 def compare(
     model: ModelName,
     candidate: Annotated[str, typer.Option(metavar="V", help="The version on trial.")],
@@ -42,17 +43,12 @@ def compare(
     output: Annotated[Format, typer.Option("--format", help="How to print it.")] = Format.TEXT,
     urls: Url = None,
     config: Config = None,
-    label: reading.Label = None,
-    prediction: reading.Prediction = None,
-    time: reading.Time = None,
-    segment: reading.Segments = None,
-    task: reading.Task = None,
-    positive: reading.Positive = None,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """Compare two versions. Exit 0 to promote, 1 to roll back, and 3 if it is undecided."""
     start_logging(timestamps=False)
-    flags = {"label": label, "prediction": prediction, "time": time, "segments": segment}
-    settings = reading.settings_with(config, **flags, task=task, positive=positive)
+    settings = reading.settings_with(config, flags)
     model, candidate, against = (plain_name(own) or "" for own in (model, candidate, against))
     if candidate == against:
         fail("--candidate and --against are the same version")
@@ -91,7 +87,7 @@ def _from_files(
     view = ModelView(snapshot, snapshot.models[model])
     try:
         allowed = view.task.settings.margin if margin is None else margin
-        return VersionComparison(view, candidate, against, allowed).json()
+        return VersionComparison(view, candidate, against, allowed, is_of_files=True).json()
     except NoSuchVersion as error:
         fail(error)
 
@@ -124,7 +120,8 @@ def _told(found: dict[str, Any]) -> Iterator[str]:
         f1 = "no F1"
         if side["f1"] is not None:
             f1 = "F1 {:.3f} ({:.3f} to {:.3f})".format(side["f1"], *side["interval"])
-        yield f"  {side['version']}: {f1} on {side['n']:,} labels"
+        lost = f", with {side['unanswered']:,} unanswered" if side.get("unanswered") else ""
+        yield f"  {side['version']}: {f1} on {side['n']:,} labels{lost}"
     for own in found["classes"]:
         scores = f"{own['candidate_f1'] or 0:.3f} against {own['against_f1'] or 0:.3f}"
         yield f"  class {own['class']}: F1 {scores}"

@@ -18,10 +18,13 @@ from monitor.service import replay as replaying
 from monitor.service.baselines import SettingsBaselines, with_ood_thresholds
 from monitor.settings import Settings
 from monitor.track.history import HistoryLog
+from monitor.view import rejected
 from monitor.view.history import BadQuery, History, Query
 from monitor.view.incidents import where
+from monitor.view.model import ModelView, model_views
 from monitor.view.report import Report, report
 from monitor.view.snapshot import Snapshot
+from monitor.view.warnings.baseline_file import unlike_production
 from monitor.web.page import standalone_page
 
 
@@ -32,6 +35,7 @@ class Format(StrEnum):
     JSON = "json"
 
 
+@reading.takes(reading.COLUMNS | reading.MODEL)
 def replay(
     files: reading.Files,
     config: Config = None,
@@ -57,34 +61,13 @@ def replay(
         str | None,
         typer.Option(metavar="FILE", help="Hold the log to this file, such as the test set."),
     ] = None,
-    label: reading.Label = None,
-    prediction: reading.Prediction = None,
-    time: reading.Time = None,
-    score: reading.Score = None,
-    probabilities: reading.Probabilities = None,
-    segment: reading.Segments = None,
-    date_order: reading.Dates = None,
-    sheet: reading.Sheet = None,
-    task: reading.Task = None,
-    positive: reading.Positive = None,
-    threshold: reading.Threshold = None,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """Score log files, and list the incidents that they would have opened."""
     start_logging(timestamps=False)
     settings = reading.settings_with(
-        config,
-        label=label,
-        prediction=prediction,
-        time=time,
-        score=score,
-        probabilities=probabilities,
-        segments=segment,
-        date_order=date_order,
-        sheet=sheet,
-        task=task,
-        positive=positive,
-        threshold=threshold,
-        baseline=baseline and {"file": baseline},
+        config, flags | ({"baseline": {"file": baseline}} if baseline else {})
     )
     is_ranged = bool(first or end or by)
     try:
@@ -121,6 +104,8 @@ def replay(
                 console.print(part)
     failures = [] if fail_under is None else list(_below(result, fail_under))
     failures += _opened(result) if fail_on_incident else []
+    if (fail_under is not None or fail_on_incident) and (too_many := rejected.of_log(snapshot)):
+        failures.append(printable(too_many))
     if failures:
         fail("\n".join(failures), GATE_FAILED)
 
@@ -130,11 +115,25 @@ def replayed(files: list[str], settings: Settings, history: HistoryLog | None = 
         settings = with_ood_thresholds(settings)
         baselines = SettingsBaselines.read(settings)
         with progress_bar() as progress:
-            return replaying.replay(files, settings, progress, baselines, history=history)
+            snapshot = replaying.replay(files, settings, progress, baselines, history=history)
     except UnreadableLog as error:
         fail(error)
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+    _refuse_misread(model_views(snapshot))
+    return snapshot
+
+
+def _refuse_misread(views: list[ModelView]) -> None:
+    """Beside models that were read well, these are warnings of the report."""
+    reasons = []
+    for view in views:
+        if mismatch := unlike_production(view):
+            reasons.append(f"Model {view.name}: in its baseline file, {mismatch}")
+        elif view.withheld.ambiguous:
+            reasons.append(f"Model {view.name}: {view.withheld.ambiguous[0].text}")
+    if views and len(reasons) == len(views):
+        fail("\n".join(map(printable, reasons)))
 
 
 def _opened(result: Report) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -32,35 +32,27 @@ _SEND_AGAIN = (
 _SENT_BEFORE = "Rows that had been counted before: {:,}. To count them once more, use --again."
 
 
+@reading.takes(reading.COLUMNS)
 def send(
     files: reading.Files,
     urls: Urls = None,
     config: Config = None,
-    label: reading.Label = None,
-    prediction: reading.Prediction = None,
-    time: reading.Time = None,
-    score: reading.Score = None,
-    probabilities: reading.Probabilities = None,
-    segment: reading.Segments = None,
-    date_order: reading.Dates = None,
-    sheet: reading.Sheet = None,
     again: Annotated[
         bool, typer.Option("--again", help="Count rows even if they were sent before.")
     ] = False,
+    *,
+    flags: reading.Flags,
 ) -> None:
     """Read files as `replay` does, and deliver them to a running monitor in order of time."""
     start_logging(timestamps=False)
     own = settings_from(config)
     totals = {url: Counter[str]() for url in addresses(urls, own)}
-    flags: dict[str, Any] = {"label": label, "prediction": prediction, "time": time, "score": score}
-    flags |= {"probabilities": probabilities, "segments": segment}
-    flags |= {"date_order": date_order, "sheet": sheet}
     try:
         # Each is asked first, so that a wrong address fails before any file is read.
         theirs, *_ = [ask(url, "/api/v1/settings", None, own) for url in totals]
         with TemporaryDirectory(prefix="f1mon-") as scratch:
             (given := Path(scratch, "settings.json")).write_text(json.dumps(theirs))
-            sending = Sending(reading.settings_with(config or given, **flags), again)
+            sending = Sending(reading.settings_with(config or given, flags), again)
         with progress_bar() as progress:
             for parcel in sending.parcels(files, progress):
                 for url, total in totals.items():

@@ -45,6 +45,7 @@ class Measure(IntEnum):
     TASK_SUMS = 12
     SCORE_TAILS = 13
     SLICE_CONFUSION = 14
+    UNANSWERED = 15
     BY_VERSION = 30
     DUELS = 31
     EVENTS = 32
@@ -70,6 +71,8 @@ class Traits:
     """Detectors get the whole model's counts of it."""
 
 
+MISSED, IGNORED = range(2)
+
 MEASURES: dict[int, Traits] = {
     Measure.EVENTS: Traits(per_slice=False),
     # Repeats of an id that the join left out, though their prediction or score was another.
@@ -80,6 +83,8 @@ MEASURES: dict[int, Traits] = {
     Measure.TP: Traits(for_f1=True),
     Measure.FP: Traits(for_f1=True),
     Measure.FN: Traits(for_f1=True),
+    # Labeled events with no answer, as `MISSED` or `IGNORED`. A miss has its one true class.
+    Measure.UNANSWERED: Traits(2, for_f1=True),
     # Errors only. The class is the truth, and the detail is the predicted class.
     Measure.CONFUSION: Traits(MOST_DETAILS, detail_is_class=True, per_slice=False, for_alerts=True),
     # The same events in every slice. Only the page reads it, since the counts of earlier releases
@@ -119,11 +124,12 @@ _WEIGHED = (
     Measure.PROBABILITIES,
     Measure.TASK,
 )
-FIRST_EXTRA = 41
+FIRST_EXTRA = 39
 EXTRA_SQUARES = {Measure.TP: 43, Measure.FP: 44, Measure.FN: 45}
 EXTRA_HIGH = {measure: number for number, measure in enumerate(_WEIGHED, 46)}
 EXTRA_LOW = {measure: number for number, measure in enumerate(_WEIGHED, 55)}
 EXTRA_HIGH[Measure.SLICE_CONFUSION], EXTRA_LOW[Measure.SLICE_CONFUSION] = 41, 42
+EXTRA_HIGH[Measure.UNANSWERED], EXTRA_LOW[Measure.UNANSWERED] = 39, 40
 MEASURES |= {number: replace(MEASURES[own], details=3) for own, number in EXTRA_SQUARES.items()} | {
     number: MEASURES[own] for own, number in (*EXTRA_HIGH.items(), *EXTRA_LOW.items())
 }

@@ -13,6 +13,8 @@ from monitor.scores.classes import ratio
 KEY_BITS = 46
 _MOST_STEPS = 1 << (63 - KEY_BITS)
 
+_NEGLIGIBLE, _LARGE = 1e-5, 0.99
+
 
 def count_features(minutes: Ints, entries: Ints) -> MinuteCounts:
     """`entries` has a row for each event."""
@@ -119,9 +121,30 @@ class Histograms:
         found[totals > 0] = feature_keys.bin_values(bins[cells])
         return found
 
+    def zeroed(self, below: Floats) -> "Histograms":
+        """With each feature's numbers under that size in the bin of 0."""
+        sizes = np.abs(feature_keys.bin_values(feature_keys.code_of(self.keys)))
+        is_small = (self.kinds == Kind.NUMBER) & (sizes < below[self.rows])
+        zeros = feature_keys.key(self.features[self.rows], Kind.NUMBER, ZERO)
+        counts = Counts.of(np.where(is_small, zeros, self.keys), self.values)
+        return Histograms(counts, self.features, self.events)
+
     def shares(self) -> Floats:
         """Each cell's, of its feature's events."""
         return np.asarray(self.values / np.maximum(self.events[self.rows], 1))
+
+
+def negligible_sizes(usual: Histograms, now: Histograms) -> Floats:
+    """By feature, the size under which a number stands for 0, as the 1e-9 added for a log does.
+
+    A feature that has nothing larger now has shrunk instead, unless it may be resting at 0.
+    """
+    large = np.where(usual.not_zero() > 0, usual.magnitude(_LARGE), now.magnitude(_LARGE))
+    sizes, largest = _NEGLIGIBLE * np.nan_to_num(large), now.magnitude(1)
+    zero_share = 1 - ratio(usual.zeroed(sizes).not_zero(), usual.numbers())
+    is_constant = now.magnitude(1 - _LARGE) == largest
+    may_rest = (zero_share > 0.5) | ((zero_share > 0) & is_constant)
+    return np.where((largest < sizes) & ~may_rest, 0, sizes)
 
 
 def distance(before: Histograms, now: Histograms) -> Floats:

@@ -15,6 +15,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from monitor.arrays import Bools, Floats, Ints
+from monitor.names import UNANSWERED
 from monitor.settings.fields import EVENT_FIELDS, FieldKind
 
 T = TypeVar("T", bound=Hashable)
@@ -114,6 +115,9 @@ class Column(Generic[T]):
 
     def tolist(self) -> list[T | None]:
         return list(map(self.names.__getitem__, self.codes.tolist()))
+
+    def without(self, rows: Bools) -> "Column[T]":
+        return Column(np.where(rows, 0, self.codes), self.names)
 
     def replaced(self, rows: Ints, values: Sequence[T | None]) -> "Column[T]":
         new, codes = Column.of(values), self.codes.copy()
@@ -227,6 +231,12 @@ class Events:
     @property
     def versions(self) -> Column[tuple[str, str]]:
         return Column(self.segments.codes[:, 0], self.segments.names)
+
+    @property
+    def is_unanswered(self) -> Bools:
+        if UNANSWERED not in self.prediction.names:
+            return np.zeros(len(self), np.bool_)
+        return np.asarray(self.prediction.mapped(lambda value: value == UNANSWERED) == 1)
 
     def where(self, keep: Bools) -> "Events":
         return self if keep.all() else self[keep.nonzero()[0]]

@@ -30,7 +30,7 @@ from monitor.events.readers import ColumnReader, active_fields, are_joined, flag
 from monitor.events.segments import segment_paths
 from monitor.events.spread import GATHERED, SpreadProbabilities
 from monitor.events.steps import top_keys
-from monitor.events.times import BAD
+from monitor.events.times import BAD, TimeReader
 from monitor.settings import Fields, Settings, Source
 from monitor.settings.fields import EVENT_FIELDS, FieldKind, FieldPath
 
@@ -52,6 +52,10 @@ class Decoded:
     rejects: list[Reject]
     skipped: int
     feature_texts: FeatureTexts = field(default_factory=FeatureTexts)
+    skips: list[int] = field(default_factory=list)
+    """Rows that hold nothing to count, which is no fault."""
+    rejected: list[Events] = field(default_factory=list)
+    """What could be read of the rows that `finish` has rejected."""
 
     @staticmethod
     def concat(parts: Sequence["Decoded"]) -> "Decoded":
@@ -71,18 +75,21 @@ class Decoded:
             self.faults.setdefault(row, fault)
 
     def finish(self) -> None:
-        if not self.faults:
+        if not (self.faults or self.skips):
             return
+        events, good = self.events, np.ones(len(self.events), np.bool_)
+        good[[*self.faults, *self.skips]] = False
+        for row in self.skips:
+            self.faults.pop(row, None)
         self.rejects += [
             Reject(int(self.origins[row]), fault.reason, fault.detail)
             for row, fault in self.faults.items()
         ]
         self.rejects.sort()
-        good = np.ones(len(self.events), np.bool_)
-        good[list(self.faults)] = False
-        self.events = self.events.where(good)
-        self.origins = self.origins[good]
-        self.faults = {}
+        self.rejected.append(events[np.array(list(self.faults), np.int64)])
+        self.events, self.origins = events.where(good), self.origins[good]
+        self.skipped += len(self.skips)
+        self.faults, self.skips = {}, []
 
 
 class Decoder:
@@ -105,7 +112,8 @@ class Decoder:
             self._features = FeatureReader(fields.features, settings.limits)
         self._active = active_fields(fields, settings)
         self._documents = DocumentReader(self._new_parser(), envelope, settings.limits)
-        self._columns = ColumnReader(fields, settings)
+        self._times = TimeReader(settings.history.zone, source.date_order)
+        self._columns = ColumnReader(fields, settings, self._times)
 
     @property
     def is_narrowed(self) -> bool:
@@ -149,7 +157,7 @@ class Decoder:
         `leeway` is how many seconds later than `arrival` the true time may be.
         """
         if self._columns.size > _FORGET_AFTER_BYTES:
-            self._columns = ColumnReader(self._fields, self._settings)
+            self._columns = ColumnReader(self._fields, self._settings, self._times)
         every = range(len(batch.messages))
         starts = every[::_PART] or [0]
         texts = FeatureTexts()
@@ -220,6 +228,11 @@ def _with_envelope_keys(source: Source) -> Fields:
 
 def _one_field_a_path(fields: Fields, settings: Settings) -> Fields:
     """What a producer calls the prediction may be a score, and the other way round."""
+    for name in ("prediction", "score", "probabilities"):
+        if isinstance(fields.label, str) and getattr(fields, name) == fields.label:
+            # Nothing is scored against itself. A default gives way to what was named.
+            displaced = name if "label" in fields.model_fields_set else "label"
+            fields = fields.model_copy(update={displaced: _NOWHERE})
     if fields.prediction == fields.score and "score" not in fields.model_fields_set:
         return fields.model_copy(update={"score": _NOWHERE})
     has_threshold = any(own.threshold is not None for own in settings.every_model)

@@ -1,4 +1,4 @@
-"""Predictions and scores that an event gives only indirectly.
+"""Predictions and scores that an event gives only indirectly, and answers that it lacks.
 
 A score leaves here as the model's `score_of` says that scores are, and is made the positive class's
 only when it is counted. So a change of that setting also holds for what a join has stored.
@@ -14,12 +14,13 @@ import numpy as np
 from monitor.events import probabilities
 from monitor.events.batch import Reason, Rejected
 from monitor.events.codebooks import Faults, as_json
-from monitor.events.columns import Column, Events, Value
+from monitor.events.columns import Column, Events, Role, Value
 from monitor.events.documents import Documents
 from monitor.events.paths import values_at
 from monitor.events.readers import are_joined
-from monitor.events.spread import classes_of
-from monitor.names import DEFAULT_MODEL
+from monitor.events.spread import SpreadProbabilities, classes_of
+from monitor.events.steps import has_path
+from monitor.names import DEFAULT_MODEL, UNANSWERED, is_blank
 from monitor.settings import Fields, ModelSettings, Settings, Source
 
 _DIGITS = {"0", "1"}
@@ -39,6 +40,7 @@ class Answering(Protocol):
     single_label: ClassVar[bool]
     ranks_classes: ClassVar[bool]
     takes_sets: ClassVar[bool]
+    needs_prediction: ClassVar[bool]
     settings: ModelSettings
     positive: str
 
@@ -69,11 +71,53 @@ class Deriver:
         self._has_bare_answers = is_served and "prediction" not in source.fields.model_fields_set
         self._fields, self._task_of, self._settings = fields, task_of, settings
         self._column_classes = classes_of(columns) if isinstance(columns, list) else []
+        self._spread = SpreadProbabilities.of(columns)
         models = settings.every_model
         self._has_thresholds = any(model.threshold is not None for model in models)
         self._has_sets = any(model.task in ("multilabel", "set") for model in models)
 
     def complete(
+        self, events: Events, documents: Documents, faults: Faults, look_at_predictions: bool
+    ) -> Events:
+        events = self._derived(events, documents, faults, look_at_predictions)
+        return (
+            events
+            if events.prediction.present.all()
+            else self._with_unanswered(events, documents, faults)
+        )
+
+    def _with_unanswered(self, events: Events, documents: Documents, faults: Faults) -> Events:
+        """With a join, an empty prediction is the half of a row that has not come yet."""
+        is_joined = are_joined(self._settings, events.model, events.prediction)
+        empty = np.flatnonzero(
+            ~events.prediction.present & ~is_joined & (events.role == Role.EVENT)
+        )
+        rows = [
+            row
+            for row, task in zip(empty.tolist(), self._tasks(events[empty]), strict=True)
+            if row not in faults
+            and task.needs_prediction
+            and self._has_answer_field(task, documents.whole(row))
+        ]
+        if not rows:
+            return events
+        scores = events.score.copy()
+        scores[rows] = np.nan
+        predictions = events.prediction.replaced(np.array(rows), [UNANSWERED] * len(rows))
+        return replace(events, prediction=predictions, score=scores)
+
+    def _has_answer_field(self, task: Answering, document: dict[str, Any]) -> bool:
+        """Whether the document has any field that would have given the prediction."""
+        fields = self._fields
+        paths = [fields.prediction, None if task.settings.threshold is None else fields.score]
+        paths += (
+            self._spread.columns(document) if self._spread else [str(fields.probabilities or "")]
+        )
+        return bool(document) and any(
+            has_path(document, path) for path in paths if path and isinstance(path, str)
+        )
+
+    def _derived(
         self, events: Events, documents: Documents, faults: Faults, look_at_predictions: bool
     ) -> Events:
         vectors = self._vectors(events, documents)
@@ -119,7 +163,7 @@ class Deriver:
                 found = {row: own for row, own in enumerate(scores) if has_parts(own)}
         if isinstance(path := self._fields.probabilities, str):
             given = enumerate(values_at(documents, path))
-            found |= {row: own for row, own in given if own not in (None, "")}
+            found |= {row: own for row, own in given if not _is_empty(own)}
         return found
 
     def _answer(self, task: Answering, given: Answer, vector: Any) -> Answer:
@@ -176,6 +220,10 @@ class Deriver:
             label=_emptied(events.label, no_truth),
             prediction=_emptied(events.prediction, no_answer),
         )
+
+
+def _is_empty(raw: Any) -> bool:
+    return is_blank(raw) if isinstance(raw, str) else raw is None or raw != raw or raw in ([], {})
 
 
 def _emptied(column: Column[Value], rows: list[int]) -> Column[Value]:

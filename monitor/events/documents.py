@@ -28,6 +28,19 @@ class Documents:
     rejects: list[Reject] = field(default_factory=list)
     skipped: int = 0
     """Tombstones, and envelopes with no event in them."""
+    parsed: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """By row, those that were parsed whole."""
+
+    def whole(self, row: int) -> dict[str, Any]:
+        """Unlike `values`, it tells a null from a key that is not there."""
+        if row in self.parsed:
+            return self.parsed[row]
+        message = self.batch.messages[self.origins[row]]
+        assert isinstance(message, bytes)
+        with suppress(Rejected):
+            return parse_object(message)
+        # It is damaged in a key that the quick parser skipped.
+        return {}
 
 
 class DocumentReader:
@@ -56,6 +69,7 @@ class DocumentReader:
             else:
                 next(remaining)
             for document in self._read_slowly(documents, part[done], messages[done]):
+                documents.parsed[len(rows)] = document
                 rows.append(parser.row(document))
                 origins.append(part[done : done + 1])
                 misses += 1

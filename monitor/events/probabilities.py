@@ -7,7 +7,7 @@ from typing import Any
 from monitor.events.batch import Reason, Rejected
 from monitor.events.columns import Value
 from monitor.events.literals import may_be_literal, structure
-from monitor.names import class_name
+from monitor.names import class_name, is_blank
 
 # An object, or a list that starts with a number and has a fraction.
 _SIGNS = re.compile(r"[a-z.(\[\s]*+(\{|-?[0-9.][^'\"]*?[.e])")
@@ -15,7 +15,9 @@ _ROUNDING = 0.02
 
 
 def is_structure(raw: Any) -> bool:
-    return isinstance(raw, list | dict) or (isinstance(raw, str) and may_be_literal(raw))
+    if isinstance(raw, str):
+        return may_be_literal(raw) and not is_blank(raw)
+    return isinstance(raw, list | dict)
 
 
 def may_be_probabilities(value: Value) -> bool:

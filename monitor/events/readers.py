@@ -20,8 +20,9 @@ from monitor.events.ood import ood_scores
 from monitor.events.paths import values_at
 from monitor.events.probabilities import is_structure, may_be_probabilities
 from monitor.events.segments import SegmentReader
-from monitor.events.times import parse_times
-from monitor.names import DEFAULT_MODEL, are_plain, class_name, plain_name
+from monitor.events.steps import all_none
+from monitor.events.times import TimeReader
+from monitor.names import DEFAULT_MODEL, are_plain, class_name, is_blank
 from monitor.settings import Settings
 from monitor.settings.fields import EVENT_FIELDS, FieldKind, Fields
 
@@ -52,9 +53,9 @@ def are_joined(settings: Settings, models: Column[str], predictions: Column[Valu
 class ColumnReader:
     """Reads the active fields of one source, and remembers the codes of the names it has seen."""
 
-    def __init__(self, fields: Fields, settings: Settings) -> None:
+    def __init__(self, fields: Fields, settings: Settings, times: TimeReader) -> None:
         self._fields, self._limit = fields, settings.limits.name_length
-        self._settings = settings
+        self._settings, self._times = settings, times
         active = active_fields(fields, settings)
         # A row keeps its first fault, so this order decides the reason for a reject.
         self._order = sorted(
@@ -105,11 +106,11 @@ class ColumnReader:
             case FieldKind.FLAG:
                 return flags(values)
             case FieldKind.TIME:
-                return np.full(len(values), np.nan) if _all_none(values) else parse_times(values)
+                return np.full(len(values), np.nan) if all_none(values) else self._times.all(values)
             case FieldKind.ANSWER:
                 return self._answers.column(values, faults)
             case FieldKind.NAME:
-                if _all_none(values):
+                if all_none(values):
                     return Column.empty(len(values))
                 return self._names[name].column(values, faults)
             case FieldKind.ID:
@@ -129,17 +130,9 @@ class ColumnReader:
 
 
 def flags(values: list[Any]) -> Bools:
-    if _all_none(values):
+    if all_none(values):
         return np.zeros(len(values), np.bool_)
     return np.array([isinstance(value, str | int) and class_name(value) == "1" for value in values])
-
-
-def _all_none(values: list[Any]) -> bool:
-    return not values or (values[0] is None and values.count(None) == len(values))
-
-
-def _is_blank(text: str) -> bool:
-    return (plain_name(text) or "").lower() in ("", "n/a", "na", "none", "-")
 
 
 def _numbers(name: str, values: list[Any], faults: Faults) -> Floats:
@@ -150,7 +143,7 @@ def _numbers(name: str, values: list[Any], faults: Faults) -> Floats:
     numbers = np.full(len(values), np.nan)
     for row, value in enumerate(values):
         try:
-            if value is not None and not (isinstance(value, str) and _is_blank(value)):
+            if value is not None and not (isinstance(value, str) and is_blank(value)):
                 numbers[row] = float(value)
         except (TypeError, ValueError, OverflowError):
             # A score that has parts is left for the deriver to read.

@@ -11,9 +11,10 @@ from monitor.events.batch import Reason, Rejected
 from monitor.events.codebooks import Codebook, Faults, checked_name, segment_value
 from monitor.events.columns import Column
 from monitor.events.documents import Documents
+from monitor.events.literals import structure
 from monitor.events.paths import values_at
 from monitor.events.steps import steps
-from monitor.names import VERSION, class_name, plain_name
+from monitor.names import VERSION, class_name, is_blank, plain_name
 from monitor.settings import Fields, Settings
 from monitor.settings.fields import FieldPath
 
@@ -63,7 +64,7 @@ class SegmentReader:
             found = documents.segments
         else:
             assert isinstance(self._fields.segments, str)
-            objects = values_at(documents, self._fields.segments)
+            objects = list(values_at(documents, self._fields.segments))
             keys = self._keys(objects, faults)
             if len(keys) > self._settings.limits.segments:
                 keys, extra = [], self._pack(objects, columns, faults)
@@ -93,12 +94,14 @@ class SegmentReader:
         return book.codes(values, faults)
 
     def _keys(self, objects: list[Any], faults: Faults) -> list[str]:
-        """The keys of all the objects. Whatever is not an object is replaced by an empty one."""
+        """The keys of all the objects. Text is parsed, and what is no object becomes empty."""
         if set(map(type, objects)) != {dict}:
             for row, value in enumerate(objects):
                 if not isinstance(value, dict):
-                    objects[row] = _NO_SEGMENTS
-                    if value and value == value:
+                    objects[row] = (
+                        found if type(found := structure(value)) is dict else _NO_SEGMENTS
+                    )
+                    if objects[row] is _NO_SEGMENTS and value and not is_blank(str(value)):
                         fault = Rejected(Reason.BAD_SEGMENTS, "segments must be an object")
                         faults.setdefault(row, fault)
         return sorted(set().union(*objects))

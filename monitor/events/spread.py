@@ -10,7 +10,9 @@ from typing import Any
 from monitor.events.batch import Record
 from monitor.events.envelopes import Envelope
 from monitor.events.envelopes.parts import Document
+from monitor.events.literals import structure
 from monitor.events.steps import value_in
+from monitor.names import is_blank
 
 GATHERED = "$probabilities"
 _WORD = re.compile(r"[^\W\d_]+|\d+|.")
@@ -73,7 +75,7 @@ class SpreadProbabilities:
             return found if any(own is not None for own in found) else None
         holder, pattern = document, self.paths
         parent, dot, last = pattern.rpartition(".")
-        if dot and isinstance(inner := value_in(document, parent), dict):
+        if dot and isinstance(inner := structure(value_in(document, parent)), dict):
             holder, pattern = inner, last
         named = {name: _number(holder[key]) for name, key in matching(pattern, holder).items()}
         # In a table of several models, each leaves the others' classes empty.
@@ -83,5 +85,5 @@ class SpreadProbabilities:
 def _number(raw: Any) -> Any:
     if isinstance(raw, str):
         with suppress(ValueError):
-            return float(raw) if raw.strip() else None
+            return None if is_blank(raw) else float(raw)
     return raw

@@ -1,23 +1,29 @@
-"""Timestamps to epoch seconds: ISO 8601 and its common spellings, or epoch s, ms, µs or ns."""
+"""The one reading of a time, for every source: epoch s, ms, µs or ns, ISO 8601, or a spelled date.
+
+A date with no time is the start of that day in the history's zone, and a time with no zone is UTC.
+"""
 
 import math
 import re
-from datetime import UTC, date, datetime
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, tzinfo
 from typing import Any
 
 import numpy as np
 
 from monitor.arrays import Floats
-from monitor.names import plain_name
+from monitor.events.spellings import COMPACT, read_date
+from monitor.names import is_blank
+from monitor.settings.sources import DateOrder
 
 BAD = -math.inf
 """What an unreadable time becomes. A missing one is NaN."""
 _EARLIEST, _LATEST = -62_000_000_000, 253_000_000_000
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d+)?")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?")
-_ZONE_NOTE = re.compile(r"\s*\[[\w/+-]+\]$")
-_UTC = re.compile(r"\s*(UTC|GMT|Z)(?=$|[+-])")
+# `fromisoformat` would take a date's offset for its time, and 10.30 for ten o'clock.
+_ISO_WITH_TIME = re.compile(r"\d{4}-.{5}(?![-+]\d\d:?\d\d$|.\d\d[.,]).")
 _LAYOUT = re.compile(rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d|)\n")
 
 
@@ -31,77 +37,82 @@ def to_the_minute(iso_time: str) -> str:
     return iso_time[:16].replace("T", " ")
 
 
-def parse_time(value: Any) -> float:
-    if isinstance(value, str):
-        return _parse_text(value)
-    if isinstance(value, datetime):
-        return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
-    if isinstance(value, int | float) and not isinstance(value, bool):
+@dataclass(frozen=True)
+class TimeReader:
+    """Gives epoch seconds."""
+
+    zone: tzinfo = UTC
+    order: DateOrder | None = None
+    """Without it, a date such as 01/02/2026 is `BAD`."""
+
+    def one(self, value: Any) -> float:
+        if isinstance(value, str):
+            return self._text(value.strip())
+        if isinstance(value, datetime):
+            return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+        if isinstance(value, date):
+            return datetime.combine(value, time(), self.zone).timestamp()
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return self._number(value)
+        return math.nan if value is None else BAD
+
+    def _number(self, value: float) -> float:
         if abs(value) >= 1e20:
             return BAD
+        if COMPACT.fullmatch(digits := str(value).removesuffix(".0")) and (
+            spelled := read_date(digits)
+        ):
+            return self.one(spelled.under(None))
         # Each unit's plausible dates, 1973 to 5138, lie a factor of 1,000 apart.
         unit = next((unit for unit in (1e9, 1e6, 1e3) if abs(value) >= 1e8 * unit), 1)
         return BAD if value / unit < _EARLIEST else value / unit
-    return math.nan if value is None else BAD
 
+    def _text(self, text: str) -> float:
+        if _ISO_WITH_TIME.match(text):
+            with suppress(ValueError):
+                return self.one(datetime.fromisoformat(text))
+        if _NUMBER.fullmatch(text):
+            return self._number(float(text))
+        if is_blank(text):
+            return math.nan
+        moment = (spelled := read_date(text)) and spelled.under(self.order)
+        return self.one(moment) if moment else BAD
 
-def _parse_text(text: str) -> float:
-    try:
-        if "-" in text:
-            return parse_time(datetime.fromisoformat(text))
-    except ValueError:
-        pass
-    if (name := plain_name(text)) is None or name == "NaT":
-        return math.nan
-    if _COMPACT_DATE.fullmatch(name):
-        name = f"{name[:8]}T{name[8:] or '00'}"
-    elif _NUMBER.fullmatch(name):
-        return parse_time(float(name))
-    name = _UTC.sub("+00:00", _ZONE_NOTE.sub("", name).upper().replace("/", "-"))
-    name = re.sub(r"\s+(?=[+-]\d)", "", name)
-    name = re.sub(r"\+00:00(?=[+-])|(?<=\+0000)\+00:00", "", name)
-    try:
-        return parse_time(datetime.fromisoformat(name))
-    except ValueError:
-        return BAD
-
-
-def parse_times(values: list[Any]) -> Floats:
-    if len(values) > 32 and (times := _parse_together(values)) is not None:
-        return times
-    if None not in values:
-        return np.fromiter(map(parse_time, values), np.float64, len(values))
-    rows = [row for row, value in enumerate(values) if value is not None]
-    times = np.full(len(values), np.nan)
-    times[rows] = parse_times([values[row] for row in rows])
-    return times
-
-
-def _parse_together(values: list[Any]) -> Floats | None:
-    """The usual batches as array arithmetic; None for anything that needs a closer look."""
-    if not isinstance(values[0], str):
-        return _parse_numbers(values) if set(map(type, values)) <= {int, float} else None
-    try:
-        text = np.frombuffer(("\n".join(values) + "\n").encode("ascii"), np.uint8)
-    except (TypeError, UnicodeEncodeError):
-        return None
-    width = len(values[0]) + 1
-    if len(text) == width * len(values):
-        times = _parse_rows(text.reshape(-1, width))
-        # A line break inside a value fails the layout, so these rows are the values.
-        if times is not None:
+    def all(self, values: list[Any]) -> Floats:
+        if len(values) > 32 and (times := self._together(values)) is not None:
             return times
-    # Writers that trim zeros from the fraction give a few lengths.
-    lengths = np.fromiter(map(len, values), np.int64, len(values)) + 1
-    if len(widths := np.unique(lengths)) > 12 or widths[-1] > 40:
-        return None
-    starts, result = lengths.cumsum() - lengths, np.empty(len(values))
-    for width in widths.tolist():
-        rows = np.flatnonzero(lengths == width)
-        if (times := _parse_rows(text[starts[rows, None] + np.arange(width)])) is None:
-            times = np.array([parse_time(values[row]) for row in rows.tolist()])
-        result[rows] = times
-    return result
+        if None not in values:
+            return np.fromiter(map(self.one, values), np.float64, len(values))
+        rows = [row for row, value in enumerate(values) if value is not None]
+        times = np.full(len(values), np.nan)
+        times[rows] = self.all([values[row] for row in rows])
+        return times
+
+    def _together(self, values: list[Any]) -> Floats | None:
+        """The usual batches as array arithmetic; None for anything that needs a closer look."""
+        if not isinstance(values[0], str):
+            return _parse_numbers(values) if set(map(type, values)) <= {int, float} else None
+        try:
+            text = np.frombuffer(("\n".join(values) + "\n").encode("ascii"), np.uint8)
+        except (TypeError, UnicodeEncodeError):
+            return None
+        width = len(values[0]) + 1
+        if len(text) == width * len(values):
+            times = _parse_rows(text.reshape(-1, width))
+            # A line break inside a value fails the layout, so these rows are the values.
+            if times is not None:
+                return times
+        # Writers that trim zeros from the fraction give a few lengths.
+        lengths = np.fromiter(map(len, values), np.int64, len(values)) + 1
+        if len(widths := np.unique(lengths)) > 12 or widths[-1] > 40:
+            return None
+        starts, result = lengths.cumsum() - lengths, np.empty(len(values))
+        for width in widths.tolist():
+            rows = np.flatnonzero(lengths == width)
+            if (times := _parse_rows(text[starts[rows, None] + np.arange(width)])) is None:
+                times = np.array([self.one(values[row]) for row in rows.tolist()])
+            result[rows] = times
+        return result
 
 
 def _parse_numbers(values: list[Any]) -> Floats | None:
@@ -110,7 +121,8 @@ def _parse_numbers(values: list[Any]) -> Floats | None:
     except OverflowError:
         return None
     for unit in (1, 1e3, 1e6, 1e9):
-        if 1e8 * unit <= numbers.min() and numbers.max() < 1e11 * unit:
+        # Outside these, a number may be a date that is run together.
+        if 3e8 * unit <= numbers.min() and numbers.max() < 1e10 * unit:
             return numbers / unit
     return None
 
@@ -141,10 +153,10 @@ def _parse_rows(rows: Any) -> Floats | None:
     dates, which = np.unique(day, return_inverse=True) if len(day) > 1 else (day, 0)
     try:
         days = [date(d // 10000, d // 100 % 100, d % 100).toordinal() for d in dates.tolist()]
-        midnight = parse_time(datetime.fromisoformat(f"1970-01-01T00:00{layout[2].decode()}"))
+        midnight = datetime.fromisoformat(f"1970-01-01T00:00{layout[2].decode() or 'Z'}")
     except ValueError:
         return None
     seconds = (np.array(days)[which] - _EPOCH_DAY) * 86400 + hour * 3600 + minute * 60 + second
     places = range(*layout.span(1))[:6]
-    times = (seconds + midnight) + number(*places) / 10 ** len(places)
+    times = (seconds + midnight.timestamp()) + number(*places) / 10 ** len(places)
     return np.broadcast_to(times, len(rows)).astype(np.float64)

@@ -1,7 +1,7 @@
 """The messages in the body of an HTTP request."""
 
-import codecs
 import io
+import json
 from contextlib import suppress
 
 import msgspec
@@ -9,7 +9,7 @@ import msgspec
 from monitor.events.batch import Message
 from monitor.files.jsonlog import layout, split_documents
 from monitor.files.reading import Diagnostics
-from monitor.files.text import MARK_DAMAGE, WIDE_MARKS, as_utf8
+from monitor.files.text import MARK_DAMAGE, as_utf8
 
 _ONE = msgspec.json.Decoder(msgspec.Raw)
 _MANY = msgspec.json.Decoder(list[msgspec.Raw])
@@ -17,9 +17,7 @@ _MANY = msgspec.json.Decoder(list[msgspec.Raw])
 
 def split_body(body: bytes) -> list[Message]:
     """One JSON object, an array or JSON Lines. An invalid event does not cost the others."""
-    if body.startswith(WIDE_MARKS):
-        body = as_utf8(body.decode("utf-16", MARK_DAMAGE))
-    body = body.removeprefix(codecs.BOM_UTF8).strip()
+    body = as_utf8(body.decode(json.detect_encoding(body), MARK_DAMAGE)).strip()
     with suppress(ValueError, RecursionError, msgspec.DecodeError):
         if body.startswith(b"["):
             return [bytes(item) for item in _MANY.decode(body)]

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from monitor.files.numbers import NO_VALUE, PLAIN
+from monitor.files.numbers import PLAIN
 from monitor.files.reading import Diagnostics, quoted
+from monitor.names import class_name, is_blank
 
 _TRUE = ("true", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar")
 _FALSE = ("false", "falsch", "faux", "falso", "onwaar")
 _BOOLEANS = dict.fromkeys(_TRUE, "1") | dict.fromkeys(_FALSE, "0")
 _WHOLE_WITH_COMMA = re.compile(r"(-?[0-9]+),0+")
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!)")
 
 
 class ClassColumn:
@@ -22,13 +22,16 @@ class ClassColumn:
     def __init__(self, column: str, sample: list[Any], diagnostics: Diagnostics) -> None:
         self._column = column
         self._diagnostics = diagnostics
-        cells = {cell.strip().lower() for cell in sample if isinstance(cell, str)}
-        cells = {cell for cell in cells if not NO_VALUE.fullmatch(cell)}
+        cells = {str(cell).strip().lower() for cell in sample}
+        cells = {cell for cell in cells if not is_blank(cell)}
         self._booleans = bool(cells) and cells <= _BOOLEANS.keys()
         self._commas = bool(cells) and all(map(_WHOLE_WITH_COMMA.fullmatch, cells))
         numbers = bool(cells) and all(map(PLAIN.fullmatch, cells))
         self._numeric = numbers or self._booleans or self._commas
         self._known: dict[str, str | None] = {}
+
+    def needs(self, value: Any) -> bool:
+        return isinstance(value, str) and class_name(self._read(value)) != class_name(value)
 
     def convert(self, value: Any, line: int) -> Any:
         if not isinstance(value, str) or len(value) > 20:
@@ -36,14 +39,15 @@ class ClassColumn:
         if value not in self._known:
             if len(self._known) > 10_000:
                 self._known.clear()
-            self._known[value] = self._read(value, line)
+            self._known[value] = self._read(value)
+            if self._known[value] is None:
+                said = f"read {quoted(value.strip())} in {quoted(self._column)} as no value"
+                self._diagnostics.note(said, line, kind=f"no value in {self._column}")
         return self._known[value]
 
-    def _read(self, value: str, line: int) -> str | None:
+    def _read(self, value: str) -> str | None:
         text = value.strip()
-        if text and (NO_VALUE if self._numeric else _SPREADSHEET_ERROR).fullmatch(text):
-            said = f"read {quoted(text)} in {quoted(self._column)} as no value"
-            self._diagnostics.note(said, line, kind=f"no value in {self._column}")
+        if text and self._numeric and is_blank(text):
             return None
         if self._commas and (whole := _WHOLE_WITH_COMMA.fullmatch(text)):
             return whole[1]

@@ -1,14 +1,17 @@
 """Which of a file's columns or keys holds each field."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
+from monitor.events.literals import structure
 from monitor.events.probabilities import are_probabilities, is_structure, unboxed
 from monitor.events.segments import segment_paths
 from monitor.events.spread import matching
+from monitor.events.steps import cuts, value_in
 from monitor.files.names import (
+    COUNTS,
     ESSENTIAL,
     KIN,
     class_pattern,
@@ -19,8 +22,8 @@ from monitor.files.names import (
     position,
     sounds_like_a_score,
 )
-from monitor.files.numbers import NO_VALUE
 from monitor.files.reading import ReadOptions, quoted
+from monitor.names import is_blank
 from monitor.settings import Constant, Fields
 from monitor.settings.fields import EVENT_FIELDS, FieldKind
 
@@ -33,9 +36,8 @@ _FLAGGED = (*_SIDES, "time", "score")
 class ColumnResolver:
     """Resolves `fields` against one file.
 
-    `nested` has the keys inside each column that holds objects. `complete` says that there are
-    no other names and that they have an order, as in a table. With `join`, a file may hold only
-    predictions or only labels.
+    `complete` says that there are no other names and that they have an order, as in a table. With
+    `join`, a file may hold only predictions or only labels.
 
     `resolve` is called once. Fields that the user named are placed first, so a usual name never
     takes a column from them.
@@ -44,16 +46,17 @@ class ColumnResolver:
     def __init__(
         self,
         names: list[str],
-        nested: Mapping[str, Collection[str]],
+        sample: Sequence[Mapping[str, Any]],
         options: ReadOptions,
         *,
         complete: bool,
-        sample: Sequence[Mapping[str, Any]] = (),
     ) -> None:
         self._keys = column_keys(names)
-        self._name_of = dict(zip(self._keys, names, strict=True))
-        self._names = [key for key in self._keys if self._name_of[key]]
-        self._nested, self._sample = nested, sample
+        known = set(map(folded, names))
+        self._from_path = {k: v for k, v in options.path_columns.items() if folded(k) not in known}
+        self._name_of = dict(zip(self._keys, names, strict=True)) | {k: k for k in self._from_path}
+        self._names = [key for key, name in self._name_of.items() if name]
+        self._sample = sample[:200]
         self._diagnostics = options.diagnostics
         self._complete = complete
         self._partial = options.settings.join is not None
@@ -93,12 +96,18 @@ class ColumnResolver:
         for field in _SIDES:
             if field not in given:
                 self._check_rivals(field)
+        self._check_unread(found)
         if self._complete:
             self._check(found)
         changes = {**self._displaced, **found, "segments": segments}
         return fields.model_copy(
             update={key: path for key, path in changes.items() if path != getattr(fields, key)}
         )
+
+    @property
+    def added(self) -> dict[str, str]:
+        """The columns from the file's path that some field reads."""
+        return {key: value for key, value in self._from_path.items() if key in self.used}
 
     def check_twins(self, row: Mapping[str, Any], line: int) -> None:
         for twin, first in self.twins.items():
@@ -118,9 +127,15 @@ class ColumnResolver:
         if self._missing and not (self._partial and usable):
             raise self._diagnostics.refusal(self._missing[0])
         if not usable:
-            raise self._diagnostics.refusal(
-                f"no header names a prediction or a label (found {listed(self._keys)}); "
+            advice = (
                 "name the columns with --prediction and --label, or give their positions from 1"
+            )
+            if len(self._keys) == 1:
+                advice = (
+                    "put the predictions and the labels side by side in one file, under a header"
+                )
+            raise self._diagnostics.refusal(
+                f"no header names a prediction or a label (found {listed(self._keys)}); {advice}"
             )
         if not self._partial and found.keys() & ESSENTIAL == {"label"} and not self._has_claims:
             advice = "name it with --prediction, or set `join` if the predictions are elsewhere"
@@ -139,6 +154,16 @@ class ColumnResolver:
                 f"no column of labels was recognized (found {listed(self._keys)}); "
                 "name one with --label"
             )
+
+    def _check_unread(self, found: dict[str, Any]) -> None:
+        answers = [found.get(field) for field in ("prediction", "score", "probabilities")]
+        if "label" in found and found["label"] in answers and not self._has_claims:
+            said = f"{quoted(found['label'])} is named as both the truth and the model's answer"
+            raise self._diagnostics.refusal(f"{said}, and would be scored against itself")
+        for key in () if "weight" in found else self._names:
+            if folded(key) in COUNTS and key not in self.used:
+                said = f"each row counts once; if {quoted(key)} says how many events it stands for"
+                self._diagnostics.note(f"{said}, name that in `fields.weight`")
 
     def _check_rivals(self, field: str) -> None:
         """Speaks up when a column has the field's own name and another has a usual one."""
@@ -190,10 +215,11 @@ class ColumnResolver:
         if self._complete and at is not None and -len(self._keys) <= at < len(self._keys):
             self.used.add(self._keys[at])
             return self._keys[at]
-        for column in self._nested:
-            if path.casefold().startswith(f"{column.casefold()}."):
+        by_case = {name.casefold(): name for name in self._names}
+        for key, rest in cuts(path):
+            if rest and (column := by_case.get(key.casefold())) and not self._is_plain(column):
                 self.used.add(column)
-                return column + path[len(column) :]
+                return path if column == key else f"{column}.{rest}"
         by_fold = {folded(name): name for name in self._names}
         nearest = get_close_matches(folded(path), by_fold, n=1, cutoff=0)
         advice = f"; the nearest is {quoted(by_fold[nearest[0]])}" if nearest else ""
@@ -204,9 +230,14 @@ class ColumnResolver:
 
     def _named(self, path: str, what: str) -> str | None:
         exact = [key for key in self._names if self._name_of[key] == path]
-        if exact or ("." in path and path.split(".")[0] in self._nested):
+        if exact or any(key in self._names and not self._is_plain(key) for key, _ in cuts(path)):
             return self._only(exact, what)
         return self._only([key for key in self._names if self._fold(key) == folded(path)], what)
+
+    def _is_plain(self, key: str) -> bool:
+        """Whether the sample has values in the column, and no list or object among them."""
+        cells = [row[key] for row in self._sample if not is_blank(str(row.get(key)))]
+        return bool(cells) and all(structure(cell) is None for cell in cells)
 
     def _fold(self, key: str) -> str:
         return folded(self._name_of[key])
@@ -220,6 +251,7 @@ class ColumnResolver:
             return name
         free = [key for key in self._names if key not in taken]
         kin = [key for key in free if self._fold(key) in KIN[field]]
+        kin = [key for key in kin if key not in self._from_path] or kin
         if field == "score" and not kin:
             # These names are less sure, so two of them are left alone.
             kin = [key for key in free if sounds_like_a_score(self._name_of[key])]
@@ -247,7 +279,9 @@ class ColumnResolver:
         for name, path in paths.items():
             if isinstance(path, str) and folded(path) not in present:
                 flat = folded(f"segments{path}") in present
-                if flat or path in self._nested.get("segments", ()):
+                if flat or any(
+                    value_in(row, f"segments.{path}") is not None for row in self._sample
+                ):
                     path = f"segments.{path}"
             column = self._given(path, "a segment")
             if column is not None or not self._complete:
@@ -256,7 +290,7 @@ class ColumnResolver:
 
     def _all_segments(self, wanted: str) -> Any:
         column = self._named(wanted, "the segments")
-        if column is not None and (column in self._nested or not self._complete):
+        if column is not None and not (self._complete and self._is_plain(column)):
             return column
         if column is not None and wanted != "segments":
             return {wanted: column}
@@ -270,13 +304,11 @@ class ColumnResolver:
         if flattened:
             return flattened
         if wanted == "segments":
-            return wanted
+            return wanted if column is None else DISPLACED
         return self._given(wanted, "the segments") or wanted
 
 
 def _may_be_a_score(value: Any) -> bool:
     if is_structure(value):
         return are_probabilities(unboxed(value), exclusive=True)
-    return not isinstance(value, str) or bool(
-        NO_VALUE.fullmatch(value) or re.match(r"[-0-9.]", value)
-    )
+    return not isinstance(value, str) or is_blank(value) or bool(re.match(r"[-0-9.]", value))

@@ -8,11 +8,13 @@ import copyreg
 import pickle
 import tempfile
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 from monitor.events.batch import Rejected
 from monitor.events.segments import segment_paths
 from monitor.events.spread import SpreadProbabilities
+from monitor.events.steps import follow, value_in
+from monitor.files.classes import ClassColumn
 from monitor.files.dates import DateColumn
 from monitor.files.numbers import NumberColumn
 from monitor.files.reading import MessageBatch, ReadOptions
@@ -23,51 +25,55 @@ Document = dict[str, Any]
 copyreg.pickle(Rejected, lambda rejected: (Rejected, (rejected.reason, rejected.detail)))
 
 
-class Converter(Protocol):
-    def convert(self, value: Any, line: int) -> Any: ...
-
-
 def values(documents: list[Document], path: str) -> list[Any]:
-    places = (_place(document, path) for document in documents)
-    return [holder[key] for holder, key in places if key in holder]
+    return [value for document in documents if (value := value_in(document, path)) is not None]
 
 
 class Conversions:
-    """The converters of one file's times and numbers, by path."""
+    """The converters of one file's classes, times and numbers, by path."""
 
-    def __init__(self, fields: Fields, sample: list[Document], options: ReadOptions) -> None:
-        self._sample = sample
+    def __init__(
+        self, fields: Fields, sample: list[Document], added: Document, options: ReadOptions
+    ) -> None:
+        """`added` has the columns that every row gets from the file's path."""
+        self._added, self._sample = added, [added | document for document in sample]
+        diagnostics, sample = options.diagnostics, self._sample
+        self._classes = {
+            path: ClassColumn(path, values(sample, path), diagnostics)
+            for path in (fields.label, fields.prediction)
+            if isinstance(path, str)
+        }
         self._columns: dict[str, DateColumn | NumberColumn] = {}
-        self.classes: dict[str, Converter] = {}
-        """The columns of classes, which the sample alone settles."""
         if isinstance(fields.time, str):
             times = values(sample[:500], fields.time)
-            self._columns[fields.time] = DateColumn(times, options.date_order, options.diagnostics)
+            self._columns[fields.time] = DateColumn(times, options.source.date_order, diagnostics)
         if isinstance(fields.score, str):
             fractions = all(model.score_range is None for model in options.settings.every_model)
             self._columns[fields.score] = NumberColumn(
-                fields.score, options.diagnostics, fractions=fractions
+                fields.score, diagnostics, fractions=fractions
             )
         for field in (fields.weight, fields.ood_score):
             if isinstance(field, str):
-                self._columns.setdefault(field, NumberColumn(field, options.diagnostics))
+                self._columns.setdefault(field, NumberColumn(field, diagnostics))
         if spread := SpreadProbabilities.of(fields.probabilities):
             for key in spread.columns(sample[0] if sample else ()):
-                self._columns[key] = NumberColumn(key, options.diagnostics, fractions=True)
+                self._columns[key] = NumberColumn(key, diagnostics, fractions=True)
         for key in fields.features if isinstance(fields.features, list) else ():
-            self._columns.setdefault(key, NumberColumn(key, options.diagnostics, vital=False))
+            self._columns.setdefault(key, NumberColumn(key, diagnostics, vital=False))
         for name in options.settings.bins:
             if isinstance(path := _segment_path(fields, name), str):
-                self._columns[path] = NumberColumn(path, options.diagnostics)
+                self._columns[path] = NumberColumn(path, diagnostics)
+        self._converters = self._classes | self._columns
 
     def needed(self) -> bool:
         """Whether the sample holds anything to convert."""
-        return any(
+        return bool(self._added) or any(
             any(map(column.needs, values(self._sample, path)))
-            for path, column in self._columns.items()
+            for path, column in self._converters.items()
         )
 
     def apply(self, batches: Iterator[MessageBatch]) -> Iterator[MessageBatch]:
+        batches = map(self._with_added, batches) if self._added else batches
         for batch in batches:
             if self._observe(batch):
                 yield self._converted(batch)
@@ -92,40 +98,31 @@ class Conversions:
     def _observe(self, batch: MessageBatch) -> bool:
         """Whether every row so far can be read for certain."""
         for path, column in self._columns.items():
-            for line, message in zip(*batch, strict=True):
-                if column.settled:
-                    break
-                if isinstance(message, dict):
-                    holder, key = _place(message, path)
-                    column.observe(holder.get(key), line)
+            if not column.settled:
+                for line, _, value in _cells(batch, path):
+                    column.observe(value, line)
         return not any(column.in_doubt for column in self._columns.values())
 
+    def _with_added(self, batch: MessageBatch) -> MessageBatch:
+        rows = (self._added | row if isinstance(row, dict) else row for row in batch.messages)
+        return MessageBatch(batch.lines, list(rows))
+
     def _converted(self, batch: MessageBatch) -> MessageBatch:
-        messages = list(batch.messages)
-        converters: dict[str, Converter] = {**self.classes, **self._columns}
-        for path, converter in converters.items():
-            for index, message in enumerate(messages):
-                if not isinstance(message, dict):
-                    continue
-                holder, key = (message, path) if path in message else _place(message, path)
-                if key in holder:
-                    try:
-                        holder[key] = converter.convert(holder[key], batch.lines[index])
-                    except Rejected as rejected:
-                        messages[index] = rejected
-        return MessageBatch(batch.lines, messages)
+        for path, converter in self._converters.items():
+            for line, row, value in _cells(batch, path):
+                if (converted := converter.convert(value, line)) != value:
+                    # A path finds its own key before anything nested, unless that holds None.
+                    row[path] = converted if converted is not None or path in row else "null"
+        return batch
+
+
+def _cells(batch: MessageBatch, path: str) -> Iterator[tuple[int, Document, Any]]:
+    """Each row that has a value at the path, with its line and that value."""
+    rows = [row if isinstance(row, dict) else {} for row in batch.messages]
+    found = follow(lambda key: [row.get(key) for row in rows], path)
+    return (cell for cell in zip(batch.lines, rows, found, strict=True) if cell[2] is not None)
 
 
 def _segment_path(fields: Fields, name: str) -> object:
     paths = segment_paths(fields)
     return f"{fields.segments}.{name}" if paths is None else paths.get(name)
-
-
-def _place(document: Document, path: str) -> tuple[Document, str]:
-    """The object that would hold `path`, and the key within it."""
-    while path not in document and "." in path:
-        head, rest = path.split(".", 1)
-        if not isinstance(inner := document.get(head), dict):
-            break
-        document, path = inner, rest
-    return document, path

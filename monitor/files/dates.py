@@ -1,4 +1,4 @@
-"""A column of times, rewritten as ISO 8601 where the decoder could not read it.
+"""A column of times, rewritten as ISO 8601 where only the whole column tells what one means.
 
 Whether the day or the month comes first is decided once, for the whole column: by the user, or by
 the first date that fits only one order. Until then, a date that fits several leaves the column in
@@ -6,22 +6,17 @@ doubt. A later date that contradicts a proven order stops the replay.
 """
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
-from monitor.events.batch import Reason, Rejected
-from monitor.files.numbers import NO_VALUE, plain_number
+from monitor.events.spellings import SpelledDate, read_date
+from monitor.files.numbers import PLAIN, plain_number
 from monitor.files.reading import Diagnostics, Occurrence, quoted
-from monitor.files.spellings import SpelledDate, read_date
+from monitor.names import is_blank
 
-_ISO = re.compile(
-    r"[0-9]{4}-[0-9]{2}-[0-9]{2}"
-    r"(?:[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?:Z|[-+][0-9]{2}:[0-9]{2})?)?"
-)
-# 12 and 14 digits would be epoch times before 1977 or after 2500, so those are dates run together.
-_EPOCH = re.compile(r"(?:[0-9]{9,10}|[0-9]{13}|[0-9]{15,19})(?:\.[0-9]*)?")
+_YEAR_FIRST = re.compile(r"[0-9]{4}-")
 _DOTTED = re.compile(r"\s*[0-9]{1,2}\. ?[0-9]{1,2}\. ?[0-9]{2}")
-_SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
+_SERIAL_ZERO = datetime(1899, 12, 30)
 _FIRST_SERIAL, _LAST_SERIAL = 25_569, 73_051  # 1970 to 2099
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _FIX = "--date-order dmy or mdy, or date_order under sources in the settings"
@@ -30,13 +25,13 @@ _FIX = "--date-order dmy or mdy, or date_order under sources in the settings"
 class DateColumn:
     def __init__(self, sample: list[Any], order: str | None, diagnostics: Diagnostics) -> None:
         self._diagnostics = diagnostics
-        self._given = order is not None
         self._order = order
         self._proof: Occurrence | None = None
         self._doubt: Occurrence | None = None
         numbers = [number for value in sample if (number := _number(value)) is not None]
         serials = [number for number in numbers if _FIRST_SERIAL <= number < _LAST_SERIAL]
         self._serial = len(serials) > 0.9 * len(numbers)
+        self._are_days = all(map(float.is_integer, serials))
 
     @property
     def settled(self) -> bool:
@@ -47,17 +42,11 @@ class DateColumn:
         return self._order is None and self._doubt is not None
 
     def needs(self, value: Any) -> bool:
-        if isinstance(value, str) and _is_plain(value):
-            return False
-        if isinstance(value, int | float):
-            return self._serial or (not _is_plain(str(value)) and bool(read_date(str(value))))
-        return isinstance(value, str) and (bool(read_date(value)) or _number(value) is not None)
+        is_grouped = not PLAIN.fullmatch(str(value)) and _number(value) is not None
+        return self._serial or is_grouped or _open_date(value) is not None
 
     def observe(self, value: Any, line: int) -> None:
-        if self._order or not isinstance(value, str) or _is_plain(value):
-            return
-        spelled = read_date(value)
-        if spelled is None or not spelled.order_is_open:
+        if self._order or (spelled := _open_date(value)) is None:
             return
         likely = _likely(spelled)
         if len(likely) == 1:
@@ -81,49 +70,47 @@ class DateColumn:
         )
 
     def convert(self, value: Any, line: int) -> Any:
-        if not isinstance(value, str | int | float) or _is_plain(text := str(value).strip()):
-            return value
-        if NO_VALUE.fullmatch(text):
+        if spelled := _open_date(value):
+            return self._chosen(spelled, value, line)
+        if is_blank(text := str(value).strip()):
             return None
-        if (spelled := read_date(text)) is not None:
-            return self._chosen(spelled, text, line).isoformat()
-        if (number := _number(text)) is None:
+        is_plain = _YEAR_FIRST.match(text) or (text.isdigit() and not self._serial)
+        if is_plain or (number := _number(value)) is None:
             return value
         if self._serial and _FIRST_SERIAL <= number < _LAST_SERIAL:
             self._diagnostics.note(
                 f"read {text} as a spreadsheet's serial date", line, kind="serial"
             )
-            return _from_serial(number, text).isoformat()
+            moment = _from_serial(number, text)
+            return (moment.date() if self._are_days and number % 1 == 0 else moment).isoformat()
         if re.search(r"[.,][0-9]{1,6}E\+", text):
             self._diagnostics.note(
                 f"a spreadsheet has rounded times to {text}", line, kind="rounded"
             )
-        return number
+        return value if PLAIN.fullmatch(text) else number
 
-    def _chosen(self, spelled: SpelledDate, text: str, line: int) -> datetime:
-        if not spelled.order_is_open or self._order is None:
-            return next(iter(spelled.readings.values()))
-        if self._order in spelled.readings:
-            if spelled.short_year and not self._given:
-                moment = spelled.readings[self._order]
-                read = f"read {quoted(text)} as {moment.date()}; --date-order changes that"
-                self._diagnostics.note(read, line, kind="short year")
-            return spelled.readings[self._order]
-        if self._proof is None:
-            raise Rejected(Reason.BAD_TIME, f"not a date with the {_ORDERS[self._order]}")
-        raise self._diagnostics.refusal(
-            f"{quoted(text)} cannot have the {_ORDERS[self._order]}, as "
-            f"{quoted(self._proof.value)} on line {self._proof.line} has; "
-            f"spell all dates one way, or choose with {_FIX}",
-            line,
-        )
+    def _chosen(self, spelled: SpelledDate, text: str, line: int) -> str:
+        moment = spelled.under(self._order or next(iter(spelled.readings)))
+        if moment is None and self._proof:
+            raise self._diagnostics.refusal(
+                f"{quoted(text)} cannot have the {_ORDERS[str(self._order)]}, as "
+                f"{quoted(self._proof.value)} on line {self._proof.line} has; "
+                f"spell all dates one way, or choose with {_FIX}",
+                line,
+            )
+        if moment and spelled.short_year and self._proof:
+            read = f"read {quoted(text)} as {moment:%Y-%m-%d}; --date-order changes that"
+            self._diagnostics.note(read, line, kind="short year")
+        return moment.isoformat() if moment else text
 
 
-def _is_plain(text: str) -> bool:
-    return bool(_ISO.fullmatch(text) or _EPOCH.fullmatch(text))
+def _open_date(value: Any) -> SpelledDate | None:
+    """A date whose spelling does not say whether the day or the month comes first."""
+    spelled = read_date(value) if isinstance(value, str) and not _YEAR_FIRST.match(value) else None
+    return spelled if spelled and spelled.order_is_open else None
 
 
-def _likely(spelled: SpelledDate) -> dict[str, datetime]:
+def _likely(spelled: SpelledDate) -> dict[str, date]:
     """A two-digit year is taken to come first only when nothing else fits."""
     return {key: at for key, at in spelled.readings.items() if key != "ymd"} or spelled.readings
 

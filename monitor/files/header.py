@@ -18,7 +18,7 @@ from monitor.settings import Fields
 
 _SEPARATORS = ",;\t| "
 _TITLE_LINES = 100
-_WRAPPED_LINES = 20
+_WRAPPED_LINES = 1000
 _DECLARED = re.compile(r""""?sep=([^"'\\])"?[,;\t ]*""", re.IGNORECASE)
 # A line of YAML, or one with JSON in it, names a field too, but is no header.
 _KEY_AND_VALUE = re.compile(r"""[-\s]*"?\w+"?:( [^,;\t|]*,?)?$|[^{]*+\{\s*["']\w+["']:""")
@@ -121,8 +121,10 @@ def _first_line_or_none(
 
 
 def _candidates(lines: list[str], starts: list[int], separators: str) -> Iterator[TableHeader]:
+    """A line inside a quoted cell is none, whatever it says."""
+    next_row = 0
     for start in starts:
-        if _KEY_AND_VALUE.match(lines[start]):
+        if start < next_row or _KEY_AND_VALUE.match(lines[start]):
             continue
         quote = "'" if re.fullmatch(r"'.*'\s*", lines[start]) else '"'
         for separator in separators:
@@ -135,4 +137,5 @@ def _candidates(lines: list[str], starts: list[int], separators: str) -> Iterato
                 names = list(map(tidy, next(reader)))
             except csv.Error:
                 continue
+            next_row = max(next_row, start + reader.line_num) if separator != " " else next_row
             yield TableHeader(start, start + reader.line_num, names, dialect)

@@ -1,17 +1,19 @@
-"""Logs in JSON: one event a line, an array of events, or pretty-printed ones."""
+"""Logs in JSON: one event a line, an array of events, pretty-printed ones, or a whole table."""
 
 import json
 import math
 import re
 from collections.abc import Iterator
-from itertools import chain
-from typing import Any, Literal, TextIO
+from itertools import chain, islice
+from typing import Literal, TextIO
 
 from monitor.events.batch import Message, Reason, Rejected
+from monitor.events.codebooks import as_json
 from monitor.events.parsing import parse_object, within_limits
 from monitor.files.columns import ColumnResolver
 from monitor.files.convert import Conversions, Document
-from monitor.files.names import ESSENTIAL, recognized
+from monitor.files.layouts import rows_in
+from monitor.files.names import recognized
 from monitor.files.reading import (
     BATCH,
     Diagnostics,
@@ -21,16 +23,16 @@ from monitor.files.reading import (
     ReadOptions,
     batched,
     check_skipped,
-    too_large,
 )
 from monitor.files.text import BLOCK, TextBlock, as_utf8
 
 _SAMPLE = 1000
 _BLANK_OR_COMMENT = re.compile(rb"\s*(#|//|$)")
-# The second kind was encoded twice, which the decoder will say.
-_OBJECT_LINE = re.compile(rb'\{\s*".*\}|"\{\s*\\".*\}"')
+# The second kind was encoded twice, which the decoder will say. A table's cell doubles its quotes.
+_OBJECT_LINE = re.compile(rb'\{\s*"(?!"[^:]).*\}|"\{\s*\\".*\}"')
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]+|[\]}]', re.DOTALL)
 _STARTS_AS_JSON = re.compile(rb"""\{|\[\s*([{\]\["]|$|(-?[0-9.]+|null|true|false)\s*[,\]])""")
+_NAME_OF_A_TABLE = re.compile(r"(?i)\.[ct]sv(\.\w+)?$")
 _BETWEEN_EVENTS = re.compile(r"(?:[\s,\ufeff]++|(?://|#).*+\n)*+")
 # It only finds where an event ends. Judging what is inside is left to the decoder.
 _SCANNER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
@@ -38,13 +40,15 @@ _SCANNER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 _MARGIN = 16
 
 
-def layout(head: str) -> Literal["lines", "documents", "table"]:
+def layout(head: str, name: str = "") -> Literal["lines", "documents", "table"]:
     """One JSON object a line, JSON laid out any other way, or a table."""
     top = as_utf8(head).removeprefix("\ufeff".encode()).lstrip().splitlines()[:200]
     lines = [line.strip() for line in top if not _BLANK_OR_COMMENT.match(line)]
     objects = list(filter(_OBJECT_LINE.fullmatch, lines))
     if len(lines) == 1 and _STARTS_AS_JSON.match(lines[0]):
         return "documents"
+    if lines and _NAME_OF_A_TABLE.search(name) and not _STARTS_AS_JSON.match(lines[0]):
+        return "table"
     # A damaged first line does not decide for the whole file.
     if lines[:1] == objects[:1] or 2 * len(objects) >= len(lines):
         return "lines"
@@ -59,7 +63,13 @@ def read_lines(blocks: Iterator[TextBlock], options: ReadOptions) -> LogContents
 
 def read_documents(file: TextIO, options: ReadOptions) -> LogContents:
     events = split_documents(file, options.limit, options.diagnostics, refuses_breaks=True)
-    return _resolved(batched(events), options)
+    first = list(islice(events, 2))
+    is_alone = len(first) == 1 and not options.source.envelope
+    document = _parsed(first[0].message) if is_alone else None
+    if isinstance(document, dict) and (rows := rows_in(document, options)):
+        texts = enumerate(map(as_json, rows), 1)
+        return _resolved(batched(NumberedMessage(*row, len(row[1])) for row in texts), options)
+    return _resolved(batched(chain(first, events)), options)
 
 
 def split_documents(
@@ -101,8 +111,7 @@ def split_documents(
             return
         else:
             event = as_utf8(text[start:end])
-            fits = len(event) <= limit
-            yield NumberedMessage(line, event if fits else too_large(limit), len(event))
+            yield NumberedMessage(line, event, len(event))
             start, line, skipped = end, line + event.count(b"\n"), 0
 
 
@@ -134,7 +143,7 @@ def _nonblank(blocks: Iterator[TextBlock]) -> Iterator[MessageBatch]:
 
 def _resolved(batches: Iterator[MessageBatch], options: ReadOptions) -> LogContents:
     """Events stay bytes, for the decoder to parse, unless a sample shows values to convert."""
-    if options.enveloped:
+    if options.source.envelope:
         return LogContents(options.fields, batches)
     limits = options.settings.limits
     head: list[MessageBatch] = []
@@ -146,22 +155,11 @@ def _resolved(batches: Iterator[MessageBatch], options: ReadOptions) -> LogConte
         sample += [document for document in map(_parsed, picked) if isinstance(document, dict)]
         if len(sample) > 1 or len(head) == 10:
             break
-    only_one = len(sample) == 1 and sum(len(batch.lines) for batch in head) == 1
-    if only_one and (events := _wrapped(sample[0], options)):
-        line = head[0].lines[0]
-        return _resolved(
-            batched(NumberedMessage(line, _as_event(event)) for event in events), options
-        )
-    nested: dict[str, set[str]] = {}
-    for document in sample:
-        for key, value in document.items():
-            if isinstance(value, dict):
-                nested.setdefault(key, set()).update(value)
     keys = list(dict.fromkeys(chain.from_iterable(sample)))
-    columns = ColumnResolver(keys, nested, options, complete=False, sample=sample[:200])
+    columns = ColumnResolver(keys, sample, options, complete=False)
     fields = columns.resolve(options.fields)
     batches = _watched(chain(head, batches), columns, options)
-    conversions = Conversions(fields, sample, options)
+    conversions = Conversions(fields, sample, columns.added, options)
     if conversions.needed():
         parsed = (
             MessageBatch(lines, list(map(_parsed, within_limits(messages, limits))))
@@ -169,23 +167,6 @@ def _resolved(batches: Iterator[MessageBatch], options: ReadOptions) -> LogConte
         )
         batches = conversions.apply(parsed)
     return LogContents(fields, batches)
-
-
-def _wrapped(document: Document, options: ReadOptions) -> list[Any]:
-    """The events of a file like `{"events": [...]}`."""
-    lists = [
-        value
-        for value in document.values()
-        if isinstance(value, list) and value and isinstance(value[0], dict)
-        if recognized(value[0], options.fields) & ESSENTIAL
-    ]
-    plain = [key for key, value in document.items() if not any(value is held for held in lists)]
-    is_event = recognized(plain, options.fields) & ESSENTIAL or {"label", "prediction"} & set(
-        document
-    )
-    given = options.fields.model_fields_set & ESSENTIAL
-    paths = any("." in str(getattr(options.fields, field)) for field in given)
-    return lists[0] if len(lists) == 1 and not is_event and not paths else []
 
 
 def _watched(
@@ -214,7 +195,3 @@ def _parsed(message: Message) -> Message:
         return parse_object(message) if isinstance(message, bytes) else message
     except Rejected as rejected:
         return rejected.with_traceback(None)
-
-
-def _as_event(value: Any) -> Message:
-    return value if isinstance(value, dict) else Rejected(Reason.NOT_AN_OBJECT, "not a JSON object")

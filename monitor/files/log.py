@@ -6,14 +6,15 @@ raised on opening or, when it shows only further down, from `batches`.
 
 import io
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from monitor.events.batch import Batch, Reason, Record, Reject
 from monitor.files import workbook
+from monitor.files.folders import columns_of, files_in
 from monitor.files.jsonlog import layout, read_documents, read_lines
 from monitor.files.parquet import read_parquet
 from monitor.files.reading import Diagnostics, LogContents, MessageBatch, ReadOptions, UnreadableLog
@@ -22,7 +23,7 @@ from monitor.files.table import read_table
 from monitor.files.text import BLOCK, MARK_DAMAGE, detect_encoding, read_blocks
 from monitor.settings import Settings, Source
 
-__all__ = ["Log", "UnreadableLog", "open_log"]
+__all__ = ["Log", "UnreadableLog", "open_logs"]
 
 _HEAD = 4 << 20
 _BROKEN = (Reason.INVALID_JSON, Reason.INVALID_ROW, Reason.INVALID_UTF8)
@@ -74,35 +75,37 @@ def _for_decoder(name: str, batch: MessageBatch) -> Batch:
     return Batch(name, batch.messages, lambda index: Record(batch.lines[index]))
 
 
-@contextmanager
-def open_log(path: str, settings: Settings) -> Iterator[Log]:
-    """`path` is a file, a pipe, or `-` for standard input."""
-    diagnostics = Diagnostics("standard input" if path == "-" else path)
-    source = settings.source(path)
-    enveloped = source.envelope is not None
-    options = ReadOptions(
-        settings,
-        source.fields,
-        enveloped,
-        source.date_order,
-        source.sheet,
-        diagnostics,
-    )
-    with ExitStack() as stack:
-        try:
-            file: Any = (
-                sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
-            )
-            stream = ByteStream(StoredFile(file), diagnostics)
-        except FileNotFoundError:
-            raise diagnostics.refusal("there is no such file") from None
-        except IsADirectoryError:
-            raise diagnostics.refusal("this is a folder; name the files in it") from None
-        except OSError as error:
-            raise diagnostics.refusal(f"cannot be read: {error.strerror}") from None
-        fields, batches, columns = _read(stream, options, stack)
-        source, stored = source.model_copy(update={"fields": fields}), stream.stored
-        yield Log(diagnostics.name, source, stored.size, columns, diagnostics, batches, stream)
+def open_logs(
+    paths: Iterable[str], settings: Settings, *, whole_rows: bool = False
+) -> Iterator[Log]:
+    """Each path is a file, a folder, a pipe, or `-`. A log is open until the next is asked for."""
+    for path in paths:
+        kinds: set[str] = set()
+        for file in files_in(path):
+            source = settings.source(file if settings.source_key(file) else path)
+            diagnostics = Diagnostics("standard input" if file == "-" else file, kinds)
+            with ExitStack() as stack:
+                yield _open(
+                    file,
+                    ReadOptions(settings, source, columns_of(file), diagnostics, whole_rows),
+                    stack,
+                )
+
+
+def _open(path: str, options: ReadOptions, stack: ExitStack) -> Log:
+    diagnostics = options.diagnostics
+    try:
+        file: Any = sys.stdin.buffer
+        if path != "-":
+            file = stack.enter_context(Path(path).open("rb"))  # noqa: SIM115
+        stream = ByteStream(StoredFile(file), diagnostics)
+    except FileNotFoundError:
+        raise diagnostics.refusal("there is no such file") from None
+    except OSError as error:
+        raise diagnostics.refusal(f"cannot be read: {error.strerror}") from None
+    fields, batches, columns = _read(stream, options, stack)
+    source = options.source.model_copy(update={"fields": fields})
+    return Log(diagnostics.name, source, stream.stored.size, columns, diagnostics, batches, stream)
 
 
 def _read(stream: ByteStream, options: ReadOptions, stack: ExitStack) -> LogContents:
@@ -117,8 +120,8 @@ def _read(stream: ByteStream, options: ReadOptions, stack: ExitStack) -> LogCont
         said = "not UTF-8, so read as Windows-1252; save it as UTF-8 if names look wrong"
         options.diagnostics.note(said)
     file = io.TextIOWrapper(content, encoding, MARK_DAMAGE)
-    kind = layout(head[:BLOCK].decode(encoding, MARK_DAMAGE))
+    kind = layout(head[:BLOCK].decode(encoding, MARK_DAMAGE), options.diagnostics.name)
     if kind == "documents":
         return read_documents(file, options)
-    read = read_lines if kind == "lines" or options.enveloped else read_table
+    read = read_lines if kind == "lines" or options.source.envelope else read_table
     return read(read_blocks(file, options), options)

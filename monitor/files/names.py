@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 
+from monitor.events.steps import cuts
 from monitor.files.reading import quoted
 from monitor.settings import Fields
 
@@ -32,6 +33,11 @@ _COLUMNS_LISTED = 20
 # A file with none of these holds nothing to count.
 ESSENTIAL = frozenset({"label", "prediction", "score", "probabilities"})
 USUAL_NAMES = frozenset(f"{' '.join(_USUAL)} {' '.join(_USUAL.values())} ts".split())
+_WEIGHTS = frozenset({"weight", "weights", "sampleweight", "sampleweights", "instanceweight"})
+COUNTS = _WEIGHTS | {"count", "freq", "frequency", "n"}
+"""Names of a column that may say how many events a row stands for."""
+_FIRST_WORDS = {"true": "label", "actual": "label", "gold": "label", "expected": "label"}
+_FIRST_WORDS |= {"pred": "prediction", "predicted": "prediction"}
 
 
 def folded(name: str) -> str:
@@ -58,7 +64,10 @@ def likely_field(path: str) -> str | None:
         for field, kin in KIN.items():
             if kin and name in {own_name(field), *kin}:
                 return field
-    return "score" if last and sounds_like_a_score(last[-1]) else None
+    name = last[-1] if last else ""
+    if sounds_like_a_score(name) or folded(name) in _WEIGHTS:
+        return "weight" if folded(name) in _WEIGHTS else "score"
+    return _FIRST_WORDS.get(re.split("[_ ]", name.lower())[0])
 
 
 def class_pattern(names: Iterable[str]) -> str | None:
@@ -96,7 +105,7 @@ def recognized(names: Collection[str], fields: Fields) -> set[str]:
         setting = getattr(fields, field)
         paths = setting if isinstance(setting, list) else [setting]
         given = [path for path in paths if isinstance(path, str) and position(path) is None]
-        spelled = {folded(part) for path in given for part in (path, path.split(".")[0])}
+        spelled = {folded(key) for path in given for key, _ in cuts(path)}
         if present & {own_name(field), *kin, *spelled}:
             found.add(field)
     return found

@@ -5,12 +5,9 @@ import unicodedata
 from typing import Any
 
 from monitor.files.reading import Diagnostics, Occurrence, quoted
+from monitor.names import is_blank
 
 PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-# How spreadsheets, R and people write "no value" where a number belongs.
-NO_VALUE = re.compile(
-    r"(?i)|-+|\u2013|\u2014|\?|\.|n/?a|n\.a\.|nat|nan|none|null|<na>|\\n|#[a-z/0]+[!?]?"
-)
 _EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _TIDY = str.maketrans({"\u2212": "-", "\u2019": "'"})
 _WRITTEN = {
@@ -60,11 +57,11 @@ class NumberColumn:
         return isinstance(value, str) and not PLAIN.fullmatch(value) and bool(self._readings(value))
 
     def observe(self, value: Any, line: int) -> None:
-        if not isinstance(value, str) or not ("." in value or "," in value):
+        if self._mark or not isinstance(value, str) or not ("." in value or "," in value):
             return
         readings = self._readings(value)
         if len(readings) == 1:
-            self._mark = self._mark or next(iter(readings))
+            self._mark = next(iter(readings))
         elif readings and (self._doubt is None or "," not in self._doubt.value):
             self._doubt = Occurrence(line, value)
 
@@ -88,7 +85,7 @@ class NumberColumn:
             return value
         if PLAIN.fullmatch(value) and not (self._mark == "," and _EITHER.fullmatch(value)):
             return value
-        if NO_VALUE.fullmatch(value.strip()):
+        if is_blank(value):
             return None
         readings = self._readings(value)
         if not readings:

@@ -15,6 +15,8 @@ from monitor.files.names import column_keys
 from monitor.files.reading import BATCH, LogContents, MessageBatch, ReadOptions
 from monitor.files.stream import ByteStream
 
+_FIRST_LOOK = 50
+
 
 def read_parquet(
     content: IO[bytes], stream: ByteStream, options: ReadOptions, stack: ExitStack
@@ -37,41 +39,42 @@ def read_parquet(
         table = pq.ParquetFile(
             file, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
         )
-        schema = table.schema_arrow
-        nested: dict[str, list[str]] = {
-            column.name: [part.name for part in column.type]
-            if pa.types.is_struct(column.type)
-            else []
-            for column in schema
-            if pa.types.is_nested(column.type)
-        }
-        names = schema.names
-    columns = ColumnResolver(names, nested, options, complete=True)
-    fields = options.fields if options.enveloped else columns.resolve(options.fields)
+        names = table.schema_arrow.names
     keys = column_keys(names)
-    kept = [key for key in keys if options.enveloped or key in columns.used]
-    # A name selects every column that has it, so with twins all are read, to keep their order.
-    selected = kept if keys == names else None
 
-    def batches() -> Iterator[MessageBatch]:
+    def batches(size: int, selected: list[str] | None) -> Iterator[MessageBatch]:
         done = 0
         with _damage(options):
-            for batch in table.iter_batches(BATCH, columns=selected, use_threads=False):
+            for batch in table.iter_batches(size, columns=selected, use_threads=False):
                 lists = [_values(column, pa) for column in batch.columns]
-                own = batch.schema.names if selected else keys
-                rows = [dict(zip(own, row, strict=True)) for row in zip(*lists, strict=True)]
-                for line, row in enumerate(rows if columns.twins else (), done + 1):
-                    columns.check_twins(row, line)
+                read = keys if selected is None else batch.schema.names
+                rows = [dict(zip(read, row, strict=True)) for row in zip(*lists, strict=True)]
                 if stored.size is not None:
                     share = (done + len(rows)) / max(table.metadata.num_rows, done + len(rows), 1)
                     stored.consumed = int(stored.size * share)
                 yield MessageBatch(range(done + 1, done + len(rows) + 1), rows)
                 done += len(rows)
 
-    rows = batches()
+    if options.source.envelope:
+        return LogContents(options.fields, batches(BATCH, None), keys)
+    first = next(batches(_FIRST_LOOK, None), MessageBatch([], []))
+    columns = ColumnResolver(names, first.documents, options, complete=True)
+    fields = columns.resolve(options.fields)
+
+    def checked(batch: MessageBatch) -> MessageBatch:
+        for line, row in zip(batch.lines, batch.documents, strict=True) if columns.twins else ():
+            columns.check_twins(row, line)
+        return batch
+
+    # A name selects every column that has it, so with twins all are read, to keep their order.
+    selected = (
+        [key for key in keys if key in columns.used or options.whole_rows]
+        if keys == names
+        else None
+    )
+    rows: Iterator[MessageBatch] = map(checked, batches(BATCH, selected))
     first = next(rows, MessageBatch([], []))
-    sample = [message for message in first.messages if isinstance(message, dict)]
-    conversions = Conversions(fields, sample, options)
+    conversions = Conversions(fields, first.documents, columns.added, options)
     rows = chain([first], rows)
     return LogContents(fields, conversions.apply(rows) if conversions.needed() else rows, keys)
 

@@ -1,14 +1,13 @@
 """What every reader of a log gives back, and how it gives up."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from monitor.events.batch import Message, Reason, Rejected
+from monitor.events.batch import Message
 from monitor.names import printable
-from monitor.settings import Fields, Settings
-from monitor.settings.sources import DateOrder
+from monitor.settings import Fields, Settings, Source
 
 BATCH = 5000
 BATCH_BYTES = 4 << 20
@@ -30,6 +29,10 @@ class MessageBatch(NamedTuple):
     lines: Sequence[int]
     messages: Sequence[Message]
 
+    @property
+    def documents(self) -> list[dict[str, Any]]:
+        return [message for message in self.messages if isinstance(message, dict)]
+
 
 class Occurrence(NamedTuple):
     """A value and where it stands, for a message to point at."""
@@ -49,12 +52,13 @@ class LogContents(NamedTuple):
 class Diagnostics:
     """The warnings and errors of one file. Each kind of warning is kept once, so they stay few."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, kinds: set[str] | None = None) -> None:
+        """The files of a folder share their `kinds`."""
         self.name = name
         self.notes: list[str] = []
         self.unended_line: int | None = None
         """The last line, if it has no line break. It is known once that line has been read."""
-        self._kinds: set[str] = set()
+        self._kinds = set() if kinds is None else kinds
 
     def note(self, text: str, line: int | None = None, *, kind: str | None = None) -> None:
         if (kind or text) not in self._kinds:
@@ -72,11 +76,16 @@ class ReadOptions(NamedTuple):
     """How one file is to be read."""
 
     settings: Settings
-    fields: Fields
-    enveloped: bool
-    date_order: DateOrder | None
-    sheet: str | None
+    source: Source
+    path_columns: dict[str, str]
+    """From folders called `key=value`."""
     diagnostics: Diagnostics
+    whole_rows: bool = False
+    """Whether a table's rows keep the columns that no field reads."""
+
+    @property
+    def fields(self) -> Fields:
+        return self.source.fields
 
     @property
     def limit(self) -> int:
@@ -97,10 +106,6 @@ def batched(numbered: Iterator[NumberedMessage]) -> Iterator[MessageBatch]:
             lines, messages, total = [], [], 0
     if lines:
         yield MessageBatch(lines, messages)
-
-
-def too_large(limit: int) -> Rejected:
-    return Rejected(Reason.TOO_LARGE, f"longer than limits.message_bytes ({limit})")
 
 
 def check_skipped(size: int, limit: int, diagnostics: Diagnostics, line: int) -> None:

@@ -3,12 +3,8 @@
 import re
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
 
-from monitor.events.batch import Reason, Rejected
-from monitor.events.literals import parse_cell
 from monitor.files.cells import TableRow, split_rows
-from monitor.files.classes import ClassColumn
 from monitor.files.columns import ColumnResolver
 from monitor.files.convert import Conversions, Document, values
 from monitor.files.header import find_header
@@ -46,22 +42,11 @@ def read_table(blocks: Iterator[TextBlock], options: ReadOptions) -> LogContents
     sample = [entry.message for entry in first_look if isinstance(entry.message, dict)]
 
     day, clock = _split_time(names, sample, options)
-    nested = {key: inside for key in keys if (inside := _keys_inside(values(sample[:200], key)))}
     visible = ["" if name == clock else name for name in names]
-    columns = ColumnResolver(visible, nested, options, complete=True, sample=sample[:200])
+    columns = ColumnResolver(visible, sample, options, complete=True)
     fields = columns.resolve(options.fields)
     row_filter.key_columns = {path for path in (fields.time, fields.id) if isinstance(path, str)}
-
-    # An answer's cell is left as text, since sets and objects are spelled alike.
-    answers = (fields.label, fields.prediction, fields.score, fields.probabilities, fields.features)
-    objects = [key for key in nested if key in columns.used and key not in answers]
-    kept = [key for key in keys if key in columns.used]
-    if fields.segments == "segments" and "segments" in kept and "segments" not in objects:
-        if any(values(sample, "segments")):
-            # It holds plain text, so it is no column of segments.
-            kept.remove("segments")
-        else:
-            objects.append("segments")
+    kept = [key for key in keys if key in columns.used or options.whole_rows]
 
     def events(entries: Iterator[NumberedMessage]) -> Iterator[NumberedMessage]:
         for entry in entries:
@@ -73,16 +58,12 @@ def read_table(blocks: Iterator[TextBlock], options: ReadOptions) -> LogContents
                 columns.check_twins(row, entry.line)
             if clock is not None and day is not None:
                 row[day] = f"{row.get(day, '')} {row.get(clock, '')}".strip()
-            yield NumberedMessage(entry.line, _event(row, kept, objects), entry.size)
+            yield NumberedMessage(entry.line, {key: row.get(key, "") for key in kept}, entry.size)
 
     batches = batched(events(row_filter.read(chain(head, rows))))
     first = next(batches, MessageBatch([], []))
-    sample = [message for message in first.messages if isinstance(message, dict)]
-    conversions = Conversions(fields, sample, options)
-    for path in (fields.label, fields.prediction):
-        if isinstance(path, str) and path in kept:
-            conversions.classes[path] = ClassColumn(path, values(sample, path), options.diagnostics)
-    _note_empty_labels(fields.label, sample, options)
+    conversions = Conversions(fields, first.documents, columns.added, options)
+    _note_empty_labels(fields.label, first.documents, options)
     return LogContents(fields, conversions.apply(chain([first], batches)), keys)
 
 
@@ -127,23 +108,3 @@ def _split_time(
     apart = 2 * len(list(filter(_TIME_OF_DAY.match, clocks))) > len(clocks)
     has_clock = any(":" in text for text in values(sample[:200], day))
     return (day, clock) if apart and not has_clock else (None, None)
-
-
-def _event(row: Document, kept: list[str], objects: list[str]) -> Document | Rejected:
-    event = {name: row.get(name, "") for name in kept}
-    for name in objects:
-        text = event[name].strip()
-        event[name] = _object(text)
-        if event[name] is None and text.lower() not in ("", "null", "none", "nan"):
-            return Rejected(Reason.INVALID_ROW, f"the column {name} does not hold a JSON object")
-    return event
-
-
-def _keys_inside(texts: list[str]) -> set[str]:
-    found = (_object(text.strip()) for text in texts)
-    return {str(key) for inner in found if inner is not None for key in inner or [""]}
-
-
-def _object(text: str) -> dict[str, Any] | None:
-    value = parse_cell(text) if text.startswith("{") else None
-    return value if isinstance(value, dict) else None

@@ -8,14 +8,16 @@ import codecs
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
+import chardet
+
 from monitor.files.reading import ReadOptions, check_skipped
 
 BLOCK = 1 << 19
 DAMAGED = "\udcff"
 MARK_DAMAGE = "f1mon.mark_damage"
 codecs.register_error(MARK_DAMAGE, lambda error: (DAMAGED, error.end))
-WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _WIDE = [f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")]
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "cp1252", *_WIDE]
 
 
 class TextBlock(NamedTuple):
@@ -24,24 +26,10 @@ class TextBlock(NamedTuple):
 
 
 def detect_encoding(head: bytes) -> str:
-    text = head.decode(errors="ignore")
-    valid = text.encode()
-    if valid == head and "\0" not in text:
-        # chardet would say so too, but takes a tenth of a second to load.
-        return "utf-8"
-    import chardet
-
-    # One bad byte makes chardet rule an encoding out, where it should cost only its line. So it is
-    # not shown what follows a wide byte order mark, nor bad bytes that UTF-8 characters outnumber.
-    sample = valid if len(head) - len(valid) < len(valid) - len(text) else head
-    sample = head[:4] if head.startswith(WIDE_MARKS) else sample
     found = chardet.detect(
-        sample,
-        max_bytes=len(sample) + 1,
-        include_encodings=["ascii", "utf-8", "cp1252", *_WIDE],
-        compat_names=False,
+        head, max_bytes=len(head) + 1, include_encodings=_ENCODINGS, compat_names=False
     )["encoding"]
-    return found if found in ("cp1252", *_WIDE) else "utf-8"
+    return "utf-8" if found in (None, "ascii") else found
 
 
 def as_utf8(text: str) -> bytes:

@@ -5,7 +5,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from datetime import date, time
+from datetime import date, datetime, time
 from itertools import islice
 from typing import IO, TYPE_CHECKING, Any
 
@@ -38,7 +38,7 @@ def read_workbook(content: IO[bytes], options: ReadOptions) -> LogContents:
         sheets = [
             workbook.get_sheet_by_name(own.name)
             for own in workbook.sheets_metadata
-            if own.typ == SheetTypeEnum.WorkSheet and options.sheet in (None, own.name)
+            if own.typ == SheetTypeEnum.WorkSheet and options.source.sheet in (None, own.name)
         ]
     except (CalamineError, *_ZIP_ERRORS) as error:
         raise diagnostics.refusal(
@@ -72,7 +72,7 @@ def _choose(
 ) -> "CalamineSheet":
     """The sheet whose header names the most of what is counted."""
     if not filled:
-        wanted = "" if options.sheet is None else f" called {quoted(options.sheet)}"
+        wanted = "" if options.source.sheet is None else f" called {quoted(options.source.sheet)}"
         listed = ", ".join(map(quoted, names))
         raise options.diagnostics.refusal(f"no sheet{wanted} has any cells (found {listed})")
     merits = [min(2, _named_fields(sheet, options)) for sheet in filled]
@@ -95,6 +95,11 @@ def _blocks(sheet: "CalamineSheet") -> Iterator[TextBlock]:
     """One line for each row, so that a line's number is its row's."""
     rows, first = sheet.iter_rows(), 1
     while some := list(islice(rows, BATCH)):
+        # calamine gives midnight as a bare date, which would mean that day in another zone.
+        for at in {at for row in some for at, cell in enumerate(row) if type(cell) is datetime}:
+            for row in some:
+                if type(day := row[at]) is date:
+                    row[at] = datetime.combine(day, time())
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(map(_text, row) for row in some)
         yield TextBlock(first, text.getvalue().removesuffix("\n"))

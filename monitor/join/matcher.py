@@ -149,7 +149,7 @@ class Matcher:
                 weight = further.get("weight") if further else None
                 label = HeldLabel(model, time, None if role == _RETRACTION else truth, weight)
                 if model is None and not self._is_valid_for_any(entry, label):
-                    out.invalid_labels += role != _FORWARDED
+                    out.invalid_labels += role != _FORWARDED and not self._rules.is_no_label(truth)
                     continue
                 if not entry.labels and not entry.was_predicted:
                     stats.waiting_labels += 1

@@ -21,7 +21,7 @@ class ModelRules:
     """Without a join, what is still held of the model takes no label, and goes at the horizon."""
 
     def is_valid_label(self, value: Value | None) -> bool:
-        if not self.is_joined:
+        if not self.is_joined or (value is not None and self.task.is_no_label(value)):
             return False
         try:
             return value is None or self.task.parse_label(value) is not None
@@ -59,6 +59,11 @@ class JoinRules:
 
     def __getitem__(self, model: str) -> ModelRules:
         return self._named.get(model, self._default)
+
+    def is_no_label(self, value: Value | None) -> bool:
+        """Whether it means that for any model."""
+        every = self._default, *self._named.values()
+        return value is not None and any(rules.task.is_no_label(value) for rules in every)
 
     def horizon_of_label(self, model: str | None) -> float:
         """One that names no model waits for any."""

@@ -10,6 +10,7 @@ from monitor.metrics.slice_counts import SliceCounts
 
 TOPICS = (
     "headline",
+    "unanswered",
     "classification",
     "hierarchy",
     "lists",

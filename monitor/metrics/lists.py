@@ -7,19 +7,19 @@ from monitor.metrics.metric import InText, Metric, NumberFormat, OnPage, tasks_n
 from monitor.metrics.series import Series
 from monitor.metrics.slice_counts import SliceCounts
 from monitor.scores.classes import ratio
-from monitor.tasks import structured
+from monitor.tasks import lists
 
 _LISTS = tasks_named("multilabel", "set")
 _SECTION = "Other tasks"
 _SUMS = {
-    PRECISION: structured.EVENT_PRECISION,
-    RECALL: structured.EVENT_RECALL,
-    F1: structured.EVENT_F1,
+    PRECISION: lists.EVENT_PRECISION,
+    RECALL: lists.EVENT_RECALL,
+    F1: lists.EVENT_F1,
 }
 
 
 def _exact_match(counts: SliceCounts) -> Floats:
-    return ratio(counts.total(Measure.TASK, structured.EXACT), counts.weight)
+    return ratio(counts.total(Measure.TASK, lists.EXACT), counts.weight)
 
 
 def _mean_over_events(counts: SliceCounts, score: ClassScore) -> Floats:
@@ -62,9 +62,9 @@ METRICS = (
         text=InText("exact match", 210),
     ),
     *_PER_EVENT.metrics(PRECISION, RECALL, F1),
-    _events("empty_predictions", structured.EMPTY_PREDICTIONS, "Empty predictions", 260),
-    _events("empty_labels", structured.EMPTY_LABELS, "Empty labels", 270),
-    _events("both_empty", structured.BOTH_EMPTY, "Both empty", 280),
+    _events("empty_predictions", lists.EMPTY_PREDICTIONS, "Empty predictions", 260),
+    _events("empty_labels", lists.EMPTY_LABELS, "Empty labels", 270),
+    _events("both_empty", lists.BOTH_EMPTY, "Both empty", 280),
     Metric(
         key="hamming_loss",
         compute=_hamming_loss,

@@ -37,6 +37,7 @@ class Why(StrEnum):
     UNEVEN_LABELS = "uneven_labels"
     UNEVEN_SCORES = "uneven_scores"
     NEGATIVE_COUNTS = "negative_counts"
+    AMBIGUOUS_LISTS = "ambiguous_lists"
     IN_BASELINE = "in_baseline"
 
 

@@ -17,6 +17,7 @@ from monitor.scores.sums import sum_by
 
 Amount = Numbers | float
 _LARGEST_SQUARED_IN_64_BITS = 1 << 31
+_ROUNDING = 1e-9
 
 
 def ratio(part: Amount, whole: Amount) -> Floats:
@@ -140,11 +141,14 @@ class ClassCounts(ABC):
         agreement = self.total(hits) * labeled
         agreement -= self.total(np.asarray(truths * answers))
         spread_of_truths = np.asarray(labeled**2 - self.total(truths**2), np.float64)
-        spread_of_answers = np.asarray(labeled**2 - self.total(answers**2), np.float64)
+        # No answer is one more thing that a model can say.
+        unanswered = labeled - self.total(answers)
+        squared_answers = self.total(answers**2) + unanswered**2
+        spread_of_answers = np.asarray(labeled**2 - squared_answers, np.float64)
         spread = np.maximum(spread_of_truths * spread_of_answers, 0)
         # With one class on either side there is no spread, whatever real numbers round to.
-        for side in (truths, answers):
-            spread = np.where(self.total((side > 0).astype(np.int64)) > 1, spread, 0)
+        for side, more in ((truths, False), (answers, unanswered > _ROUNDING * labeled)):
+            spread = np.where(self.total((side > 0).astype(np.int64)) + more > 1, spread, 0)
         return ratio(np.asarray(agreement, np.float64), np.sqrt(spread))
 
 

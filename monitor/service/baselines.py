@@ -1,4 +1,7 @@
-"""Reads baseline files as `replay` reads any log, under the settings of the model they are for."""
+"""Reads baseline files as `replay` reads any log, under the settings of the model they are for.
+
+What `replay` would warn of goes with the baseline. A file that is certainly misread is refused.
+"""
 
 import logging
 import re
@@ -10,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from pydantic import ValidationError
 
 from monitor.alerts import tuning
 from monitor.alerts.batch import MinuteBatch, ModelContext
@@ -25,11 +29,17 @@ from monitor.files.reading import UnreadableLog
 from monitor.names import DEFAULT_MODEL, OTHER, VERSION, printable
 from monitor.pipeline import Pipeline
 from monitor.service.replay import replay
-from monitor.settings import ModelSettings, Settings
+from monitor.settings import ModelSettings, Settings, Source
+from monitor.settings.mistakes import first_mistake
 from monitor.settings.models import Ood
 from monitor.track.features import FeatureVocabulary
 from monitor.track.given import BaselineFile, Origin
+from monitor.view.model import ModelView
 from monitor.view.snapshot import ModelState
+from monitor.view.warnings.baseline_file import class_sizes
+from monitor.view.warnings.coverage import about_coverage
+from monitor.view.warnings.limits import about_limits
+from monitor.view.warnings.misreading import about_misreading, misread_classes
 from monitor.web.backend import BadBaseline, BaselineUpload
 
 log = logging.getLogger(__name__)
@@ -70,7 +80,7 @@ class _Reader:
         self._settings = settings.model_copy(update={"defaults": own, "models": {}})
         self._version, self._files = version, ", ".join(Path(path).name for path in paths)
         self._in_order: dict[str, _InOrder] = defaultdict(_InOrder)
-        self._snapshot = replay(paths, self._settings, screen=self._screen, must_be_whole=True)
+        self._snapshot = replay(paths, self._settings, screen=self._screen, is_baseline=True)
         outcomes = self._snapshot.outcomes
         if not outcomes["accepted"] or outcomes["rejected"] > _MOST_REJECTED * outcomes["accepted"]:
             cause = "".join(f": {own.detail}" for own in self._snapshot.recent_rejects[:1])
@@ -114,14 +124,18 @@ class _Reader:
 
     def name_for(self, model: str) -> str:
         """The file's rows of that model, or all of them if it has only one."""
-        found = list(self._snapshot.models)
-        if model not in found and len(found) > 1:
+        found = self.names
+        if model not in self._snapshot.models and len(found) > 1:
             raise self._refusal(f"it has the models {', '.join(found[:5])}, and none is {model}")
-        return model if model in found else found[0]
+        return model if model in self._snapshot.models else found[0]
 
     @property
     def names(self) -> list[str]:
-        return list(self._snapshot.models)
+        """Those of its models, less any that is too small to be more than a stray name."""
+        models = self._snapshot.models
+        return [name for name in models if models[name].events >= tuning.FEWEST_LABELS] or list(
+            models
+        )
 
     def ood_threshold(self, name: str, quantile: float) -> float:
         """For a model that the file does not have, it is of all the file's rows."""
@@ -141,13 +155,22 @@ class _Reader:
             raise self._refusal(
                 f"a baseline takes {tuning.FEWEST_LABELS} events, and it has {origin.predictions}"
             )
+        view, notes = ModelView(self._snapshot, state), list(self._snapshot.health.problems)
+        misreadings = [found.text for found in misread_classes(view) if found.is_certain]
+        for text in (*misreadings, *(reason.text for reason in view.withheld.ambiguous)):
+            raise self._refusal(f"it is no baseline as it is read: {text}")
+        if rejected := self._snapshot.outcomes["rejected"]:
+            notes.append(f"{self._files} has rows that were rejected: {rejected:,}.")
         if origin.labels < tuning.FEWEST_LABELS:
-            log.warning(
-                "%s", printable(f"{self._files} has too few labels to set F1; see --label.")
-            )
+            notes.append(f"{self._files} has too few labels to set F1; see --label.")
         if self._settings.fields.features and not len(learned.vocabulary.features):
-            said = f"{self._files} has no `fields.features`, so they are learned from production."
-            log.warning("%s", printable(said))
+            notes.append(
+                f"{self._files} has no `fields.features`, so they are learned from production."
+            )
+        notes += (f"{self._files}: {text}" for text in about_limits(view) + about_coverage(view))
+        warnings = about_misreading(view)
+        for text in (*notes, *(f"{self._files}: {warning}" for warning in warnings)):
+            log.warning("%s", printable(text))
         if learned.rows:
             learned.records.settle(self._context, is_in_order=len(learned.times) > 1)
         tally = _tally(state)
@@ -155,7 +178,16 @@ class _Reader:
         of_counts = _digest((parts, learned.records.usual.values.tolist()))
         of_features = _digest((learned.values.digest(), len(learned.times) > 1))
         digest = f"{of_counts}-{of_features}"
-        return BaselineFile(origin, tally, learned.vocabulary, learned.records, digest)
+        return BaselineFile(
+            origin,
+            tally,
+            learned.vocabulary,
+            learned.records,
+            digest,
+            tuple(warnings),
+            tuple(notes),
+            class_sizes(state.overall.traffic + state.overall.labels, state.classes),
+        )
 
 
 def _digest(value: object) -> str:
@@ -185,22 +217,32 @@ def _tally(state: ModelState) -> ModelTally:
 
 def read_upload(upload: BaselineUpload, settings: Settings) -> BaselineFile:
     """Each file keeps its name, so that `sources` applies to it. Raises `BadBaseline`."""
-    fields = settings.fields.model_copy(
-        update={str(key): own for key, own in upload.fields.items()}
-    )
-    settings = settings.model_copy(update={"fields": fields})
+    given = {"date_order": upload.date_order, "sheet": upload.sheet, "fields": upload.fields}
+    try:
+        settings = settings.reading_all_as(
+            Source(**{key: one for key, one in given.items() if one})
+        )
+    except ValidationError as error:
+        keys, problem, _ = first_mistake(error, given)
+        raise BadBaseline(f"{'.'.join(map(str, keys))}: {problem}") from None
     with TemporaryDirectory(prefix="f1mon-") as scratch:
-        paths = [Path(scratch, str(at), own.name) for at, own in enumerate(upload.files)]
+        roots: dict[str, None] = {}
         try:
-            for path, own in zip(paths, upload.files, strict=True):
-                path.parent.mkdir()
-                path.write_bytes(own.data)
-            reader = _Reader(
-                list(map(str, paths)), settings, settings.model(upload.model), upload.version
-            )
-            return reader.baseline(reader.name_for(upload.model))
+            for at, file in enumerate(upload.files):
+                top, is_folder, _ = file.name.partition("/")
+                folder = Path(scratch, "0" if is_folder else str(at))
+                (path := folder / file.name).parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(file.data)
+                roots[str(folder / top)] = None
+            reader = _Reader(list(roots), settings, settings.model(upload.model), upload.version)
+            read = reader.baseline(reader.name_for(upload.model))
         except (UnreadableLog, OSError) as error:
-            raise BadBaseline(re.sub(rf"{re.escape(scratch)}/\d+/", "", str(error))) from None
+            raise BadBaseline(_as_sent(str(error), scratch)) from None
+    return replace(read, notes=tuple(_as_sent(note, scratch) for note in read.notes))
+
+
+def _as_sent(text: str, scratch: str) -> str:
+    return re.sub(rf"{re.escape(scratch)}/\d+/", "", text)
 
 
 def _read_file(path: Path, settings: Settings, model: ModelSettings) -> _Reader:

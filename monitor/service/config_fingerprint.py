@@ -28,6 +28,7 @@ _MODEL_KEYS = {
     "score_range",
 }
 _ADDED_MODEL_KEYS = {"score_of", "ood", "examples", "label_sampling", "shadow_versions"}
+_ADDED_MODEL_KEYS |= {"no_label", "unanswered", "by_position"}
 _LIMITS = {"message_bytes", "depth", "name_length", "segments"}
 _ADDED_LIMITS = {"event_classes"}
 _FEATURE_LIMITS = {"features", "feature_categories"}
@@ -127,7 +128,15 @@ def _named_defaults(source: Source, settings: Settings) -> list[str]:
 
 def _plain_model_shape(model: ModelSettings) -> Shape:
     shadows = sorted(set(model.shadow_versions))
-    return _model_shape(model.model_copy(update={"shadow_versions": shadows}))
+    return _model_shape(
+        model.model_copy(
+            update={
+                "shadow_versions": shadows,
+                "no_label": sorted(set(model.no_label)),
+                "by_position": model.by_position or None,
+            }
+        )
+    )
 
 
 def _source_shape(source: Source) -> Shape:

@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from monitor.events.columns import Events, has_value
 from monitor.events.envelopes import ENVELOPES
 from monitor.events.envelopes.parts import ALIAS, CONTEXT, UPDATE, Document
 from monitor.events.features import feature_paths
+from monitor.events.literals import parse_cell
 from monitor.events.parsing import parse_object
 from monitor.events.readers import active_fields
 from monitor.events.segments import segment_paths
 from monitor.events.spread import SpreadProbabilities, matching
-from monitor.events.steps import steps
+from monitor.events.steps import steps, top_keys
 from monitor.events.times import iso
 from monitor.files.names import class_pattern, likely_field
 from monitor.pipeline import Pipeline
@@ -27,6 +28,7 @@ from monitor.settings.fields import EVENT_FIELDS, FieldKind, FieldPath
 from monitor.track.event_time import Clock
 from monitor.view.model import model_views
 from monitor.view.series import scrape
+from monitor.view.snapshot import Snapshot
 from monitor.view.warnings import model_warnings
 
 EXAMPLES = 5
@@ -35,14 +37,22 @@ STREAMS_PER_THRESHOLD = 1200
 _DOCUMENTS_SEARCHED, _DEPTH, _WIDTH = 50, 6, 200
 
 
-@dataclass
-class Findings:
-    """About one topic or file."""
+class Sample(NamedTuple):
+    """Some messages of one topic or file."""
 
     title: str
     name: str
-    fields: Fields
-    """As they were found in it."""
+    batches: list[Batch]
+    source: Source
+    """With its `fields` as they were found in it."""
+    is_live: bool = False
+
+
+@dataclass
+class Findings:
+    """About one sample."""
+
+    sample: Sample
     messages: int = 0
     events: int = 0
     predictions: int = 0
@@ -52,8 +62,8 @@ class Findings:
     first_rejects: dict[str, str] = field(default_factory=dict)
     suggestions: dict[str, list[str]] = field(default_factory=dict)
     """For each field that no event had, the paths that look like it."""
-    ignored: list[str] = field(default_factory=list)
-    """The paths that neither a field nor a suggestion reads."""
+    unread: list[str] = field(default_factory=list)
+    """The paths that no field reads, less those of suggested features and probabilities."""
     documents: list[Document] = field(default_factory=list)
     """The first few, out of their envelopes."""
 
@@ -73,27 +83,17 @@ class Inspection:
     def __init__(self, settings: Settings, now: float) -> None:
         self._pipeline, self._now = Pipeline(settings), now
 
-    def read(
-        self,
-        title: str,
-        name: str,
-        batches: Iterable[Batch],
-        source: Source,
-        *,
-        columns: Sequence[str] = (),
-        live: bool = False,
-    ) -> Findings:
-        """`columns` are a table's, since its batches hold only those that are read."""
-        findings, aggregator = Findings(title, name, source.fields), self._pipeline.aggregator
-        paths = dict.fromkeys(columns)
-        for batch in batches:
+    def read(self, sample: Sample) -> Findings:
+        findings, aggregator, source = Findings(sample), self._pipeline.aggregator, sample.source
+        paths: dict[str, None] = {}
+        for batch in sample.batches:
             aggregator.read_as(batch.source, source)
-            decoded = aggregator.decode(batch, self._now if live else None)
+            decoded = aggregator.decode(batch, self._now if sample.is_live else None)
             events = decoded.events
             findings.messages += len(batch.messages)
             findings.events += len(events)
             findings.labels += int(events.label.present.sum())
-            findings.predictions += int(events.prediction.present.sum())
+            findings.predictions += int((events.prediction.present & ~events.is_unanswered).sum())
             for index, reason, detail in decoded.rejects:
                 findings.rejects[reason] += 1
                 findings.first_rejects.setdefault(reason, f"{batch.place(index)}: {detail}")
@@ -106,7 +106,7 @@ class Inspection:
             findings.documents = findings.documents or documents
             # Counted as if they had all just happened, they fill every window.
             aggregator.add(replace(events, time=np.full(len(events), self._now)))
-        unread = self._unread(paths, source.fields)
+        unread = self._unread(paths, set().union(*findings.documents), source.fields)
         if (
             not findings.predictions
             and not source.fields.probabilities
@@ -121,11 +121,11 @@ class Inspection:
             wanted = self._field_to_suggest(path, paths, source.fields)
             if wanted and not (wanted == "prediction" and findings.predictions):
                 findings.suggestions.setdefault(wanted, []).append(path)
-        suggested = {best for best, *_ in findings.suggestions.values()}
-        findings.ignored = [path for path in unread if path not in suggested]
+        findings.unread = unread
         return findings
 
-    def _unread(self, paths: Collection[str], fields: Fields) -> list[str]:
+    def _unread(self, paths: Collection[str], keys: set[str], fields: Fields) -> list[str]:
+        """One of the top-level `keys` may have dots in it, and is then inside nothing."""
         read: list[object] = [
             getattr(fields, name) for name in active_fields(fields, self._pipeline.settings)
         ]
@@ -134,7 +134,13 @@ class Inspection:
         if spread := SpreadProbabilities.of(fields.probabilities):
             read += spread.columns(paths)
         named = [own for own in read if isinstance(own, str)]
-        return [path for path in paths if not any(_is_within(path, own) for own in named)]
+        return [
+            path
+            for path in paths
+            if not any(
+                path in top_keys(one) if path in keys else _is_within(path, one) for one in named
+            )
+        ]
 
     def _field_to_suggest(self, path: str, paths: Iterable[str], fields: Fields) -> str | None:
         """The field that `path` looks like, if that field is off or is at none of `paths`."""
@@ -146,10 +152,12 @@ class Inspection:
             return name if entry.in_check else None
         return name if likely_field(path) and not _has(paths, given) else None
 
-    def forecast(self) -> Forecast:
-        settings = self._pipeline.settings
+    def counted(self) -> Snapshot:
         self._pipeline.flush(Clock(self._now, -math.inf, -math.inf))
-        snapshot = self._pipeline.snapshot()
+        return self._pipeline.snapshot()
+
+    def forecast(self) -> Forecast:
+        settings, snapshot = self._pipeline.settings, self.counted()
         views = model_views(snapshot)
         models, streams = {}, 0
         for view in views:
@@ -235,5 +243,9 @@ def _walk(value: Any, path: str, depth: int) -> Iterator[str]:
     elif isinstance(value, dict) and depth:
         for key, inner in list(value.items())[:_WIDTH]:
             yield from _walk(inner, f"{path}.{key}" if path else key, depth - 1)
+    elif (
+        isinstance(value, str) and depth and isinstance(inner := parse_cell(value), dict) and inner
+    ):
+        yield from _walk(inner, path, depth - 1)
     elif value is not None and path not in (ALIAS, CONTEXT, UPDATE):
         yield path

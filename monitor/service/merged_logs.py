@@ -15,7 +15,7 @@ import numpy as np
 from monitor.events.batch import Batch
 from monitor.events.columns import Events
 from monitor.events.decoder import Decoded
-from monitor.files.log import Log, open_log
+from monitor.files.log import Log, open_logs
 from monitor.files.outliers import TimestampOutliers
 from monitor.files.reading import BATCH
 from monitor.files.sorter import ExternalSorter
@@ -89,9 +89,8 @@ def merged_logs(
     """`aggregator` decodes them, and counts their rejects. Raises `UnreadableLog`."""
     with (scratch / "events").open("w+b") as events, (scratch / "labels").open("w+b") as labels:
         logs = MergedLogs(aggregator, ExternalSorter(events), ExternalSorter(labels))
-        for path in paths:
-            with open_log(path, settings) as opened:
-                logs.read(opened, progress, keep, must_be_whole=must_be_whole)
+        for opened in open_logs(paths, settings):
+            logs.read(opened, progress, keep, must_be_whole=must_be_whole)
         logs.date_labels(scratch / "times")
         logs.rejects.summarize()
         yield logs

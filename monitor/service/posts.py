@@ -18,7 +18,7 @@ import numpy as np
 
 from monitor.arrays import Bools, Ints
 from monitor.events.batch import Batch, Message, Record
-from monitor.events.columns import Column, Events, Role
+from monitor.events.columns import Events, Role
 from monitor.events.decoder import Decoded
 from monitor.files.body import split_body
 from monitor.names import DEFAULT_MODEL
@@ -164,10 +164,7 @@ class Posts:
         models = events.model.replaced(rows, names)
         is_joined = models.mapped(lambda name: join_of(name) is not None, absent=1) == 1
         is_label = events.label.present | (events.role == Role.RETRACTION)
-        predictions = Column(
-            np.where(is_repeat, 0, events.prediction.codes), events.prediction.names
-        )
-        labels = replace(events, model=models, prediction=predictions)
+        labels = replace(events, model=models, prediction=events.prediction.without(is_repeat))
         return labels.where(~is_repeat | (is_label & is_joined & events.id.present))
 
     def _hold(self, part: FilePart, arrival: float) -> None:

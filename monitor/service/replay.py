@@ -46,9 +46,9 @@ def replay(
     screen: Screen = lambda events, pipeline: events,
     history: HistoryLog | None = None,
     *,
-    must_be_whole: bool = False,
+    is_baseline: bool = False,
 ) -> Snapshot:
-    """Raises `UnreadableLog`. A file that must be whole cannot be one that is being written."""
+    """Raises `UnreadableLog`. A baseline must be whole, and needs no times."""
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="f1mon-")))
         store = (
@@ -56,9 +56,10 @@ def replay(
         )
         pipeline = Pipeline(settings, store=store, baselines=baselines, history=history)
         with merged_logs(
-            paths, settings, pipeline.aggregator, scratch, progress, must_be_whole=must_be_whole
+            paths, settings, pipeline.aggregator, scratch, progress, must_be_whole=is_baseline
         ) as logs:
-            return _Replay(pipeline, logs).play(progress, screen)
+            snapshot = _Replay(pipeline, logs).play(progress, screen)
+    return replace(snapshot, health=Health(problems=tuple(logs.notes))) if is_baseline else snapshot
 
 
 def _too_short(snapshot: Snapshot) -> list[str]:
@@ -74,7 +75,7 @@ def _too_short(snapshot: Snapshot) -> list[str]:
 class _Replay:
     def __init__(self, pipeline: Pipeline, logs: MergedLogs) -> None:
         self._pipeline, self._sorter, self._outliers = pipeline, logs.in_order, logs.outliers
-        self._notes, self._untimed = logs.notes, logs.untimed
+        self._notes, self._untimed = list(logs.notes), logs.untimed
 
     def play(self, progress: Progress, screen: Screen) -> Snapshot:
         pipeline, settings = self._pipeline, self._pipeline.settings

@@ -16,7 +16,7 @@ class HistorySettings(Section):
     keep: Annotated[Seconds, Field(ge=86_400)] = seconds("400d")
     """How long counts by day are kept. Those by hour are kept for 35 days."""
     time_zone: str = "UTC"
-    """Where days, weeks and months begin, such as `Europe/Berlin`."""
+    """Where days, weeks and months begin, such as `Europe/Berlin`. Dates with no time are in it."""
 
     @field_validator("time_zone")
     @classmethod

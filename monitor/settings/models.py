@@ -108,10 +108,16 @@ class ModelSettings(Section):
     """Other spellings of classes, such as `{yes: 1, no: 0}`."""
     fold_case: bool = False
     """Treat classes and set items that differ only in case as one."""
+    no_label: Annotated[list[ClassName], CommaSeparated] = []
+    """Values that mean that an event has no label, such as `-100`."""
+    unanswered: Literal["miss", "ignore"] = "miss"
+    """Whether a labeled event with an empty prediction is a miss, or is left out of the scores."""
     threshold: float | None = None
     """An event with a score and no prediction predicts positive from this score up."""
     classes: Annotated[list[ClassName], CommaSeparated] = []
     """The classes in the order of vectors and of numbered tags; 0, 1, 2... when not set."""
+    by_position: bool | None = None
+    """Whether two lists are compared place by place, or as sets. Needed only where in doubt."""
     score_of: Literal["positive", "negative", "predicted"] = "positive"
     """Which class a binary model's score is the probability of."""
     score_range: tuple[float, float] | None = None

@@ -12,7 +12,7 @@ from monitor.settings.join import JoinSettings, ModelJoin
 from monitor.settings.kafka import KafkaSettings
 from monitor.settings.models import ModelSettings
 from monitor.settings.sources import Source
-from monitor.settings.types import CommaSeparated, Name, Seconds, Section, seconds
+from monitor.settings.types import CommaSeparated, Name, Seconds, Section, Share, seconds
 
 Count = Annotated[int, Field(ge=1)]
 SectionT = TypeVar("SectionT", bound=Section)
@@ -60,6 +60,8 @@ class Limits(Section):
     """Models with more classes export per-class series for the whole model only."""
     items: Count = 100_000
     """Repeated items remembered for consistency; the model with the most gives up its oldest."""
+    rejected_share: Share = 0.01
+    """No gate passes, and no version is promoted, if more of its events than this were rejected."""
 
 
 class Settings(Section):
@@ -124,6 +126,19 @@ class Settings(Section):
     def _quantiles_have_files(self) -> Self:
         if any(own.ood and own.ood.quantile and not own.baseline for own in self.every_model):
             raise ValueError("ood.quantile is of the baseline's scores, so it needs baseline.file")
+        return self
+
+    @model_validator(mode="after")
+    def _labels_are_apart(self) -> Self:
+        """Judged claims are the one label that needs no prediction."""
+        if all(model.task != "claims" for model in self.every_model):
+            for fields in (self.fields, *(source.fields for source in self.sources.values())):
+                for name in fields.model_fields_set & {"prediction", "score", "probabilities"}:
+                    if "label" in fields.model_fields_set and getattr(fields, name) == fields.label:
+                        raise ValueError(
+                            f"the label and the {name} are both at {fields.label!r}, which would "
+                            "score it against itself; each needs its own column of one file"
+                        )
         return self
 
     @model_validator(mode="after")
@@ -220,6 +235,15 @@ class Settings(Section):
             return Source(fields=self.fields)
         source = self.sources[key]
         return source.model_copy(update={"fields": _overlay(self.fields, source.fields)})
+
+    def reading_all_as(self, given: Source) -> Self:
+        """What `given` sets wins over every source's own, as a command's flags do."""
+        sources = {key: _overlay(source, given) for key, source in self.sources.items()}
+        if rest := given.model_dump(exclude={"fields"}, exclude_unset=True):
+            # Last, since the first match wins.
+            sources.setdefault("*", Source(**rest))
+        changes = {"fields": _overlay(self.fields, given.fields), "sources": sources}
+        return self.model_copy(update=changes) if given.model_fields_set else self
 
     def source_key(self, name: str) -> str | None:
         """The first key of `sources` that matches."""

@@ -22,6 +22,6 @@ class Source(Section):
     envelope: Literal["cloudevents", "kserve", "debezium", "sagemaker"] | None = None
     """What the event is wrapped in."""
     date_order: DateOrder | None = None
-    """How a file's dates such as 01/02/2026 are read, when no other date in it tells."""
+    """How dates such as 01/02/2026 are read. In a file, another date may tell."""
     sheet: str | None = None
     """Which sheet of a workbook is read, when several hold predictions or labels."""

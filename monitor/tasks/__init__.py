@@ -26,6 +26,7 @@ class Tasks:
         models = settings.every_model
         self.has_shadows = any(model.shadow_versions for model in models)
         self.has_sampling = any(model.label_sampling for model in models)
+        self.has_non_labels = any(model.no_label for model in models)
         self.most_crosses = max(len(model.crossed) for model in models)
 
     def __getitem__(self, model: str) -> Task:

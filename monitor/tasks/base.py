@@ -8,16 +8,17 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from monitor.arrays import Bools, Floats, Numbers
-from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.cells import MISSED, WHOLE_MODEL, Measure
 from monitor.counts.counter import CellCounter, Selection
 from monitor.counts.sparse import Counts
 from monitor.counts.weights import squared, typical_weight, weighed
 from monitor.events.batch import Reason, Rejected
 from monitor.events.columns import Column, Events, Value
-from monitor.names import class_name
+from monitor.names import UNANSWERED, class_name
 from monitor.scores.classes import Amount, ClassCounts, ClassTable, Confusions, Squares
 from monitor.scores.intervals import BoundedScore, BoundedScores, bounded_f1, bounded_macro_f1
 from monitor.scores.ranking import PROBABILITY, Scale
+from monitor.scores.sums import sum_by
 from monitor.settings import Limits, ModelSettings
 
 ScoreT = TypeVar("ScoreT", float, Floats)
@@ -49,6 +50,12 @@ def class_table(counts: Counts, size: int) -> ClassTable:
     return ClassTable(*_by_class(own, size), confusions if len(confusions.count) else None, squares)
 
 
+def unanswered_by_class(counts: Counts, size: int) -> Numbers:
+    """Those of one slice's misses that were taken for nothing, where each event has one class."""
+    classes, details, values = counts.measure(Measure.UNANSWERED)
+    return np.asarray(sum_by(classes[details == MISSED], values[details == MISSED], size))
+
+
 def _by_class(counts: Counts, size: int) -> tuple[Numbers, Numbers, Numbers]:
     # A correction to a pair that was counted under `(other)` can leave a count below zero.
     tp, fp, fn = (np.maximum(counts.by_class(measure, size), 0) for measure in _CLASS_MEASURES)
@@ -70,6 +77,8 @@ class Task(ABC):
     """Whether a prediction can be made from a probability for each class."""
     takes_sets: ClassVar[bool] = False
     """Whether an answer is a set, so that an empty cell is an answer too."""
+    needs_prediction: ClassVar[bool] = True
+    """Whether a labeled event with an empty prediction is unanswered."""
 
     def __init__(self, settings: ModelSettings, limits: Limits) -> None:
         self.settings, self.limits = settings, limits
@@ -78,6 +87,7 @@ class Task(ABC):
         self._aliases = {self.spell(old): self.spell(new) for old, new in settings.aliases.items()}
         self.positive = self.spell(settings.positive or "1")
         self.named_classes = {self.positive, *map(self.spell, settings.alerts.min_class_f1)}
+        self._no_label = set(map(self.spell, settings.no_label))
         self._shares = {self.spell(name): own for name, own in settings.label_sampling.items()}
         self.way_of_counting = settings.model_dump_json(exclude={"alerts", "baseline", "join"})
         """Tasks that have the same turn events into the same counts."""
@@ -87,7 +97,9 @@ class Task(ABC):
         """A prediction or label in a form that equal answers share. Raises `Malformed`."""
 
     @abstractmethod
-    def count_predictions(self, counter: CellCounter, predictions: Column[Value]) -> None:
+    def count_predictions(
+        self, counter: CellCounter, rows: Selection, predictions: Column[Value]
+    ) -> None:
         """Counts what needs no label."""
 
     @abstractmethod
@@ -100,8 +112,15 @@ class Task(ABC):
     ) -> Bools:
         """Counts tp, fp, fn and the task's own cells. Returns which events were wholly right."""
 
+    @abstractmethod
+    def count_misses(self, counter: CellCounter, rows: Selection, labels: Column[Value]) -> None:
+        """Counts events that got no answer: each misses its true classes, and flags none."""
+
     def parse_label(self, value: Value) -> Hashable:
         return self.parse(value)
+
+    def is_no_label(self, label: Value) -> bool:
+        return isinstance(label, str) and self.spell(label) in self._no_label
 
     def classes_in(self, prediction: Value) -> Iterable[str]:
         return [str(self.parse(prediction))]
@@ -112,6 +131,8 @@ class Task(ABC):
     def outcomes(self, label: Value, prediction: Value) -> Counter[tuple[Measure, str]]:
         """What one event adds to each class's tp, fp and fn."""
         truth, answer = str(self.parse(label)), str(self.parse(prediction))
+        if prediction == UNANSWERED:
+            return Counter([(Measure.FN, truth)])
         wrong = [(Measure.FN, truth), (Measure.FP, answer)]
         return Counter([(Measure.TP, truth)] if truth == answer else wrong)
 
@@ -130,6 +151,10 @@ class Task(ABC):
     def resolved(self, overall: Counts, classes: Sequence[str]) -> "Task":
         """The task to score by, given everything that the model has sent."""
         return self
+
+    def ambiguity(self, labels: Counts, classes: Sequence[str]) -> str | None:
+        """If the whole model's counts show that its values have two readings, how to choose one."""
+        return None
 
     def polarity(self, values: Column[Value]) -> Polarity | None:
         """None for a task that can never be binary."""

@@ -47,6 +47,7 @@ class Claims(Structured[tuple[Claim, ...] | Value]):
     name = "claims"
     average = "micro"
     headline_name, has_classes = "Supported share", False
+    needs_prediction = False
 
     def complete(self, events: Events, own: Bools) -> Events:
         """The judged claims may come as the label or as the prediction."""

@@ -15,6 +15,7 @@ from monitor.arrays import Bools
 from monitor.counts.cells import Measure
 from monitor.counts.counter import CellCounter, Selection, among
 from monitor.events.columns import Events
+from monitor.names import UNANSWERED
 from monitor.tasks.base import Task
 
 # The details of `Measure.REPEATS`.
@@ -53,7 +54,10 @@ class Repeats:
         if not len(repeated):
             return
         events = events[repeated]
-        answers = {code: _digest(task.parse(value)) for code, value in events.prediction.used()}
+        answers = {
+            code: _digest(value if value == UNANSWERED else task.parse(value))
+            for code, value in events.prediction.used()
+        }
         runs = zip(
             events.versions.tolist(),
             events.item.tolist(),

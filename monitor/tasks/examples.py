@@ -4,6 +4,7 @@ import math
 
 from monitor.counts.examples import Example, rank
 from monitor.events.columns import Events, Value
+from monitor.names import UNANSWERED
 from monitor.tasks.base import Task
 from monitor.tasks.claims import Claims
 
@@ -41,7 +42,7 @@ def _example(task: Task, events: Events, row: int) -> Example:
 
 
 def _text(task: Task, value: Value) -> str:
-    if task.single_label:
+    if task.single_label and value != UNANSWERED:
         return next(iter(task.classes_in(value)))
     text = value.decode(errors="replace") if isinstance(value, bytes) else value
     return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."

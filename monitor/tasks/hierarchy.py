@@ -59,6 +59,15 @@ class Hierarchy(Structured[Path]):
         else:
             adds.add(Measure.FN, self._separator.join(label))
             adds.add(Measure.FP, self._separator.join(prediction))
+        self._compare_levels(label, prediction, adds)
+        return label == prediction, ()
+
+    def miss(self, label: Path, adds: Contributions) -> None:
+        for measure in (Measure.FN, Measure.UNANSWERED):
+            adds.add(measure, self._separator.join(label))
+        self._compare_levels(label, (), adds)
+
+    def _compare_levels(self, label: Path, prediction: Path, adds: Contributions) -> None:
         right_so_far = True
         for level, (truth, answer) in enumerate(zip_longest(label, prediction, fillvalue=MISSING)):
             first = level * DETAILS_PER_LEVEL
@@ -66,14 +75,14 @@ class Hierarchy(Structured[Path]):
                 adds.add(Measure.TASK, truth, first + TP)
             else:
                 adds.add(Measure.TASK, truth, first + FN)
-                adds.add(Measure.TASK, answer, first + FP)
+                if prediction:
+                    adds.add(Measure.TASK, answer, first + FP)
             adds.add(Measure.TASK, detail=first + EVENTS)
             if right_so_far:
                 adds.add(Measure.TASK, detail=first + RIGHT_ABOVE)
                 right_so_far = truth == answer
             if right_so_far:
                 adds.add(Measure.TASK, detail=first + RIGHT_DOWN_TO_HERE)
-        return label == prediction, ()
 
     def count_pairs(
         self,

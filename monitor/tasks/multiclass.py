@@ -12,6 +12,7 @@ from monitor.events.literals import structure
 from monitor.names import class_name
 from monitor.settings import Limits, ModelSettings
 from monitor.tasks.base import Malformed, Task
+from monitor.tasks.positions import looks_like_a_batch
 
 _NAMES_REMEMBERED = 20_000
 
@@ -41,6 +42,11 @@ class Multiclass(Task):
                 "is a list of fractions. If it has a score for each class, point "
                 "`fields.probabilities` (--probabilities) at it, or set `task: multilabel`"
             )
+        if self.settings.task is None and is_vector and looks_like_a_batch(parts):
+            raise Malformed(
+                "is a list that repeats a class, as a batch of answers does; give each answer as "
+                "an event of its own, or set `task: set` and `by_position: true`"
+            )
         if self.settings.task is None:
             raise Malformed(
                 "is a list or an object, which needs the model's `task` to be set (--task): "
@@ -55,8 +61,14 @@ class Multiclass(Task):
             raise Malformed(f"is a list or an object, but the model's `task` is {self.name}")
         return value
 
-    def count_predictions(self, counter: CellCounter, predictions: Column[Value]) -> None:
-        counter.count(Measure.PREDICTED, classes=self._codes(counter, predictions))
+    def count_predictions(
+        self, counter: CellCounter, rows: Selection, predictions: Column[Value]
+    ) -> None:
+        counter.count(Measure.PREDICTED, rows, self._codes(counter, predictions))
+
+    def count_misses(self, counter: CellCounter, rows: Selection, labels: Column[Value]) -> None:
+        for measure in (Measure.FN, Measure.UNANSWERED):
+            counter.count(measure, rows, self._codes(counter, labels))
 
     def count_pairs(
         self,

@@ -1,45 +1,49 @@
 """A list of classes per event, such as tags or an agent's tool calls."""
 
-from collections.abc import Iterable
-from typing import Any
+import re
+from collections.abc import Sequence
 
+from monitor.counts.sparse import Counts
 from monitor.events.columns import Value
-from monitor.tasks.base import Malformed
-from monitor.tasks.contributions import Contributions
+from monitor.tasks.base import Malformed, class_table
+from monitor.tasks.lists import Items, Lists, distinct_items
 from monitor.tasks.positions import as_tags, marked_classes, may_hold_positions, refuse_positions
-from monitor.tasks.structured import Item, Judgment, Structured, as_list, compare_items, remembered
+from monitor.tasks.structured import as_list, remembered
+
+_OBJECT = re.compile(r"""[\[{\s]+["'][^"']*["']\s*:""")
+_FEWEST_VECTORS = 3
 
 
-class Multilabel(Structured[tuple[Item, ...]]):
+class Multilabel(Lists):
     """Each class is judged by itself, as in the list or not."""
 
     name = "multilabel"
     ranks_classes = True
-    takes_sets = True
 
     @remembered
-    def parse(self, value: Value) -> tuple[Item, ...]:
+    def parse(self, value: Value) -> Items:
         items = as_list(value)
         if items is None:
             items = self._separated(value)
         # Before each is spelled, which takes far longer.
         self.check_classes(items, str)
-        if may_hold_positions(items):
-            items = self._by_position(items)
-        return tuple([(name, None) for name in sorted(set(map(self.class_of, items)))])
-
-    def _by_position(self, items: list[Any]) -> list[Any]:
-        if (marked := marked_classes(items, self.settings.classes)) is not None:
-            return marked
-        tags = as_tags(items) or []
-        if "O" in tags and any(tag.startswith("B-") for tag in tags):
-            raise Malformed("has a tag for each token, which needs `task: set`")
-        refuse_positions(items)
-        return items
+        has_positions = may_hold_positions(items)
+        if has_positions and (marked := marked_classes(items, self.settings)) is not None:
+            items = marked
+        elif self.settings.by_position:
+            return self.placed(items)
+        elif has_positions:
+            tags = as_tags(items) or []
+            if "O" in tags and any(tag.startswith("B-") for tag in tags):
+                raise Malformed("has a tag for each token, which needs `task: set`")
+            refuse_positions(items)
+        return distinct_items([(self.class_of(item), ()) for item in items])
 
     def _separated(self, value: Value) -> list[str]:
         if not self.settings.separator or not isinstance(value, str):
             raise Malformed("must be a list of classes, or text with the model's `separator` set")
+        if _OBJECT.match(value):
+            raise Malformed("is an object that holds more than a list; point its field at the list")
         # Spark and PostgreSQL print lists in brackets, but with no quotes.
         if value[0] + value[-1] in ("[]", "{}"):
             value = value[1:-1]
@@ -47,10 +51,17 @@ class Multilabel(Structured[tuple[Item, ...]]):
                 raise Malformed("is a list that was shortened when it was printed")
         return [part for part in value.split(self.settings.separator) if part.strip()]
 
-    def predicted_classes(self, prediction: tuple[Item, ...]) -> Iterable[str]:
-        return (name for name, _ in prediction)
-
-    def compare(
-        self, label: tuple[Item, ...], prediction: tuple[Item, ...], adds: Contributions
-    ) -> Judgment:
-        return compare_items(label, prediction, adds)
+    def ambiguity(self, labels: Counts, classes: Sequence[str]) -> str | None:
+        """Read as classes, a vector of two places always gives both of them or neither."""
+        is_said = self.settings.classes or self.settings.by_position is not None
+        if is_said or sorted(classes[1:]) != ["0", "1"]:
+            return super().ambiguity(labels, classes)
+        table = class_table(labels, len(classes))
+        are_twins = all(counts[1] == counts[2] for counts in (table.tp, table.fp, table.fn))
+        if not are_twins or table.support[1] < _FEWEST_VECTORS:
+            return None
+        return (
+            "its lists hold only 0 and 1, as in [1, 0]. If each is a vector, name its two places, "
+            "as in `classes: [first, second]`, or set `by_position: true`. If it lists the classes "
+            "0 and 1, set `classes: [0, 1]` or `by_position: false`."
+        )

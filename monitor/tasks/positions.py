@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from monitor.names import class_name
+from monitor.settings import ModelSettings
 from monitor.tasks.base import Malformed
 
 _DIGITS = {"0", "1"}
@@ -42,16 +43,16 @@ def _is_mark(item: Any) -> bool:
     return type(item) is str and (item.strip() in _MARKS or item[1:2] in ("-", "_"))
 
 
-def marked_classes(items: Sequence[Any], classes: Sequence[str]) -> list[str] | None:
+def marked_classes(items: Sequence[Any], model: ModelSettings) -> list[str] | None:
     """The classes that a 0/1 vector marks. None for any other list.
 
-    `[0, 1]` could be the classes 0 and 1, and is taken so unless `classes` rules that out.
+    `[0, 1]` could be the classes 0 and 1, and is taken so unless the settings rule that out.
     """
-    names = _names(items)
+    names, classes = _names(items), model.classes
     if not names or not _DIGITS.issuperset(names):
         return None
-    has_other_names = len(classes) == len(names) and set(classes) != _DIGITS
-    if len(set(names)) == len(names) and not (has_other_names or isinstance(items[0], bool)):
+    is_said = model.by_position or (len(classes) == len(names) and set(classes) != _DIGITS)
+    if len(set(names)) == len(names) and not (is_said or isinstance(items[0], bool)):
         return None
     if classes and len(classes) != len(names):
         raise Malformed(f"has {len(names)} places for the model's {len(classes)} `classes`")
@@ -78,8 +79,16 @@ def refuse_positions(items: Sequence[Any]) -> None:
         raise Malformed(
             "has a value for each position. A 0/1 vector needs `task: multilabel`. Tags need "
             "`task: set`, and must be O, B-TYPE and I-TYPE, or numbers that `classes` names so, "
-            "with padding such as -100 taken out of both sides"
+            "with padding such as -100 taken out of both sides. Any other class for each place "
+            "needs `by_position: true`"
         )
+
+
+def looks_like_a_batch(items: Sequence[Any]) -> bool:
+    """It repeats a class, and is neither a 0/1 vector nor tags."""
+    names = _names(items)
+    is_vector = _DIGITS.issuperset(names)
+    return all(names) and len(set(names)) < len(names) and not (is_vector or as_tags(items))
 
 
 def entities(tags: Sequence[str]) -> list[Entity]:

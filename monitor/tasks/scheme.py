@@ -17,6 +17,7 @@ def scheme_of(task: Task) -> str:
     keys = {"aliases", "fold_case"}
     keys |= set() if task.single_label else {"task", "separator"}
     keys |= {"classes"} if task.takes_sets else set()
+    keys |= {"by_position"} if task.takes_sets and task.settings.by_position else set()
     return task.settings.model_dump_json(include=keys, exclude_defaults=True)
 
 
@@ -25,7 +26,7 @@ def under_scheme(task: Task, scheme: str) -> Task:
     if scheme == scheme_of(task):
         return task
     stored = ModelSettings.model_validate_json(scheme)
-    keys = "task", "separator", "aliases", "fold_case", "classes"
+    keys = "task", "separator", "aliases", "fold_case", "classes", "by_position"
     changes = {key: getattr(stored, key) for key in keys}
     return task_for(task.settings.model_copy(update=changes), task.limits)
 
@@ -37,6 +38,8 @@ def why_apart(before: Task, after: Task, classes: Collection[str]) -> str | None
             return f"its task changed from {before.name} to {after.name}"
         if before.settings.separator != after.settings.separator:
             return "its separator changed"
+        if bool(before.settings.by_position) != bool(after.settings.by_position):
+            return "`by_position` changed"
     if after.takes_sets and _renames_places(before, after, classes):
         return "`classes` now gives other names to the places of its lists"
     return None

@@ -8,21 +8,31 @@ from monitor.events.columns import Value
 from monitor.names import class_name
 from monitor.tasks.base import Malformed
 from monitor.tasks.contributions import Contributions
-from monitor.tasks.positions import Entity, as_tags, entities, may_hold_positions, refuse_positions
-from monitor.tasks.structured import (
-    FIRST_FREE_DETAIL,
-    Judgment,
-    Structured,
-    as_list,
-    compare_items,
-    remembered,
-)
+from monitor.tasks.lists import FIRST_FREE_DETAIL, Items, Lists, distinct_items
+from monitor.tasks.positions import as_tags, entities, may_hold_positions, refuse_positions
+from monitor.tasks.structured import Judgment, as_list, remembered
 
 UNTYPED = "(untyped)"
 _TRIPLE = ("subject", "predicate", "object")
 Fact = tuple[str, tuple[str, ...]]
 """An item's type, and its subject and object if it is a triple, else its one text."""
-Facts = tuple[Fact, ...]
+# The usual keys of an item, in lower case and with no underscores. The first that it has is read.
+_TYPES = (
+    "type",
+    "label",
+    "labels",
+    "entitygroup",
+    "entitytype",
+    "category",
+    "tag",
+    "class",
+    "entity",
+)
+_STARTS = ("start", "startoffset", "beginoffset", "begin", "startchar", "startindex", "offset")
+_ENDS = ("end", "endoffset", "endchar", "endindex", "stop")
+_PLACES = ("span", "offsets", "position")
+_TEXTS = ("text", "word", "value", "mention", "entity")
+_CONFIDENCES = ("score", "confidence", "confidencescore", "probability", "prob")
 
 
 class MatchDetails(NamedTuple):
@@ -37,44 +47,58 @@ ENTITIES = MatchDetails(*range(FIRST_FREE_DETAIL, FIRST_FREE_DETAIL + 3))
 RELATIONS = MatchDetails(*range(FIRST_FREE_DETAIL + 3, FIRST_FREE_DETAIL + 6))
 
 
-class Sets(Structured[Facts]):
+class Sets(Lists):
     """An item matches only an equal item of the same event, and its type is its class."""
 
     name = "set"
     average = "micro"
-    takes_sets = True
 
     @remembered
-    def parse(self, value: Value) -> Facts:
+    def parse(self, value: Value) -> Items:
         if (items := as_list(value)) is None:
             raise Malformed("must be a list of items")
+        if self.settings.by_position:
+            return self.placed(items)
         if may_hold_positions(items):
             if tags := as_tags(items, self.settings.classes):
-                return tuple(map(self._entity, entities(tags)))
+                return tuple(self._span(*entity) for entity in entities(tags))
             refuse_positions(items)
-        return tuple(sorted(set(map(self._item, items))))
+        return distinct_items(list(map(self._item, items)))
 
-    def _entity(self, entity: Entity) -> Fact:
-        kind = self.class_of(entity.kind) if entity.kind else UNTYPED
-        return kind, (f"{entity.start}-{entity.end}",)
+    def _span(self, kind: Any, start: Any, end: Any) -> Fact:
+        place = f"{self._text(start)}-{self._text(end)}"
+        return UNTYPED if kind == "" else self.class_of(kind), (place,)
+
+    def _object(self, raw: dict[Any, Any]) -> Fact:
+        """A span is its type and place. With no place, all but its confidence tells it apart."""
+        parts = {str(k).lower().replace("_", ""): v for k, v in raw.items() if v is not None}
+        kind, start, end = (_take(parts, keys) for keys in (_TYPES, _STARTS, _ENDS))
+        kind = kind[0] if isinstance(kind, list) and len(kind) == 1 else kind
+        if end is None and isinstance(start, int) and isinstance(parts.get("length"), int):
+            end = start + parts["length"]
+        for key in _PLACES:
+            if isinstance(parts.get(key), list) and len(parts[key]) == 2:
+                start, end = parts[key]
+        if start is not None and end is not None:
+            return self._span("" if kind is None else kind, start, end)
+        if kind is None:
+            raise Malformed("has an item with neither a type nor subject, predicate and object")
+        parts |= {"text": _take(parts, _TEXTS), "start": start, "end": end}
+        rest = (key for key in parts if key not in _CONFIDENCES and parts[key] is not None)
+        return self.class_of(kind), (repr(sorted((key, self._text(parts[key])) for key in rest)),)
 
     def _item(self, raw: Any) -> Fact:
         if isinstance(raw, dict):
-            if all(key in raw for key in _TRIPLE):
-                raw = [raw[key] for key in _TRIPLE]
-            elif "type" in raw:
-                rest = sorted((str(key), self._text(raw[key])) for key in raw if key != "type")
-                return self.class_of(raw["type"]), (repr(rest),)
-            else:
-                raise Malformed("has an item with neither a type nor subject, predicate and object")
+            if not all(key in raw for key in _TRIPLE):
+                return self._object(raw)
+            raw = [raw[key] for key in _TRIPLE]
         if isinstance(raw, list | tuple):
-            if len(raw) != len(_TRIPLE):
-                raise Malformed("has a triple that is not [subject, predicate, object]")
-            subject, predicate, target = raw
-            if type(subject) is type(predicate) is int and isinstance(target, str):
-                # A span as spaCy writes it.
-                return self._entity(Entity(target, subject, predicate))
-            return self.class_of(predicate), (self._text(subject), self._text(target))
+            match raw:
+                case [int(start), int(end), str(kind), *_] | [str(kind), int(start), int(end), *_]:
+                    return self._span(kind, start, end)
+                case [subject, predicate, target]:
+                    return self.class_of(predicate), (self._text(subject), self._text(target))
+            raise Malformed("has a triple that is not [subject, predicate, object]")
         text = self._text(raw)
         if self.settings.separator:
             kind, found, rest_of_text = text.partition(self.settings.separator)
@@ -87,19 +111,26 @@ class Sets(Structured[Facts]):
             raise Malformed("has an item, or a part of one, that is empty or is not text")
         return self.spell(text)
 
-    def predicted_classes(self, prediction: Facts) -> Iterable[str]:
-        return sorted({kind for kind, _ in prediction})
+    def compare(self, label: Items, prediction: Items, adds: Contributions) -> Judgment:
+        self._compare_triples(label, prediction, adds)
+        return super().compare(label, prediction, adds)
 
-    def compare(self, label: Facts, prediction: Facts, adds: Contributions) -> Judgment:
-        judgment = compare_items(label, prediction, adds)
+    def miss(self, label: Items, adds: Contributions) -> None:
+        self._compare_triples(label, (), adds)
+        super().miss(label, adds)
+
+    def _compare_triples(self, label: Items, prediction: Items, adds: Contributions) -> None:
         true, answered = _triples(label), _triples(prediction)
         if true or answered:
             _add_matches(adds, ENTITIES, _entities(true), _entities(answered))
             _add_matches(adds, RELATIONS, true, answered)
-        return judgment
 
 
-def _triples(facts: Facts) -> set[Fact]:
+def _take(parts: dict[str, Any], keys: Iterable[str]) -> Any:
+    return next((parts.pop(key) for key in keys if key in parts), None)
+
+
+def _triples(facts: Items) -> set[Fact]:
     return {(kind, ends) for kind, ends in facts if len(ends) == 2}
 
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from monitor.arrays import Bools
 from monitor.counts.cells import Measure
-from monitor.counts.counter import EVERY, CellCounter, Selection
+from monitor.counts.counter import CellCounter, Selection
 from monitor.events.batch import Reason, Rejected
 from monitor.events.columns import Column, Value
 from monitor.events.literals import structure
+from monitor.names import UNANSWERED
 from monitor.settings import Limits, ModelSettings
 from monitor.tasks.base import Task
 from monitor.tasks.contributions import ClassOutcomes, Contributions
@@ -62,6 +63,12 @@ class Structured(Task, Generic[Parsed]):
     def compare(self, label: Parsed, prediction: Parsed, adds: Contributions) -> Judgment:
         """Puts in `adds` what one event with this pair counts for."""
 
+    def miss(self, label: Any, adds: Contributions) -> None:
+        """As `compare`, for no answer. That is never right, even where nothing is true."""
+        adds.add(Measure.UNANSWERED)
+        for name, *_ in label:
+            adds.add(Measure.FN, name)
+
     def check_classes(self, items: Any, class_of: Callable[[Any], Hashable]) -> None:
         limit = self.limits.event_classes
         if len(items) > limit and (classes := len(set(map(class_of, items)))) > limit:
@@ -72,21 +79,33 @@ class Structured(Task, Generic[Parsed]):
         return self.parse(value)
 
     def classes_in(self, prediction: Value) -> Iterable[str]:
-        return self.predicted_classes(self.parse(prediction))
+        return () if prediction == UNANSWERED else self.predicted_classes(self.parse(prediction))
 
     def outcomes(self, label: Value, prediction: Value) -> Counter[tuple[Measure, str]]:
         adds = ClassOutcomes()
-        self.compare(self.parse_label(label), self.parse(prediction), adds)
+        if prediction == UNANSWERED:
+            self.miss(self.parse_label(label), adds)
+        else:
+            self.compare(self.parse_label(label), self.parse(prediction), adds)
         return adds.found
 
-    def count_predictions(self, counter: CellCounter, predictions: Column[Value]) -> None:
+    def count_misses(self, counter: CellCounter, rows: Selection, labels: Column[Value]) -> None:
+        distinct, adds = labels.compacted(), Contributions(counter)
+        for value in filter(None, distinct.names):
+            self.miss(self.parse_label(value), adds)
+            adds.next_case()
+        adds.count(rows, distinct.codes - 1)
+
+    def count_predictions(
+        self, counter: CellCounter, rows: Selection, predictions: Column[Value]
+    ) -> None:
         distinct, adds = predictions.compacted(), Contributions(counter)
         for value in distinct.names:
             if value is not None:
                 for name in self.predicted_classes(self.parse(value)):
                     adds.add(Measure.PREDICTED, name)
                 adds.next_case()
-        adds.count(EVERY, distinct.codes - 1)
+        adds.count(rows, distinct.codes - 1)
 
     def count_pairs(
         self,
@@ -110,42 +129,9 @@ class Structured(Task, Generic[Parsed]):
         return np.array(right, np.bool_)[which]
 
 
-def as_list(value: Value) -> list[Any] | None:
-    """The list that a value is or, as in a table's cell, spells."""
+def as_list(value: Any) -> list[Any] | None:
+    """The list that a value is or spells, or that is all an object holds."""
     found = structure(value)
+    if isinstance(found, dict) and len(found) == 1:
+        (found,) = found.values()
     return found if isinstance(found, list) else None
-
-
-# The details of `Measure.TASK`, and the sums of `Measure.TASK_SUMS`, for two lists.
-EXACT, EMPTY_PREDICTIONS, EMPTY_LABELS, BOTH_EMPTY = range(4)
-FIRST_FREE_DETAIL = 4
-EVENT_PRECISION, EVENT_RECALL, EVENT_F1 = range(3)
-Item = tuple[str, Any]
-"""A class, and whatever tells items of that class apart."""
-
-
-def compare_items(
-    label: Sequence[Item], prediction: Sequence[Item], adds: Contributions
-) -> Judgment:
-    """Two lists as sets. A per-event score with nothing to judge is 1."""
-    truth, answer = set(label), set(prediction)
-    hits = len(truth)
-    for item in prediction:
-        adds.add(Measure.TP if item in truth else Measure.FP, item[0])
-    for item in label:
-        if item not in answer:
-            adds.add(Measure.FN, item[0])
-            hits -= 1
-    exact = truth == answer
-    if exact:
-        adds.add(Measure.TASK, detail=EXACT)
-    if not answer:
-        adds.add(Measure.TASK, detail=EMPTY_PREDICTIONS)
-    if not truth:
-        adds.add(Measure.TASK, detail=EMPTY_LABELS)
-    if not answer and not truth:
-        adds.add(Measure.TASK, detail=BOTH_EMPTY)
-    precision = hits / len(answer) if answer else 1.0
-    recall = hits / len(truth) if truth else 1.0
-    f1 = 2 * hits / (len(answer) + len(truth)) if answer or truth else 1.0
-    return exact, [precision, recall, f1]

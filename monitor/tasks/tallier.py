@@ -15,9 +15,9 @@ from typing import Protocol
 
 import numpy as np
 
-from monitor.arrays import Ints
-from monitor.counts.cells import WHOLE_MODEL, Measure
-from monitor.counts.counter import EVERY, NO_SLICE, CellCounter, Selection, selected
+from monitor.arrays import Bools, Ints
+from monitor.counts.cells import IGNORED, WHOLE_MODEL, Measure
+from monitor.counts.counter import EVERY, NO_SLICE, CellCounter, Selection, among, selected
 from monitor.counts.examples import Example
 from monitor.counts.features import count_features
 from monitor.counts.merge import merge
@@ -242,7 +242,8 @@ class _GroupCounter:
     def _traffic(self, counter: CellCounter, events: Events, bins: Ints) -> TallyCells:
         counter.count(Measure.EVENTS)
         counter.count(Measure.PREDICTIONS)
-        self._task.count_predictions(counter, events.prediction)
+        answered = selected(~events.is_unanswered)
+        self._task.count_predictions(counter, answered, events.prediction[answered])
         scoring.count_confidence(self._task, counter, events, bins)
         return counter.drain()
 
@@ -250,9 +251,16 @@ class _GroupCounter:
         self, counter: CellCounter, rows: Selection, events: Events, bins: Ints, *, are_new: bool
     ) -> TallyCells:
         """Pairs that are not new are corrections, which are no further run of their item."""
+        if self._task.settings.unanswered == "ignore":
+            is_ignored = events[rows].is_unanswered
+            ignored = among(rows, is_ignored.nonzero()[0])
+            counter.count(Measure.UNANSWERED, ignored, details=np.full(is_ignored.sum(), IGNORED))
+            if is_ignored.all():
+                return counter.drain()
+            rows = among(rows, (~is_ignored).nonzero()[0])
         events = events[rows]
         counter.count(Measure.LABELED, rows)
-        right = self._task.count_pairs(counter, rows, events.label, events.prediction)
+        right = self._count_outcomes(counter, rows, events)
         count_by_version(counter, rows, events, right)
         scoring.count_scores(self._task, counter, rows, events, bins[rows], right)
         if (most := self._task.settings.examples) and not right.all():
@@ -264,6 +272,17 @@ class _GroupCounter:
                 name = next(iter(self._members))
                 self._repeats.count(name, self._task, counter, rows, events, right)
         return counter.drain()
+
+    def _count_outcomes(self, counter: CellCounter, rows: Selection, events: Events) -> Bools:
+        """Returns which events were wholly right."""
+        is_unanswered, right = events.is_unanswered, np.zeros(len(events), np.bool_)
+        if len(missed := is_unanswered.nonzero()[0]):
+            self._task.count_misses(counter, among(rows, missed), events.label[missed])
+        if len(missed) < len(events):
+            answered = selected(~is_unanswered)
+            pairs = events.label[answered], events.prediction[answered]
+            right[answered] = self._task.count_pairs(counter, among(rows, answered), *pairs)
+        return right
 
     def count_joined(self, pairs: Events, *, are_new: bool) -> TallyCells:
         counter, bins = self.prepare(pairs)

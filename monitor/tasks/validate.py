@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,18 +21,26 @@ def validate(decoded: Decoded, tasks: Tasks) -> None:
     is_joined = tasks.are_joined(decoded.events)
     for task, own in _by_task(decoded, tasks):
         events = decoded.events = task.complete(decoded.events, own)
-        _check(decoded, own, events.prediction, task.parse, "prediction")
+        _check(decoded, own & ~events.is_unanswered, events.prediction, task.parse, "prediction")
         # A label that names no model is checked when it meets a prediction.
         labeled = own & (events.model.present | events.prediction.present | ~is_joined)
         _check(decoded, labeled, events.label, task.parse_label, "label")
     events = decoded.events
+    detail = (
+        "the prediction is empty, and there is no label to count that against; "
+        "if a score should give it, set the model's `threshold` (--threshold)"
+    )
+    decoded.reject(
+        events.is_unanswered & ~events.label.present & ~is_joined, Reason.NO_PREDICTION, detail
+    )
     unpredicted = ~events.prediction.present
     if not unpredicted.any():
         return
     joinable = events.label.present | (events.role != Role.EVENT)
     scored = unpredicted & ~np.isnan(events.score)
     detail = (
-        "there is a score but no prediction; set the model's `threshold` (--threshold), "
+        "there is a score but no prediction; name it with --prediction or `fields.prediction`, "
+        "set `threshold` (--threshold) if the model is binary, "
         "or point `fields.prediction` at the score if it is a class"
     )
     decoded.reject(scored & ~(joinable & is_joined), Reason.NO_PREDICTION, detail)
@@ -44,6 +53,23 @@ def validate(decoded: Decoded, tasks: Tasks) -> None:
         "and a label that comes alone needs `join` and an id"
     )
     decoded.reject(unpredicted & ~is_joined, Reason.NO_PREDICTION, detail)
+
+
+def drop_non_labels(decoded: Decoded, tasks: Tasks) -> None:
+    """Applies `no_label`. An event that is left with nothing to count is skipped."""
+    if not tasks.has_non_labels:
+        return
+    events = decoded.events
+    is_dropped = np.zeros(len(events), np.bool_)
+    for task, rows in _by_task(decoded, tasks):
+        is_dropped |= events.label.without(~rows).mapped(task.is_no_label) == 1
+    # A label that names no model is judged by the model whose prediction it meets.
+    is_for_any = tasks.are_joined(events) & ~(events.model.present | events.prediction.present)
+    for task in tasks.named.values():
+        is_dropped &= events.label.without(~is_for_any).mapped(task.is_no_label) != 0
+    decoded.events = replace(events, label=events.label.without(is_dropped))
+    is_empty = (~events.prediction.present | events.is_unanswered) & (events.role == Role.EVENT)
+    decoded.skips = np.flatnonzero(is_dropped & is_empty & np.isnan(events.score)).tolist()
 
 
 def still_valid(events: Events, tasks: Tasks) -> Events:
@@ -75,7 +101,7 @@ def _check(
     parse: Callable[[Value], object],
     field: str,
 ) -> None:
-    chosen = Column(np.where(own, values.codes, 0), values.names)
+    chosen = values.without(~own)
     with suppress(Rejected):
         deque(map(parse, chosen.distinct()), maxlen=0)
         return

@@ -37,6 +37,12 @@ class BaselineFile:
     records: DataQuality
     digest: str
     """Of its counts, a dash, and of its features' values. Release 0.2 stored the first alone."""
+    warnings: tuple[str, ...] = ()
+    """What may be misread in it."""
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading it."""
+    classes: dict[str, int] = field(default_factory=dict)
+    """How often each occurs."""
 
     def of_version(self, version: str) -> ModelTally:
         """The whole file as that version's slice."""

@@ -32,6 +32,7 @@ _MEASURES = [
     Measure.TP,
     Measure.FP,
     Measure.FN,
+    Measure.UNANSWERED,
     Measure.CONFUSION,
     Measure.REPEATS,
     Measure.TASK,

@@ -96,6 +96,9 @@ def _missing(
     counts: MinuteCounts, vocabulary: Vocabulary, events: Measure | None, but: str
 ) -> Iterator[MinuteCounts]:
     size, segments = len(vocabulary.slices), vocabulary.segments()
+    # An event that is ignored for having no answer is not among the labeled ones.
+    if events is not None and (cells.measure_of(counts.keys) == int(Measure.UNANSWERED)).any():
+        events = None
     if events is not None:
         counted = (cells.measure_of(counts.keys) == int(events)).nonzero()[0]
         totals = np.bincount(cells.slice_of(counts.keys[counted]), counts.values[counted], size)

@@ -19,6 +19,7 @@ from monitor.scores.classes import ClassTable, defined
 from monitor.scores.difference import Difference, Discord, Sample, difference, latest_alike
 from monitor.tasks import versions
 from monitor.tasks.base import class_table
+from monitor.view import rejected
 from monitor.view.model import ModelView
 from monitor.view.traffic_split import UnevenSplit, uneven_split, wrong_and_right
 
@@ -70,6 +71,8 @@ class VersionComparison:
     candidate: str
     against: str
     margin: float
+    is_of_files: bool = False
+    """Then what was rejected with no name on it may be the candidate's, and no other team's."""
 
     def __post_init__(self) -> None:
         known = [self.view.slices[code][1] for code in self.view.context.versions]
@@ -189,8 +192,8 @@ class VersionComparison:
     def _withheld(self) -> Withheld | None:
         """On labels for flagged events alone, the version that flags less would always win."""
         view, sides = self.view, {self.view.slices[code] for code in self._codes}
-        reasons = view.withheld.uneven_labels(view.longest_window)
-        return next((each for each in reasons if not sides.isdisjoint(each.slices or ())), None)
+        reasons = view.withheld.distortions(view.longest_window)
+        return next((each for each in reasons if each.slices is None or sides & each.slices), None)
 
     @cached_property
     def difference(self) -> Difference | None:
@@ -237,13 +240,19 @@ class VersionComparison:
         older = (code for code in others if _on_trial(view, candidate, code) == candidate)
         return min((view.slices[code][1] for code in older), default=None)
 
+    @cached_property
+    def _too_many_rejected(self) -> str | None:
+        snapshot, name = self.view.snapshot, self.view.name
+        of_version = rejected.of_version(snapshot, name, self.candidate)
+        return of_version or (rejected.of_model(snapshot, name) if self.is_of_files else None)
+
     @property
     def verdict(self) -> Verdict:
         if self._serving_instead:
             return Verdict.UNDECIDED
         low, high = self.interval or (-1, 1)
         if low > -self.margin:
-            return Verdict.PROMOTE
+            return Verdict.UNDECIDED if self._too_many_rejected else Verdict.PROMOTE
         return Verdict.ROLL_BACK if high < -self.margin else Verdict.UNDECIDED
 
     @property
@@ -255,6 +264,8 @@ class VersionComparison:
             return self._withheld.text
         if self.verdict == Verdict.ROLL_BACK:
             return f"{new} is more than {margin} worse than {old}."
+        if self._too_many_rejected:
+            return f"{self._too_many_rejected}."
         if self.verdict == Verdict.PROMOTE:
             is_better = self.interval is not None and self.interval[0] > 0
             return (
@@ -273,12 +284,13 @@ class VersionComparison:
     def sides(self) -> list[dict[str, Any]]:
         view, found = self.view, []
         known = int((self.tables[0].support + self.tables[1].support > 0).sum())
-        for version, table, labels in zip(
-            (self.candidate, self.against), self.tables, self.labels, strict=True
+        for version, table, labels, counts in zip(
+            (self.candidate, self.against), self.tables, self.labels, self._totals, strict=True
         ):
             f1 = view.task.headline(table, view.classes, known)
             value, interval = (None, None) if self._withheld else (defined(f1.value), f1.interval)
             found.append({"version": version, "n": labels, "f1": value, "interval": interval})
+            found[-1]["unanswered"] = counts.total(Measure.UNANSWERED)
         return found
 
     def classes(self) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from monitor.counts.features import Histograms, distance
+from monitor.counts.features import Histograms, distance, negligible_sizes
 from monitor.events.feature_names import HIDDEN
 from monitor.feature_keys import FEATURE_SHIFT, Kind, key
 from monitor.scores.classes import defined
@@ -37,12 +37,13 @@ def features_of(state: ModelState, window: str) -> dict[str, FeatureFigures]:
     now = Histograms(own.windows[window].counts(), own.features)
     usual = state.learned.usual_features.histograms(own.features)
     numbers, present = now.numbers() + usual.numbers(), now.present() + usual.present()
+    negligible = negligible_sizes(usual, now)
     columns = (
         now.missing_share(),
         usual.missing_share(),
         now.median(),
         usual.median(),
-        distance(usual, now),
+        distance(usual.zeroed(negligible), now.zeroed(negligible)),
     )
     found = {}
     for row, feature in enumerate(own.features.tolist()):

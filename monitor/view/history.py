@@ -254,7 +254,7 @@ class History:
         """With the counts of each period."""
         bounds, task = self.bounds, Tasks(self.snapshot.settings)[self.model]
         segments = {"", *self.query.segments, *task.settings.fairness_segments}
-        segments |= {name for reason in self._uneven_labels for name, _ in reason.underlabeled}
+        segments |= {name for reason in self._distortions for name, _ in reason.underlabeled}
         found = self._gather(segments, self._grain, bounds[0], bounds[-1])
         self._leave_out_immature(found, segments)
         if (scored_by := found.task_to_score_by(task)) is not task:
@@ -295,17 +295,17 @@ class History:
         model, sums = self._scored, self._sums
         chosen = []
         for number, counts in enumerate(sums):
-            withheld = [one for one in self._uneven_labels if one.reaches(counts, model.slices)]
+            withheld = [one for one in self._distortions if one.reaches(counts, model.slices)]
             chosen.append(
                 ChosenSlices(str(number), [counts], _active(counts, model.slices), withheld)
             )
         return SliceCounts(model, chosen)
 
     @cached_property
-    def _uneven_labels(self) -> list[Withheld]:
+    def _distortions(self) -> list[Withheld]:
         """The history keeps too little to show such a bias, so it has that of everything read."""
         state = self.snapshot.models.get(self.model)
-        return ModelView(self.snapshot, state).withheld.uneven_labels(OVERALL) if state else []
+        return ModelView(self.snapshot, state).withheld.distortions(OVERALL) if state else []
 
     @cached_property
     def periods(self) -> list[dict[str, Any]]:

@@ -29,9 +29,9 @@ from monitor.metrics.scored_part import can_calibrate
 from monitor.metrics.slice_counts import SliceCounts
 from monitor.metrics.values import SliceScores, values_of
 from monitor.metrics.withheld import has_negative_labels
-from monitor.names import OTHER, VERSION
+from monitor.names import OTHER, UNANSWERED, VERSION
 from monitor.scores.classes import ClassTable, share
-from monitor.tasks.base import class_table
+from monitor.tasks.base import class_table, unanswered_by_class
 from monitor.track.context import model_context
 from monitor.view.snapshot import OVERALL as OVERALL
 from monitor.view.snapshot import ModelState, Snapshot, Span
@@ -298,4 +298,7 @@ def confusion(labels: Counts, classes: Sequence[str]) -> dict[str, dict[str, flo
             if measure == Measure.CONFUSION and truth == predicted:
                 answer = DIFFERENT_OTHER
             matrix.setdefault(classes[truth], {})[answer] = count
+    for truth, count in enumerate(unanswered_by_class(labels, len(classes)).tolist()):
+        if count:
+            matrix.setdefault(classes[truth], {})[UNANSWERED] = count
     return {truth: dict(sorted(row.items())) for truth, row in sorted(matrix.items())}

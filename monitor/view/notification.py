@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from monitor.alerts import tuning
 from monitor.alerts.features.record import Problem
 from monitor.alerts.incidents import Description, Incident, Kind, Resolution
-from monitor.alerts.narrate import CAUSES, MOSTLY, Explanation, fallen_class, narrate
+from monitor.alerts.narrate import CAUSES, MOSTLY, Explanation, fallen_class, narrate, unanswered
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE, Slice
@@ -117,6 +117,8 @@ def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
         yield f"The input {change.text}."
     if _has_figures(why):
         cause = None if "ood_share" in why else _likely_cause(why, incident)
+        if sentence := unanswered(why):
+            yield f"{sentence}."
         yield from filter(None, [cause, _worst_classes(why), leading_mistake(task, why)])
     if incident.slice != WHOLE and (others := incident.slices[1:]):
         more = f", and in {len(others) - _NAMED} more" if len(others) > _NAMED else ""

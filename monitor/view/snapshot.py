@@ -22,6 +22,7 @@ from monitor.counts.examples import Example
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import Slice
 from monitor.counts.windows import Buckets, Timeline
+from monitor.events.losses import Losses
 from monitor.health import Health, RecentReject
 from monitor.join.stats import JoinStats
 from monitor.settings import Settings
@@ -186,6 +187,9 @@ class Snapshot:
     """Models that have a baseline file and no event yet."""
     history: Unwritten | None = None
     """What the history's database may lack. None if no history is kept."""
+    losses: Losses = field(default_factory=Losses)
+    baseline_warnings: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By model, what may be misread in the baseline file that its settings name."""
 
     @property
     def is_timeless(self) -> bool:
@@ -221,6 +225,7 @@ class Snapshots:
         self,
         join: JoinStats | None,
         recent_rejects: tuple[RecentReject, ...],
+        losses: Losses,
         health: Health | None,
     ) -> Snapshot:
         tracker = self._tracker
@@ -240,6 +245,12 @@ class Snapshots:
             join=join,
             health=health or Health(),
             history=tracker.history.unwritten() if tracker.history else None,
+            losses=losses,
+            baseline_warnings={
+                name: file.warnings
+                for name, model in tracker.models.items()
+                if model.given.is_from_settings and (file := tracker.baselines(name))
+            },
             awaited={
                 name: self._state(name, model, 0, _learned(model))
                 for name, model in tracker.models.items()

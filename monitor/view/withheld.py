@@ -34,17 +34,28 @@ class Withholding:
     def of(self, span: str) -> list[Withheld]:
         if span not in self._by_span:
             found = self._immature(span), self._uneven_labels(span), self._uneven_scores(span)
-            self._by_span[span] = list(chain(*found))
+            self._by_span[span] = list(chain(self.ambiguous, *found))
         return self._by_span[span]
 
     def uneven_labels(self, span: str) -> list[Withheld]:
         return [reason for reason in self.of(span) if reason.why == Why.UNEVEN_LABELS]
 
+    def distortions(self, span: str) -> list[Withheld]:
+        """What would also make wrong any other sum of the model's labels, such as a period's."""
+        return self.ambiguous + self.uneven_labels(span)
+
+    @cached_property
+    def ambiguous(self) -> list[Withheld]:
+        whole = self._state.overall.labels.of_slice(WHOLE_MODEL)
+        if not (doubt := self._task.ambiguity(whole, self._state.classes)):
+            return []
+        return [Withheld(Why.AMBIGUOUS_LISTS, f"Figures from labels are withheld, because {doubt}")]
+
     @property
     def of_baseline(self) -> list[Withheld]:
         """One that is learned from production has the bias of production's labels."""
         is_given = self._state.given.counts.total(Measure.LABELED) >= FEWEST_LABELS
-        return [] if is_given else self.uneven_labels(self._longest_window)
+        return [] if is_given else self.distortions(self._longest_window)
 
     @cached_property
     def first_figures_at(self) -> float | None:

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Protocol
 
 import msgspec
 
 from monitor.events.batch import Message
+from monitor.settings.sources import DateOrder
 from monitor.track.given import BaselineFile
 from monitor.track.operations import CommandResult
 from monitor.track.tracker import Tracker
 from monitor.view.history_counts import Database
 from monitor.view.snapshot import Snapshot
+
+_PART = r"(?!\.\.?(/|\Z))[^/\\\x00]{1,200}"
 
 
 class Unavailable(Exception):
@@ -23,9 +26,9 @@ class BadBaseline(Exception):
 
 
 class UploadedFile(msgspec.Struct, forbid_unknown_fields=True):
-    """In JSON, its bytes are base64. Its name is a file's alone, with no folder."""
+    """In JSON, its bytes are base64. Files whose names begin with one folder are read as that."""
 
-    name: Annotated[str, msgspec.Meta(pattern=r"^(?!\.\.?$)[^/\\\x00]+$", max_length=200)]
+    name: Annotated[str, msgspec.Meta(pattern=rf"\A({_PART}/){{0,20}}{_PART}\Z", max_length=2000)]
     data: bytes
 
 
@@ -33,9 +36,11 @@ class BaselineUpload(msgspec.Struct, forbid_unknown_fields=True):
     """The body of a request to set a baseline."""
 
     model: Annotated[str, msgspec.Meta(min_length=1)]
-    files: Annotated[list[UploadedFile], msgspec.Meta(min_length=1, max_length=100)]
+    files: Annotated[list[UploadedFile], msgspec.Meta(min_length=1, max_length=10_000)]
     version: str = ""
-    fields: dict[Literal["label", "prediction", "score", "time"], str] = {}
+    fields: dict[str, Any] = {}
+    date_order: DateOrder | None = None
+    sheet: str | None = None
 
 
 class Observed(Protocol):

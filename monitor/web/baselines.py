@@ -16,6 +16,7 @@ from monitor.view.baselines import baseline_json
 from monitor.view.incidents import describe
 from monitor.view.model import ModelView
 from monitor.view.snapshot import Snapshot
+from monitor.view.warnings.baseline_file import unlike_production
 from monitor.web.access import Refusal, visible
 from monitor.web.backend import Backend, BadBaseline, BaselineUpload
 from monitor.web.requests import RETRY, guarded, json_reply, read_body
@@ -58,13 +59,23 @@ class BaselineRoutes:
             except BadBaseline as error:
                 raise Refusal(400, str(error)) from None
         name, version = upload.model, upload.version
-        return await self._run(name, lambda own: operations.set_baseline(own, name, file, version))
+        snapshot = self._backend.snapshot
+        if (state := snapshot.models.get(name)) and (
+            mismatch := await asyncio.to_thread(
+                unlike_production, ModelView(snapshot, state), file.classes
+            )
+        ):
+            raise Refusal(400, f"in {file.origin.files}, {mismatch}")
+        reply = await self._run(name, lambda own: operations.set_baseline(own, name, file, version))
+        warnings = (f"{file.origin.files}: {warning}" for warning in file.warnings)
+        return json_reply(reply | {"warnings": [*file.notes, *warnings]})
 
     async def _reset(self, request: web.Request) -> web.Response:
         body = await self._body(request, _Reset)
-        return await self._run(
+        reply = await self._run(
             body.model, lambda own: operations.reset_baseline(own, body.model, body.version)
         )
+        return json_reply(reply)
 
     async def _body(self, request: web.Request, kind: type[Body]) -> Body:
         limits = self._settings.limits
@@ -80,12 +91,12 @@ class BaselineRoutes:
             raise Refusal(400, "the model needs a name, and none may be over limits.name_length")
         return body
 
-    async def _run(self, name: str, action: Callable[[Tracker], CommandResult]) -> web.Response:
+    async def _run(
+        self, name: str, action: Callable[[Tracker], CommandResult]
+    ) -> dict[str, object]:
         result = await asyncio.wrap_future(self._backend.command(action))
         shown = await asyncio.to_thread(_baseline_of, self._backend.snapshot, name)
-        return json_reply(
-            {"baseline": shown, "resolved": [describe(*own) for own in result.resolved]}
-        )
+        return {"baseline": shown, "resolved": [describe(*own) for own in result.resolved]}
 
 
 def _baseline_of(snapshot: Snapshot, name: str) -> dict[str, object] | None:

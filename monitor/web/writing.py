@@ -27,7 +27,7 @@ _MARKS_PER_EVENT = 40
 _SMALL_BODY = 1 << 18
 _COMMAND_BYTES = 65_536
 _NOTE_LENGTH = 1000
-_SHAPE_READING = {"join", "fields", "sources", "bins", "defaults", "models", "limits"}
+_SHAPE_READING = {"join", "fields", "sources", "bins", "defaults", "models", "limits", "history"}
 # Only these go into the journal, so that no cookie or token does.
 _KEPT_HEADERS = ("ce-", "ce_", "content-type")
 

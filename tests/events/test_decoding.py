@@ -12,7 +12,7 @@ from pytest import approx
 from monitor.events import adaptive
 from monitor.events.batch import Batch, Record
 from monitor.events.decoder import Decoder
-from monitor.events.times import BAD, parse_time, parse_times
+from monitor.events.times import BAD, TimeReader
 from monitor.kafka.batches import part_of
 from monitor.settings import Settings, Source
 from monitor.tasks import Tasks
@@ -50,8 +50,8 @@ GOOD = {"label": "a", "prediction": "a"}
     ],
 )
 def test_spellings_of_a_time(written):
-    assert parse_time(written) == NOON
-    assert parse_times([written] * 50).tolist() == [NOON] * 50
+    assert TimeReader().one(written) == NOON
+    assert TimeReader().all([written] * 50).tolist() == [NOON] * 50
 
 
 @pytest.mark.parametrize(
@@ -68,8 +68,10 @@ def test_spellings_of_a_time(written):
     ],
 )
 def test_what_is_not_a_time(written):
-    assert parse_times([written] * 40).tolist() == [BAD] * 40
-    assert parse_times(["2026-01-01T12:00:00Z"] * 40 + [written]).tolist() == [NOON] * 40 + [BAD]
+    assert TimeReader().all([written] * 40).tolist() == [BAD] * 40
+    assert TimeReader().all(["2026-01-01T12:00:00Z"] * 40 + [written]).tolist() == [NOON] * 40 + [
+        BAD
+    ]
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -87,7 +89,7 @@ def test_times_parsed_together_equal_the_standard_library(seed):
     ]
     moments = map(datetime.fromisoformat, written)
     expected = [(m if m.tzinfo else m.replace(tzinfo=UTC)).timestamp() for m in moments]
-    assert parse_times(written).tolist() == approx(expected, abs=1e-6, rel=0)
+    assert TimeReader().all(written).tolist() == approx(expected, abs=1e-6, rel=0)
 
 
 def test_an_event_counts_at_its_own_time_else_its_records_else_its_arrival():

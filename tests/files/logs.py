@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from monitor.events.decoder import Decoder
-from monitor.files.log import open_log
+from monitor.files.log import open_logs
 from monitor.settings import Settings
 from monitor.tasks import Tasks
 
@@ -41,7 +41,7 @@ def read_path(path: str, **given: Any) -> Read:
         given["sources"] = {"*": {"date_order": order}}
     settings = Settings.model_validate(given)
     found = Read()
-    with open_log(path, settings) as log:
+    for log in open_logs([path], settings):
         decoder = Decoder(log.source, settings, Tasks(settings).__getitem__)
         for batch in log.batches():
             decoded = decoder.decode(batch, None)

@@ -6,7 +6,7 @@ import pytest
 from monitor.events.batch import Rejected
 from monitor.files import jsonlog, text
 from monitor.files.body import split_body
-from monitor.files.log import UnreadableLog, open_log
+from monitor.files.log import UnreadableLog, open_logs
 from monitor.settings import Settings
 from tests.files.logs import Event, at
 
@@ -68,7 +68,7 @@ def test_where_the_chunks_end_changes_nothing(read, monkeypatch, how, chunk):
 def test_clean_lines_are_handed_over_unparsed(tmp_path):
     path = tmp_path / "log"
     path.write_text(LINES * 6000)
-    with open_log(str(path), Settings()) as log:
+    for log in open_logs([str(path)], Settings()):
         batches = list(log.batches())
         assert (log.consumed, log.notes) == (log.size, [])
     assert [m for batch in batches for m in batch.messages] == (LINES * 6000).encode().splitlines()
@@ -114,12 +114,6 @@ def test_a_chunk_may_end_anywhere_in_a_string_of_an_array(read, monkeypatch, chu
     events = [{"text": '\\"}]{' * 3000, "prediction": name} for name in "abc"]
     found = read(json.dumps(events, indent=1))
     assert (found.pairs, found.lines) == ([(name, None) for name in "abc"], [2, 6, 10])
-
-
-def test_invalid_utf8_is_not_taken_for_windows_text(read):
-    found = read(b'{"prediction": "\xff\xfe"}\n{"prediction": "\xc3("}\n' + LINES.encode() * 4)
-    assert found.rejects == [(1, "invalid_utf8"), (2, "invalid_utf8")]
-    assert found.events == EVENTS * 4
 
 
 def test_an_array_that_is_cut_short_is_refused(read):

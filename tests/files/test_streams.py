@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 from xopen import xopen
 
-from monitor.files.log import UnreadableLog, open_log
+from monitor.files.log import UnreadableLog, open_logs
 from monitor.settings import Settings
 from tests.files.logs import read_path
 
@@ -40,17 +40,15 @@ def test_a_pipe_is_read_by_its_path():
     source, sink = os.pipe()
     os.write(sink, TABLE)
     os.close(sink)
-    with open_log(f"/dev/fd/{source}", Settings()) as log:
+    for log in open_logs([f"/dev/fd/{source}"], Settings()):
         assert [list(b.messages) for b in log.batches()] == [[{"prediction": "1", "label": "0"}]]
         assert (log.size, log.consumed) == (None, len(TABLE))
     os.close(source)
 
 
-def test_a_missing_file_and_a_folder_are_refused_by_name(tmp_path):
+def test_a_missing_file_is_refused_by_name(tmp_path):
     with pytest.raises(UnreadableLog, match=r"gone\.csv: there is no such file"):
         read_path(str(tmp_path / "gone.csv"))
-    with pytest.raises(UnreadableLog, match="folder"):
-        read_path(str(tmp_path))
 
 
 @pytest.mark.parametrize("content", [b"", b"\n\n", b"[]", b"prediction,label\n", b"\xff\xfe"])
@@ -60,15 +58,23 @@ def test_an_empty_log_has_no_events(read, content):
 
 
 @pytest.mark.parametrize("name", ["µs", "São Paulo ≥65", "Łódź", "猫"])
-def test_utf8_stays_utf8_beside_a_damaged_line(read, name):
-    row = f"{name},{name}\n".encode()
-    found = read(b"prediction,label\nab\xc3,a\n" + row * 2)
-    assert (found.pairs, found.rejects) == ([(name, name)] * 2, [(2, "invalid_utf8")])
+def test_a_damaged_line_past_the_head_costs_only_itself(read, name):
+    rows = f"{name},{name},{'x' * 1000}\n".encode() * 5000
+    found = read(b"prediction,label,text\n" + rows + b"ab\xc3,a,\n" + rows)
+    assert (set(found.pairs), found.rejects) == ({(name, name)}, [(5002, "invalid_utf8")])
+
+
+def test_utf8_that_is_damaged_in_the_head_is_never_read_in_silence(read):
+    found = read(b"prediction,label\nab\xc3,a\n" + "café,café\n".encode())
+    assert "not UTF-8, so read as Windows-1252" in found.notes
 
 
 def test_a_damaged_character_in_utf16_costs_its_line(read):
-    found = read("prediction,label\na\ud800,a\nb,b\n".encode("utf-16", "surrogatepass"))
-    assert (found.pairs, found.rejects) == ([("b", "b")], [(2, "invalid_utf8")])
+    rows = f"b,b,{'x' * 1000}\n" * 2500
+    found = read(
+        f"prediction,label,text\n{rows}a\ud800,a,\nb,b,\n".encode("utf-16", "surrogatepass")
+    )
+    assert (found.pairs, found.rejects) == ([("b", "b")] * 2501, [(2502, "invalid_utf8")])
 
 
 def test_windows_text_is_noticed_far_into_a_file(read):

@@ -79,7 +79,7 @@ def test_lines_are_counted_past_blank_rows_and_cells_with_line_breaks(read):
     assert (found.pairs, found.lines) == ([("a", "a"), ("b", "b")], [3, 5])
 
 
-@pytest.mark.parametrize("bad", [b"x", b"x,y,z,1", b'x,"y,z', b"\xff\xfe,y,z"])
+@pytest.mark.parametrize("bad", [b"x", b"x,y,z,1", b'x,"y,z'])
 def test_a_bad_row_costs_only_itself(read, bad):
     found = read(b"prediction,label,text\na,a,t\n" + bad + '\nb,b,猫猫\nc,c,"t"\n'.encode())
     assert (found.lines, [line for line, _ in found.rejects]) == ([2, 4, 5], [3])

@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 from seqeval import metrics as seqeval
 from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
 
 from monitor.events.literals import parse_cell
 from tests.inputs.saved import refusal, scored, table
@@ -103,13 +104,111 @@ def test_vectors_take_their_names_from_classes():
     assert rig.send({"label": [1, 0, 0, 0], "prediction": [1, 0, 0]}) == ["bad_label"]
 
 
-def test_vectors_of_two_could_be_classes_so_the_report_asks_for_names():
+@pytest.mark.parametrize("one_hot", [True, False])
+def test_vectors_of_two_could_be_classes_so_they_are_refused_until_that_is_said(tmp_path, one_hot):
     truth, answer = vectors(2)
-    events = as_events(truth, answer)
-    rig = fed(events, defaults={"task": "multilabel"})
-    assert "`classes: [first, second]`" in str(rig.report()["warnings"])
-    rig = fed(events, defaults={"task": "multilabel", "classes": ["first", "second"]})
-    assert_multilabel(rig.overall(), truth, answer)
+    if one_hot:
+        truth[:, 1], answer[:, 1] = 1 - truth[:, 0], 1 - answer[:, 0]
+    events = as_events(truth.tolist(), answer.tolist())
+    said = refusal(write_lines(tmp_path / "log", events), "--task", "multilabel")
+    assert "`classes: [first, second]`" in said and "`classes: [0, 1]`" in said
+    live = fed(events, defaults={"task": "multilabel"})
+    assert (live.overall()["headline_f1"], live.series("f1mon_headline_f1")) == (None, [])
+    assert list(live.overall()["withheld"]) == ["ambiguous_lists"]
+    for setting in ({"classes": ["first", "second"]}, {"by_position": True}):
+        rig = fed(events, defaults={"task": "multilabel", **setting})
+        assert_multilabel(rig.overall(), truth, answer)
+    for setting in ({"classes": [0, 1]}, {"by_position": False}) if one_hot else ():
+        assert fed(events, defaults={"task": "multilabel", **setting}).overall()["headline_f1"] == 1
+
+
+def test_lists_of_the_classes_0_and_1_are_not_in_doubt():
+    truth, answer = vectors(2)
+    events = as_events(*([row.nonzero()[0] for row in side] for side in (truth, answer)))
+    assert_multilabel(fed(events, defaults={"task": "multilabel"}).overall(), truth, answer)
+
+
+def tagged(seed=0):
+    """Sentences with a part of speech for each word."""
+    random, tags = Random(seed), ["NOUN", "VERB", "DET", "ADJ"]
+    truth = [random.choices(tags, k=random.randrange(3, 12)) for _ in range(40)]
+    return truth, [[t if random.random() < 0.7 else random.choice(tags) for t in r] for r in truth]
+
+
+@pytest.mark.parametrize("task", ["multilabel", "set"])
+def test_a_tag_for_each_word_is_refused_until_it_is_said_how_to_read_it(tmp_path, task):
+    truth, answer = tagged()
+    log = write_lines(tmp_path / "log", as_events(truth, answer))
+    said = refusal(log, "--task", task)
+    assert "`by_position: true`" in said and "`by_position: false`" in said
+    scores, _ = scored(tmp_path, log, defaults={"task": task, "by_position": True})
+    for average in ("micro", "macro"):
+        words = ([tag for row in side for tag in row] for side in (truth, answer))
+        assert scores[average]["f1"] == approx(f1_score(*words, average=average))
+    scores, _ = scored(tmp_path, log, defaults={"task": task, "by_position": False})
+    marks = MultiLabelBinarizer().fit(truth).transform
+    assert scores["micro"]["f1"] == approx(f1_score(marks(truth), marks(answer), average="micro"))
+
+
+def test_calls_that_repeat_in_lists_of_any_length_are_sets():
+    (truth, _), (answer, _) = tagged(0), tagged(1)
+    assert fed(as_events(truth, answer), defaults={"task": "multilabel"}).overall()["headline_f1"]
+
+
+def test_comparing_by_position_drops_what_was_counted_as_sets():
+    rig = fed(as_events(*tagged()), defaults={"task": "set"})
+    assert rig.restart(defaults={"task": "set", "by_position": False}) == []
+    assert rig.overall()["headline_f1"]
+    assert "Dropped all" in rig.restart(defaults={"task": "set", "by_position": True})[0]
+
+
+def test_an_object_that_holds_only_a_list_is_that_list_and_any_other_is_refused():
+    rig = Rig(defaults={"task": "multilabel", "separator": ","})
+    assert rig.send({"label": '{"choices": ["a", "b"]}', "prediction": "a,b"}) == []
+    assert (rig.overall()["exact_match"], set(rig.overall()["classes"])) == (1, {"a", "b"})
+    for label in ('{"choices": ["a", "b"], "by": 7}', '{"choices": ["a", "b"', '[{"a": 1}, {'):
+        assert rig.send({"label": label, "prediction": "a"}) == ["bad_label"]
+
+
+SPANS = [
+    lambda kind, at: {"type": kind, "start": at, "end": at + 4, "confidence": at / 100},
+    lambda kind, at: {"label": kind, "start": float(at), "end": str(at + 4), "kb_id": None},
+    lambda kind, at: {
+        "entity_group": kind,
+        "score": 0.5,
+        "word": "Oslo",
+        "start": at,
+        "end": at + 4,
+    },
+    lambda kind, at: {"Type": kind, "BeginOffset": at, "EndOffset": at + 4, "Text": "Oslo"},
+    lambda kind, at: {"category": kind, "offset": at, "length": 4},
+    lambda kind, at: {"labels": [kind], "start": at, "end": at + 4, "tokens": [1, 2]},
+    lambda kind, at: {"tag": kind, "span": [at, at + 4]},
+    lambda kind, at: [at, at + 4, kind],
+    lambda kind, at: [at, at + 4, kind, 0.9],
+    lambda kind, at: [kind, at, at + 4],
+]
+
+
+@pytest.mark.parametrize("answered", SPANS)
+@pytest.mark.parametrize("true", SPANS[:3])
+def test_a_span_is_its_type_and_place_whatever_else_it_carries(true, answered):
+    label = [true("PER", 0), true("LOC", 10), true("LOC", 20)]
+    prediction = [answered("PER", 0), answered("ORG", 10), answered("LOC", 21), answered("LOC", 20)]
+    scores = fed(as_events([label], [prediction]), defaults={"task": "set"}).overall()
+    assert scores["headline_f1"] == approx(2 * 2 / (3 + 4))
+
+
+def test_an_item_with_no_place_is_all_but_its_confidence():
+    label = [{"type": "PER", "text": "Ada"}, {"type": "PER", "text": "Bo", "role": "buyer"}]
+    prediction = [{"label": "PER", "word": "Ada", "score": 0.9}, label[1] | {"role": "seller"}]
+    scores = fed(as_events([label], [prediction]), defaults={"task": "set"}).overall()
+    assert scores["headline_f1"] == 0.5
+
+
+def test_items_that_are_spelled_in_two_ways_get_a_warning():
+    events = as_events([[{"type": "PER", "text": "Ada"}]] * 20, [[[0, 3, "PER"]]] * 20)
+    assert "no predicted item" in str(fed(events, defaults={"task": "set"}).report()["warnings"])
 
 
 def test_a_multilabel_prediction_may_be_probabilities():

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from monitor.events.batch import Batch
-from monitor.events.times import parse_time
+from monitor.events.times import TimeReader
 from tests.events.feeding import BatchRig
 from tests.support.command import replayed
 from tests.support.rig import NOON, Rig, write_lines
@@ -221,7 +221,7 @@ def test_a_real_log_split_delayed_and_repeated_scores_as_it_did_whole(shared_dat
         {
             "key": e["id"],
             "truth": e.pop("label"),
-            "ts": parse_time(e["ts"]) + random.expovariate(1 / HOUR),
+            "ts": TimeReader().one(e["ts"]) + random.expovariate(1 / HOUR),
         }
         for e in events
     ]

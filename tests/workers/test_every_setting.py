@@ -36,6 +36,8 @@ OF_A_MODEL = {
     "positive": "0",
     "beta": 2,
     "aliases": {"0": "no"},
+    "no_label": ["0"],
+    "unanswered": "ignore",
     "threshold": 0.3,
     "classes": ["x", "y"],
     "score_of": "negative",
@@ -65,6 +67,8 @@ VALUES = {
     },
     "defaults.separator": ",",
     "models.tags.separator": ",",
+    "defaults.by_position": True,
+    "models.tags.by_position": True,
     "join.maturity": "5m",
     "join.assume_label": 0,
     "clock": "event",
@@ -94,7 +98,7 @@ def every_change():
     declared = interface.settings()
     for path, shape in declared.items():
         is_section = any(other.startswith(f"{path}.") for other in declared)
-        model = "tags" if path.endswith("separator") else "m"
+        model = "tags" if path.endswith(("separator", "by_position")) else "m"
         path = path.replace("models.NAME", f"models.{model}").replace("NAME", "events")
         if path in VALUES:
             yield path, VALUES[path]
@@ -143,6 +147,8 @@ def messages():
     events += [
         {"model": "m", "ts": at(0), "prediction": "Yes", "label": "YES"},
         {"model": "m", "ts": at(0), "score": [0.3, 0.7], "label": "1"},
+        {"model": "m", "ts": at(0), "prediction": "(unanswered)", "label": "1"},
+        {"model": "tags", "ts": at(0), "prediction": ["b", "a"], "label": ["a", "b"]},
         {"model": "m", "ts": at(204), "prediction": "1"},
         {"model": "tags", "ts": at(0), "prediction": "a,b", "label": ["a", "b"]},
         {"model": "tags", "ts": at(0), "prediction": ["a", "b"], "label": ["a", "b"]},

@@ -24,7 +24,7 @@ from monitor.alerts.features.runs import Runs, runs_in
 from monitor.alerts.features.watch import Episode, Watch
 from monitor.alerts.incidents import Alert, Description, Incident, Kind
 from monitor.arrays import Ints
-from monitor.counts.features import Histograms, distance, events_in, values_only
+from monitor.counts.features import Histograms, distance, events_in, negligible_sizes, values_only
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE
 from monitor.stored.features import StoredDataQuality
@@ -335,11 +335,18 @@ class DataQuality(Detector):
 
 
 def _blocks(usual: Histograms, now: Histograms, watches: Mapping[int, Watch]) -> Iterator[Block]:
+    negligible = negligible_sizes(usual, now)
+    # Records that were learned from such sizes go on being compared with them.
+    lowest = np.exp([watch.record.lowest for watch in watches.values()])
+    negligible[lowest < negligible] = 0
+    not_zero = now.not_zero()
+    usual, now = usual.zeroed(negligible), now.zeroed(negligible)
     has_scale = now.not_zero() >= tuning.FEWEST_MAGNITUDES
     turn = np.abs(now.negative_share() - usual.negative_share())
     had_one_sign = np.abs(usual.negative_share() - 0.5) >= 0.5 - tuning.UNSEEN_SIGN
     doubt = np.minimum(tuning.MAGNITUDE_Z / 2 / np.sqrt(np.maximum(now.not_zero(), 1)), 0.49)
     columns = (
+        not_zero - now.not_zero(),
         now.missing_share(),
         now.total(now.values * unseen_cells(usual, now)) / now.events,
         *(
@@ -352,5 +359,11 @@ def _blocks(usual: Histograms, now: Histograms, watches: Mapping[int, Watch]) ->
         2 * usual.not_zero() < usual.numbers(),
     )
     rows = zip(watches.values(), now.events.tolist(), *map(np.ndarray.tolist, columns), strict=True)
-    for watch, events, missing, unseen, low, median, high, *rest in rows:
-        yield Block(events, missing, unseen, median, (low, high), watch.run, watch.ended_run, *rest)
+    for watch, events, zeroed, missing, unseen, low, median, high, *rest in rows:
+        run, ended = (
+            Run(run.length, feature_keys.ZERO_FINGERPRINT)
+            if 0 < min(run.length, events) <= zeroed
+            else run
+            for run in (watch.run, watch.ended_run)
+        )
+        yield Block(events, missing, unseen, median, (low, high), run, ended, *rest)

@@ -40,7 +40,7 @@ def read_text(path: Path) -> str:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise SettingsError(f"{path}: over {_MAX_BYTES >> 20} MiB is too large for settings")
-        text = io.TextIOWrapper(io.BytesIO(data), detect_encoding(data)).read().lstrip("\ufeff")
+        text = io.TextIOWrapper(io.BytesIO(data), detect_encoding(data)).read()
     except FileNotFoundError:
         raise SettingsError(f"{path}: there is no such settings file") from None
     except OSError as error:

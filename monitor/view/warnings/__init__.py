@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from monitor.view.model import ModelView
 from monitor.view.snapshot import Snapshot
+from monitor.view.warnings.baseline_file import about_baseline_file
 from monitor.view.warnings.coverage import about_coverage
 from monitor.view.warnings.limits import about_limits
 from monitor.view.warnings.misreading import about_misreading
@@ -21,5 +22,10 @@ def warnings(snapshot: Snapshot, views: Iterable[ModelView]) -> list[str]:
 
 
 def model_warnings(view: ModelView) -> list[str]:
-    own = *about_misreading(view), *about_limits(view), *about_coverage(view)
+    own = (
+        *about_misreading(view),
+        *about_baseline_file(view),
+        *about_limits(view),
+        *about_coverage(view),
+    )
     return [f"Model {view.name}: {warning}" for warning in own]

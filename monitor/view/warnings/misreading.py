@@ -1,12 +1,17 @@
-"""Warnings that a result cannot be right, each with the setting that mends it."""
+"""Warnings that a result cannot be right, with the setting that the counts show would mend it."""
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from monitor.counts.cells import Measure
+import numpy as np
+
+from monitor.counts.cells import IGNORED, WHOLE_MODEL, Measure
+from monitor.events.batch import Rejected
 from monitor.metrics.contradiction import Contradiction
 from monitor.names import OTHER
-from monitor.tasks import scoring
+from monitor.scores.classes import ClassTable
+from monitor.tasks import scoring, task_for
 from monitor.view.model import ModelView
 from monitor.view.snapshot import Snapshot
 from monitor.view.warnings.naming import alike, listed, loosely
@@ -19,7 +24,9 @@ _FRACTION = re.compile(r"0?\.\d+|\d(\.\d+)?e-\d+")
 _LIST = re.compile(r"\[.*,.*\]|\[['\"].*\]|\{.*\}|\(['\"].*\)|c\(.*\)")
 _BASE64 = re.compile(r"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)")
 _TRUTH_WORDS = {"yes", "no", "y", "n", "t", "f", "positive", "negative", "pos", "neg", "0", "1"}
-_FEWEST_FRACTIONS = 3
+_NO_LABEL = re.compile(r"(?i)-\d+|ignored?|skip(ped)?|none|n/?a|unlabell?ed|unknown|pending|[-?]")
+_FEWEST_FRACTIONS, _FEWEST_TO_JUDGE = 3, 20
+_NOTABLE_SHARE, _NEARLY_ALL = 0.01, 0.9
 # Labels outside the commonest class, before a perfect score is unlikely to be luck.
 _PERFECT_FROM = 10
 _FEWEST_OF_A_CLASS, _BACKWARD_SHARE = 10, 0.7
@@ -36,10 +43,19 @@ _CONTRADICTIONS = {
 }
 
 
+class Misreading(NamedTuple):
+    text: str
+    is_certain: bool = True
+    """Otherwise the classes may be what they seem."""
+
+
 def about_misreading(view: ModelView) -> list[str]:
     return [
         *_segments(view),
-        *_spelling(view),
+        *(found.text for found in misread_classes(view)),
+        *_non_labels(view),
+        *_unanswered(view),
+        *_no_hit(view),
         *_classes(view),
         *_pair(view),
         *_scores(view),
@@ -59,60 +75,143 @@ def _segments(view: ModelView) -> Iterator[str]:
         yield f"the segments {listed(twins)} look alike, and count apart."
 
 
-def _spelling(view: ModelView) -> Iterator[str]:
+def _sides(view: ModelView) -> tuple[set[str], set[str]]:
+    """The classes of the labels, and those that were predicted for them."""
     table = view.overall_classes
     true, predicted = (
         {name for name, total in zip(view.classes, side.tolist(), strict=True) if total} - {OTHER}
         for side in (table.support, table.predicted)
     )
-    if advice := _wrong_kind(view, true, predicted):
-        yield advice
-    elif twins := alike(true | predicted, str.casefold):
-        yield (
-            f"classes {listed(twins)} differ only in case, and count as different classes. "
-            "Set `fold_case: true` if they are the same."
-        )
+    return true, predicted
+
+
+def misread_classes(view: ModelView) -> Iterator[Misreading]:
+    table, (true, predicted) = view.overall_classes, _sides(view)
+    if found := _wrong_kind(view, true, predicted):
+        yield found
     elif twins := alike(true | predicted, loosely):
-        yield f"classes {listed(twins)} look alike, and count apart. `aliases` can make them one."
+        yield Misreading(about_twins(twins), is_certain=not (true - predicted).isdisjoint(twins))
     elif true & predicted and predicted - true == {"0"} and len(true - predicted) == 1:
-        yield (
+        text = (
             f'it predicts "0", which is never the truth, and never predicts '
             f"{listed(true - predicted)}. If its predictions come from scores, set `classes` to "
             "all its classes in their order."
         )
+        yield Misreading(text, is_certain=False)
     elif true and predicted and not true & predicted:
         words = {name.lower() for name in true | predicted}
         two_ways = words <= _TRUTH_WORDS and not words <= {"0", "1"} and words & {"0", "1"}
-        if two_ways or min(len(true), len(predicted)) > 1 or table.support.sum() >= 20:
-            yield (
+        if (
+            two_ways
+            or min(len(true), len(predicted)) > 1
+            or table.support.sum() >= _FEWEST_TO_JUDGE
+        ):
+            advice = (
+                "Map each spelling to the other with `aliases`, keeping its case. If the "
+                "predictions come from scores, set `classes` to the classes in their order."
+                if _may_gain_by_renaming(table)
+                else "No renaming would help, so check `fields.prediction` and `fields.label`."
+            )
+            yield Misreading(
                 f"labels are {listed(true)} but predictions are {listed(predicted)}, so none "
-                "can match. Map each spelling to the other with `aliases`, keeping its case. If "
-                "the predictions come from scores, set `classes` to the classes in their order."
+                f"can match. {advice}"
             )
 
 
-def _wrong_kind(view: ModelView, true: set[str], predicted: set[str]) -> str | None:
+def about_twins(twins: list[str]) -> str:
+    if of_case := alike(twins, str.casefold):
+        return (
+            f"classes {listed(of_case)} differ only in case, and count as different classes. "
+            "Set `fold_case: true` if they are the same."
+        )
+    return f"classes {listed(twins)} look alike, and count apart. `aliases` can make them one."
+
+
+def _may_gain_by_renaming(table: ClassTable) -> bool:
+    """Tries the best names: each predicted class is called what its labels most often are."""
+    if (errors := table.confusions) is None or table.support.sum() < _FEWEST_TO_JUDGE:
+        return True
+    hits = np.zeros(len(table.tp))
+    np.maximum.at(hits, errors.predicted, errors.count)
+    commonest, others = table.support.max(), table.support.sum() - table.support.max()
+    return bool(not others or hits.sum() - commonest > others / 10)
+
+
+def _wrong_kind(view: ModelView, true: set[str], predicted: set[str]) -> Misreading | None:
     """For classes that are something else, saved as text."""
     if _are_fractions(predicted, true):
-        return (
-            "its predictions look like probabilities. Point `fields.score` (--score) at them, "
-            "and set `threshold` (--threshold) to derive the class."
+        advice = (
+            "Point `fields.score` (--score) at them, and set `threshold` (--threshold) to derive "
+            "the class."
+            if len(true) <= 2
+            else "Point `fields.prediction` (--prediction) at the predicted class."
         )
+        return Misreading(f"its predictions look like probabilities. {advice}")
     if _are_fractions(true, predicted):
-        return (
+        return Misreading(
             "its labels look like probabilities. Point `fields.label` (--label) at the true class."
         )
     if has_debezium(view.snapshot) and (coded := list(filter(_BASE64.fullmatch, true - predicted))):
-        return f"labels such as {listed(coded[:2])} look like encoded numbers. {DEBEZIUM_ADVICE}"
+        return Misreading(
+            f"labels such as {listed(coded[:2])} look like encoded numbers. {DEBEZIUM_ADVICE}"
+        )
     if view.task.settings.task in (None, "multiclass", "binary") and (
         found := _lists(view, true | predicted)
     ):
         example, separator = found
-        return (
-            f"classes such as {listed([example])} look like lists. If they are, set "
-            f'`task: multilabel` and `separator: "{separator}"`.'
+        advice = (
+            f'set `task: multilabel` and `separator: "{separator}"`'
+            if _splits_cleanly(view, example, separator)
+            else "write them as JSON arrays"
         )
+        text = f"classes such as {listed([example])} look like lists. If they are, {advice}."
+        return Misreading(text, is_certain=False)
     return None
+
+
+def _splits_cleanly(view: ModelView, name: str, separator: str) -> bool:
+    settings = view.task.settings.model_copy(update={"task": "multilabel", "separator": separator})
+    try:
+        parts = task_for(settings, view.task.limits).classes_in(name)
+    except Rejected:
+        return False
+    return not re.search(r"[][{}\"]", "".join(parts))
+
+
+def _non_labels(view: ModelView) -> Iterator[str]:
+    true, predicted = _sides(view)
+    marks = [name for name in true - predicted if _NO_LABEL.fullmatch(name)]
+    marks = [name for name in marks if not view.task.is_no_label(name)]
+    if marks and len(true & predicted) > 1 and not view.task.takes_sets:
+        yield (
+            f"it never predicts the label {listed(marks)}, which counts as a class. If that means "
+            f"that there is no label, set `no_label: [{listed(marks)}]`."
+        )
+
+
+def _unanswered(view: ModelView) -> Iterator[str]:
+    whole = view.state.overall.labels.of_slice(WHOLE_MODEL)
+    by_kind = whole.by_detail(Measure.UNANSWERED, 2)
+    unanswered, labeled = by_kind.sum(), whole.total(Measure.LABELED) + by_kind[IGNORED]
+    if unanswered > _NEARLY_ALL * labeled > 0:
+        yield (
+            f"{unanswered:,} of {labeled:,} labeled events have an empty prediction. Check "
+            "`fields.prediction` (--prediction). Set `threshold` if a score should give it, or "
+            "`join` if it comes in another row."
+        )
+    elif unanswered > _NOTABLE_SHARE * labeled > 0:
+        is_ignored = view.task.settings.unanswered == "ignore"
+        yield (
+            f"it gave no answer for {unanswered:,} of {labeled:,} labeled events, which "
+            f"{'are left out of its scores' if is_ignored else 'count as misses'}."
+        )
+
+
+def _no_hit(view: ModelView) -> Iterator[str]:
+    table, (true, predicted) = view.overall_classes, _sides(view)
+    is_large = min(table.fp.sum(), table.fn.sum()) >= _FEWEST_TO_JUDGE
+    if view.task.name == "set" and true & predicted and is_large and not table.tp.any():
+        yield "no predicted item equals a true one. Check that both sides spell items alike."
 
 
 def _are_fractions(own: set[str], other: set[str]) -> bool:
@@ -168,11 +267,6 @@ def _classes(view: ModelView) -> Iterator[str]:
 def _pair(view: ModelView) -> Iterator[str]:
     """Exactly two classes can mean two things."""
     settings, seen = view.task.settings, set(view.classes[1:])
-    if settings.task == "multilabel" and seen == {"0", "1"} and len(settings.classes) < 3:
-        yield (
-            "its lists hold only 0 and 1, so [1, 0] is read as both of those classes. If it is a "
-            "0/1 vector, name its two places, as in `classes: [first, second]`."
-        )
     if len(seen) != 2 or settings.task or view.task.average == "binary" or seen == {"0", "1"}:
         return
     has_scores = view.contradiction is Contradiction.OF_ONE_CLASS
@@ -203,11 +297,14 @@ def _ranks_backward(view: ModelView) -> bool:
     return bool(backward > _BACKWARD_SHARE * negatives.sum() * positives.sum())
 
 
-def _perfect(view: ModelView) -> Iterator[str]:
+def is_perfect(view: ModelView) -> bool:
     table = view.overall_classes
-    if not view.task.has_classes or table.fp.any() or table.fn.any():
-        return
-    if table.tp.sum() - table.tp.max() >= _PERFECT_FROM:
+    has_errors = not view.task.has_classes or table.fp.any() or table.fn.any()
+    return not has_errors and table.tp.sum() - table.tp.max() >= _PERFECT_FROM
+
+
+def _perfect(view: ModelView) -> Iterator[str]:
+    if is_perfect(view):
         yield (
             "every label equals its prediction, as when a model is compared with itself. "
             "Check that `fields.label` (--label) points at the truth."

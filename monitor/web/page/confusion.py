@@ -23,7 +23,7 @@ class HeatCell(NamedTuple):
 
     truth: str
     predicted: str | None
-    """None stands for every class that has no column."""
+    """None stands for every class that has no column, and for no answer."""
     events: float
     share: float
     shade: str

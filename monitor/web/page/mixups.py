@@ -10,7 +10,7 @@ from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.weights import weighed
 from monitor.metrics.withheld import Figures
 from monitor.scores.classes import ClassTable, Confusions
-from monitor.tasks.base import class_table
+from monitor.tasks.base import class_table, unanswered_by_class
 from monitor.web.page.scope import Scope
 
 
@@ -31,7 +31,8 @@ def with_confusions(scope: Scope) -> ClassTable | None:
         return table
     errors = Confusions(*weighed(counts).measure(Measure.SLICE_CONFUSION))
     # Counts of earlier releases lack the confusions or their weights, and so do not add up.
-    for ends, total in ((errors.truth, table.fn), (errors.predicted, table.fp)):
+    taken = table.fn - unanswered_by_class(weighed(counts), len(view.classes))
+    for ends, total in ((errors.truth, taken), (errors.predicted, table.fp)):
         if not np.allclose(np.bincount(ends, errors.count, len(total)), total, 1e-12, 1e-6):
             return None
     return None if (errors.count < 0).any() else replace(table, confusions=errors)

@@ -1,14 +1,16 @@
 """Reads one date as a person or a program spelled it, with dateutil.
 
 dateutil would guess the order of a date such as 01/02/2026, and fill in what a date leaves out.
-Here every order that fits is returned for the column to choose from, and a partial date is no date.
+Here every order that fits is returned for the reader to choose from, and a partial date is no date.
 """
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 if TYPE_CHECKING:
     from dateutil.parser import parser
@@ -36,7 +38,7 @@ _REWRITES = {
     # It takes GMT+1 to be west of Greenwich, as POSIX does and no log does.
     r"(?i)(?:GMT|UTC)\s*(?=[-+][0-9])": "",
     # The name of a zone after its offset.
-    r"(:[0-9.]+\s*[-+][0-9:]+)\s*(?:\(.*\)|\[.*\]|[A-Z]{3,4})$": r"\1",
+    r"(:[0-9.]+\s*[-+][0-9:]+)\s*(?:\(.*\)|[A-Z]{3,4})$": r"\1",
     # It takes the M of P.M. for a zone.
     r"(?i)([AP])\.\s?M\b\.?": r"\1M",
 }
@@ -50,39 +52,62 @@ _NUMERIC_DATE = re.compile(
     r"([0-9]{1,2})[^\w:]+([0-9]{1,2})[^\w:]+([0-9]{4}|[0-9]{2})(?![0-9:])"
 )
 _NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]*")
-_COMPACT = re.compile(r"(?:19|20)[0-9]{6}(?:[0-9]{4}|[0-9]{6}(?:\.[0-9]+)?)?")
+# 12 and 14 digits would be epoch times before 1977 or after 2500, so those are dates run together.
+COMPACT = re.compile(r"(?:19|20)[0-9]{6}(?:[0-9]{4}|[0-9]{6}(?:\.[0-9]+)?)?")
 _COMPACT_OR_HOUR = re.compile(r"(?i)^[0-9]{8}T?[0-9]{4}|[ap]\.?m\b")
+_NAMED_ZONE = re.compile(r"\s*\[([\w/+-]+)\]$|\s+([A-Za-z]+(?:/[A-Za-z][\w+-]*)+)$")
 _LONGEST = 80
+_AS_WRITTEN = "as written"
 
 
 class SpelledDate(NamedTuple):
-    readings: dict[str, datetime]
-    """What it means under each order of day, month and year that makes it a real date."""
+    readings: dict[str, Any]
+    """Its date or datetime under each order of day, month and year that makes it a real one."""
     order_is_open: bool = False
     """Whether the spelling itself leaves the order open."""
     short_year: bool = False
 
+    def under(self, order: str | None) -> date | None:
+        return self.readings.get((order or "") if self.order_is_open else _AS_WRITTEN)
 
-@lru_cache(maxsize=10_000)
+    def changed(self, change: Callable[[datetime], date]) -> "SpelledDate":
+        return self._replace(readings={order: change(at) for order, at in self.readings.items()})
+
+
 def read_date(text: str) -> SpelledDate | None:
     """None when `text` is no date that can be told for certain."""
     text = text.strip()
-    if len(text) > _LONGEST or (_NUMBER.fullmatch(text) and not _COMPACT.fullmatch(text)):
+    if len(text) > _LONGEST or (_NUMBER.fullmatch(text) and not COMPACT.fullmatch(text)):
         return None
+    if not (named := _NAMED_ZONE.search(text)):
+        return _with_clock(text)
+    try:
+        zone = ZoneInfo(named[1] or named[2])
+    except (ZoneInfoNotFoundError, OSError, ValueError):
+        return None
+    spelled = _with_clock(text[: named.start()])
+    return spelled and spelled.changed(partial(_in_zone, zone))
+
+
+def _in_zone(zone: ZoneInfo, at: date) -> datetime:
+    """An offset beside the zone's name tells the two readings of a repeated hour apart."""
+    moment = at if isinstance(at, datetime) else datetime.combine(at, time())
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+
+
+@lru_cache(maxsize=10_000)
+def _with_clock(text: str) -> SpelledDate | None:
     # dateutil is slow, so it sees each hour once and the rest of the time is added here.
-    clock = _CLOCK.search(text)
-    if clock is None:
-        # With no colon or AM and PM to go by, dateutil makes a time of any number that is left.
-        spelled = _read(text)
-        has_time = spelled and any(at.time() != time() for at in spelled.readings.values())
-        return None if has_time and not _COMPACT_OR_HOUR.search(text) else spelled
-    spelled = _read(f"{text[: clock.end('hour')]}:00{text[clock.end() :]}")
-    if spelled is None:
-        return None
-    seconds = float(f"{clock['second'] or 0}.{clock['fraction'] or 0}")
-    rest = timedelta(seconds=60 * int(clock["minute"]) + seconds)
-    readings = {order: hour + rest for order, hour in spelled.readings.items()}
-    return SpelledDate(readings, spelled.order_is_open, spelled.short_year)
+    if clock := _CLOCK.search(text):
+        seconds = float(f"{clock['second'] or 0}.{clock['fraction'] or 0}")
+        rest = timedelta(seconds=60 * int(clock["minute"]) + seconds)
+        spelled = _read(f"{text[: clock.end('hour')]}:00{text[clock.end() :]}")
+        return spelled and spelled.changed(lambda hour: hour + rest)
+    if (spelled := _read(text)) is None or _COMPACT_OR_HOUR.search(text):
+        return spelled
+    # With no colon or AM and PM to go by, dateutil makes a time of any number that is left.
+    has_time = any(at.time() != time() for at in spelled.readings.values())
+    return None if has_time else spelled.changed(datetime.date)
 
 
 @lru_cache(maxsize=10_000)
@@ -95,7 +120,7 @@ def _read(text: str) -> SpelledDate | None:
         # A date is whole when none of it comes from the default.
         if moment is None or moment != _parse(text, datetime(2004, 3, 3)) or moment.year < 1000:
             return None
-        return SpelledDate({"as written": moment})
+        return SpelledDate({_AS_WRITTEN: moment})
     days = _days_by_order(*numeric.groups())
     # Any plain date stands in for the open one, so that only the time and zone are read.
     clock = _parse(f"{text[: numeric.start()]} 2000-01-01 {text[numeric.end() :]}", datetime.min)
@@ -138,7 +163,9 @@ def _parse(text: str, default: datetime) -> datetime | None:
         return None
 
 
-def _zone(name: str | None, offset: int | None) -> timezone:
+def _zone(name: str | None, offset: int | None) -> timezone | None:
+    if name is None and offset is None:
+        return None
     if name is None or offset == 0:
         return timezone(timedelta(seconds=offset or 0))
     # It turns the offset of a spelling such as CET+1 around.
