@@ -37,7 +37,7 @@ class Multilabel(Lists):
             if "O" in tags and any(tag.startswith("B-") for tag in tags):
                 raise Malformed("has a tag for each token, which needs `task: set`")
             refuse_positions(items)
-        return distinct_items([(self.class_of(item), ()) for item in items])
+        return distinct_items([(self.class_of(item), None) for item in items])
 
     def _separated(self, value: Value) -> list[str]:
         if not self.settings.separator or not isinstance(value, str):
