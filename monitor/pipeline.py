@@ -32,6 +32,7 @@ from monitor.settings import Settings, Source
 from monitor.stored.checkpoint import StoredPipeline
 from monitor.tasks import Tasks, shadows
 from monitor.tasks.consistency import Repeats
+from monitor.tasks.marks import apply_marks
 from monitor.tasks.pieces import PIECE_WORK, in_pieces, joined_in_pieces, work_of
 from monitor.tasks.tallier import (
     NamesOfFeatures,
@@ -40,7 +41,7 @@ from monitor.tasks.tallier import (
     tally_events,
     tally_joined,
 )
-from monitor.tasks.validate import drop_non_labels, validate
+from monitor.tasks.validate import validate
 from monitor.track.event_time import Clock
 from monitor.track.history import HistoryLog
 from monitor.track.receipts import Receipt
@@ -101,7 +102,7 @@ class Aggregator:
         if batch.source not in self._decoders:
             self.read_as(batch.source, None)
         decoded = self._decoders[batch.source].decode(batch, arrival, leeway)
-        drop_non_labels(decoded, self._tasks)
+        apply_marks(decoded, self._tasks)
         validate(decoded, self._tasks)
         decoded.finish()
         decoded.events = shadows.marked(decoded.events, self._tasks)
@@ -118,7 +119,9 @@ class Aggregator:
         self._skipped += decoded.skipped
         self._rejects.update(reject.reason for reject in decoded.rejects)
         for rejected in decoded.rejected:
-            self.losses = self.losses.plus(rejected)
+            self.losses = self.losses.with_rejected(rejected)
+        if self._joiner:
+            self.losses = self.losses.with_lone_labels(decoded.events)
         self.recent_rejects.extend(
             RecentReject(arrival, reason, batch.place(index), detail)
             for index, reason, detail in decoded.rejects[-RECENT_REJECTS:]
@@ -284,6 +287,8 @@ class Pipeline:
         self.aggregator = Aggregator(
             settings, tasks, self.tracker.admits, self.joiner, self._repeats
         )
+        if stored:
+            self.aggregator.losses = Losses(Counter({row[:3]: row[3] for row in stored.losses}))
         for name in settings.models:
             # So that its baseline can be shown before its first event.
             if name not in self.tracker.models and baselines(name):
@@ -339,4 +344,5 @@ class Pipeline:
             tracker=self.tracker.dump(),
             join=self.joiner.state.dump() if self.joiner else None,
             items={model: dict(items) for model, items in self._repeats.items.items()},
+            losses=[(*key, count) for key, count in self.aggregator.losses.counts.items()],
         )

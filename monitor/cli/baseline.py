@@ -4,7 +4,7 @@ import json
 import sys
 from base64 import b64encode
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlencode
 
@@ -14,7 +14,7 @@ from monitor.cli import reading
 from monitor.cli.client import ModelName, NoAnswer, Reply, Urls, address, ask, tell
 from monitor.cli.common import Command, Config, fail, settings_from
 from monitor.cli.replay import Format
-from monitor.files.folders import files_in
+from monitor.files.folders import columns_of, files_in
 from monitor.files.log import UnreadableLog
 from monitor.view.incidents import where
 
@@ -51,14 +51,12 @@ def set_from_files(
 
 
 def _uploads(path: str) -> Iterator[dict[str, str]]:
-    """A folder's files are named from the folder down."""
+    """Each is named from `path` down, under the folders above it that give it columns."""
+    above = [part for part in Path(path).parent.parts if columns_of(f"{part}/file")]
     for file in files_in(path):
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
-        name = PurePosixPath(
-            Path(path).resolve().name if file != path else Path(path).name,
-            *Path(file).relative_to(path).parts,
-        )
-        yield {"name": str(name), "data": b64encode(data).decode()}
+        below = Path(path).name.rstrip(".") or "folder", *Path(file).relative_to(path).parts
+        yield {"name": "/".join([*above, *below]), "data": b64encode(data).decode()}
 
 
 @app.command(cls=Command)

@@ -16,6 +16,7 @@ from rich.text import Text
 from monitor.cli import reading
 from monitor.cli.common import Config, fail, start_logging
 from monitor.cli.tables import console, line
+from monitor.events.batch import Reason
 from monitor.files.log import UnreadableLog, open_logs
 from monitor.kafka.clients import client_name
 from monitor.kafka.sample import sample
@@ -141,7 +142,8 @@ def _findings(findings: Findings, advised: Fields) -> Iterator[RenderableType]:
         more = len(ignored) - _IGNORED_SHOWN
         names = ", ".join(ignored[:_IGNORED_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
         yield line(f"These fields will be ignored: {names}")
-    if not (findings.predictions and findings.labels):
+    is_judged = findings.events or not rejected or findings.rejects[Reason.NO_PREDICTION]
+    if is_judged and not (findings.predictions and findings.labels):
         absent = "label" if findings.predictions else "prediction"
         yield line(f"No event has a {absent}. If a field holds it, name that in `fields.{absent}`.")
     if suggested:

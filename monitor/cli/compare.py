@@ -1,6 +1,7 @@
 """`f1mon compare`."""
 
 import json
+import logging
 import time as clock
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -17,7 +18,10 @@ from monitor.settings import Settings
 from monitor.settings.types import seconds
 from monitor.view.compare import NoSuchVersion, Verdict, VersionComparison
 from monitor.view.model import ModelView
+from monitor.view.warnings.misreading import about_misreading
+from monitor.view.warnings.process import about_the_process
 
+log = logging.getLogger(__name__)
 _EXIT_CODES = {Verdict.PROMOTE: 0, Verdict.ROLL_BACK: GATE_FAILED, Verdict.UNDECIDED: 3}
 _ASK_EVERY = 5.0
 
@@ -85,6 +89,11 @@ def _from_files(
     if model not in snapshot.models:
         fail(f"there is no model {model!r}; the files have {', '.join(snapshot.models) or 'none'}")
     view = ModelView(snapshot, snapshot.models[model])
+    for warning in [
+        *about_the_process(snapshot),
+        *(f"Model {model}: {text}" for text in about_misreading(view)),
+    ]:
+        log.warning("%s", printable(warning))
     try:
         allowed = view.task.settings.margin if margin is None else margin
         return VersionComparison(view, candidate, against, allowed, is_of_files=True).json()

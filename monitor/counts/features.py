@@ -13,7 +13,7 @@ from monitor.scores.classes import ratio
 KEY_BITS = 46
 _MOST_STEPS = 1 << (63 - KEY_BITS)
 
-_NEGLIGIBLE, _LARGE = 1e-5, 0.99
+_NEGLIGIBLE, _LARGEST_NEGLIGIBLE, _LARGE = 1e-5, 2e-5, 0.99
 
 
 def count_features(minutes: Ints, entries: Ints) -> MinuteCounts:
@@ -140,7 +140,9 @@ def negligible_sizes(usual: Histograms, now: Histograms) -> Floats:
     A feature that has nothing larger now has shrunk instead, unless it may be resting at 0.
     """
     large = np.where(usual.not_zero() > 0, usual.magnitude(_LARGE), now.magnitude(_LARGE))
-    sizes, largest = _NEGLIGIBLE * np.nan_to_num(large), now.magnitude(1)
+    # The large values may be a mark such as 999999, beside which the real ones are small.
+    sizes = np.minimum(_NEGLIGIBLE * np.nan_to_num(large), _LARGEST_NEGLIGIBLE)
+    largest = now.magnitude(1)
     zero_share = 1 - ratio(usual.zeroed(sizes).not_zero(), usual.numbers())
     is_constant = now.magnitude(1 - _LARGE) == largest
     may_rest = (zero_share > 0.5) | ((zero_share > 0) & is_constant)

@@ -30,7 +30,7 @@ from monitor.events.readers import ColumnReader, active_fields, are_joined, flag
 from monitor.events.segments import segment_paths
 from monitor.events.spread import GATHERED, SpreadProbabilities
 from monitor.events.steps import top_keys
-from monitor.events.times import BAD, TimeReader
+from monitor.events.times import TimeReader
 from monitor.settings import Fields, Settings, Source
 from monitor.settings.fields import EVENT_FIELDS, FieldKind, FieldPath
 
@@ -164,10 +164,6 @@ class Decoder:
         parts = [self._decode(batch, every[start : start + _PART], texts) for start in starts]
         decoded = parts[0] if len(parts) == 1 else Decoded.concat(parts)
         events, decoded.feature_texts = decoded.events, texts
-        for name in self._active:
-            if EVENT_FIELDS[name].kind is FieldKind.TIME:
-                detail = f"the {name} is not ISO 8601 or an epoch"
-                decoded.reject(events.column(name) == BAD, Reason.BAD_TIME, detail)
         if arrival is not None:
             if (untimed := np.isnan(events.time)).any():
                 own = batch.times()[decoded.origins[untimed]] if batch.times else np.nan

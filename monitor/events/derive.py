@@ -16,11 +16,12 @@ from monitor.events.batch import Reason, Rejected
 from monitor.events.codebooks import Faults, as_json
 from monitor.events.columns import Column, Events, Role, Value
 from monitor.events.documents import Documents
+from monitor.events.literals import structure
 from monitor.events.paths import values_at
 from monitor.events.readers import are_joined
 from monitor.events.spread import SpreadProbabilities, classes_of
 from monitor.events.steps import has_path
-from monitor.names import DEFAULT_MODEL, UNANSWERED, is_blank
+from monitor.names import DEFAULT_MODEL, UNANSWERED, class_name
 from monitor.settings import Fields, ModelSettings, Settings, Source
 
 _DIGITS = {"0", "1"}
@@ -80,18 +81,22 @@ class Deriver:
         self, events: Events, documents: Documents, faults: Faults, look_at_predictions: bool
     ) -> Events:
         events = self._derived(events, documents, faults, look_at_predictions)
-        return (
-            events
-            if events.prediction.present.all()
-            else self._with_unanswered(events, documents, faults)
-        )
+        return self._with_unanswered(events, documents, faults)
 
     def _with_unanswered(self, events: Events, documents: Documents, faults: Faults) -> Events:
         """With a join, an empty prediction is the half of a row that has not come yet."""
+        single = events.prediction
+        if self._has_sets:
+            of_default = self._task_of(DEFAULT_MODEL).takes_sets
+            takes_sets = events.model.mapped(
+                lambda name: self._task_of(name).takes_sets, absent=of_default
+            )
+            single = single.without(takes_sets == 1)
+        is_empty = ~events.prediction.present | (single.mapped(_is_empty) == 1)
+        if not is_empty.any():
+            return events
         is_joined = are_joined(self._settings, events.model, events.prediction)
-        empty = np.flatnonzero(
-            ~events.prediction.present & ~is_joined & (events.role == Role.EVENT)
-        )
+        empty = np.flatnonzero(is_empty & ~is_joined & (events.role == Role.EVENT))
         rows = [
             row
             for row, task in zip(empty.tolist(), self._tasks(events[empty]), strict=True)
@@ -101,17 +106,15 @@ class Deriver:
         ]
         if not rows:
             return events
-        scores = events.score.copy()
-        scores[rows] = np.nan
         predictions = events.prediction.replaced(np.array(rows), [UNANSWERED] * len(rows))
-        return replace(events, prediction=predictions, score=scores)
+        return replace(events, prediction=predictions)
 
     def _has_answer_field(self, task: Answering, document: dict[str, Any]) -> bool:
         """Whether the document has any field that would have given the prediction."""
         fields = self._fields
         paths = [fields.prediction, None if task.settings.threshold is None else fields.score]
         paths += (
-            self._spread.columns(document) if self._spread else [str(fields.probabilities or "")]
+            self._spread.holders(document) if self._spread else [str(fields.probabilities or "")]
         )
         return bool(document) and any(
             has_path(document, path) for path in paths if path and isinstance(path, str)
@@ -160,7 +163,11 @@ class Deriver:
             scores = values_at(documents, self._fields.score)
             if scores.count(None) < len(scores):
                 has_parts = probabilities.is_structure
-                found = {row: own for row, own in enumerate(scores) if has_parts(own)}
+                found = {
+                    row: own
+                    for row, own in enumerate(scores)
+                    if has_parts(own) and not _is_empty(own)
+                }
         if isinstance(path := self._fields.probabilities, str):
             given = enumerate(values_at(documents, path))
             found |= {row: own for row, own in given if not _is_empty(own)}
@@ -223,7 +230,11 @@ class Deriver:
 
 
 def _is_empty(raw: Any) -> bool:
-    return is_blank(raw) if isinstance(raw, str) else raw is None or raw != raw or raw in ([], {})
+    """Whether it is a null, or a list or an object with nothing but nulls in it."""
+    if (parts := structure(raw)) is None:
+        return not isinstance(raw, bytes) and class_name(raw) is None
+    items = parts.values() if isinstance(parts, dict) else parts
+    return all(item is None or item != item or item in ([], {}) for item in items)
 
 
 def _emptied(column: Column[Value], rows: list[int]) -> Column[Value]:

@@ -21,7 +21,7 @@ from monitor.events.paths import values_at
 from monitor.events.probabilities import is_structure, may_be_probabilities
 from monitor.events.segments import SegmentReader
 from monitor.events.steps import all_none
-from monitor.events.times import TimeReader
+from monitor.events.times import BAD, TimeReader
 from monitor.names import DEFAULT_MODEL, are_plain, class_name, is_blank
 from monitor.settings import Settings
 from monitor.settings.fields import EVENT_FIELDS, FieldKind, Fields
@@ -57,15 +57,18 @@ class ColumnReader:
         self._fields, self._limit = fields, settings.limits.name_length
         self._settings, self._times = settings, times
         active = active_fields(fields, settings)
+        kinds = {name: EVENT_FIELDS[name].kind for name in active}
         # A row keeps its first fault, so this order decides the reason for a reject.
         self._order = sorted(
-            (name for name in active if EVENT_FIELDS[name].kind not in _WITHOUT_COLUMN),
-            key=lambda name: (EVENT_FIELDS[name].lenient, EVENT_FIELDS[name].kind),
+            (name for name in active if kinds[name] not in _WITHOUT_COLUMN),
+            key=lambda name: (
+                kinds[name] is FieldKind.TIME,
+                EVENT_FIELDS[name].lenient,
+                kinds[name],
+            ),
         )
         self._names = {
-            name: self._name_book(name)
-            for name in active
-            if EVENT_FIELDS[name].kind is FieldKind.NAME
+            name: self._name_book(name) for name in active if kinds[name] is FieldKind.NAME
         }
         self._answers = Codebook(self._answer)
         self.saw_probabilities = False
@@ -106,7 +109,7 @@ class ColumnReader:
             case FieldKind.FLAG:
                 return flags(values)
             case FieldKind.TIME:
-                return np.full(len(values), np.nan) if all_none(values) else self._times.all(values)
+                return self._time(name, values, faults)
             case FieldKind.ANSWER:
                 return self._answers.column(values, faults)
             case FieldKind.NAME:
@@ -118,6 +121,14 @@ class ColumnReader:
                     return Column(np.arange(1, len(values) + 1), [None, *values])
                 return self._name_book(name).column(values, faults)
         raise NotImplementedError(f"no reader for fields of kind {kind.name}")
+
+    def _time(self, name: str, values: list[Any], faults: Faults) -> Floats:
+        times = np.full(len(values), np.nan) if all_none(values) else self._times.all(values)
+        for row in np.flatnonzero(times == BAD).tolist():
+            faults[row] = Rejected(
+                Reason.BAD_TIME, f"the {name} {self._times.why_bad(values[row])}"
+            )
+        return times
 
     def _answer(self, raw: Any) -> Value | None:
         value = value_of(raw)

@@ -151,7 +151,8 @@ def _parser() -> "parser":
 
         def convertyear(self, year: int, century_specified: bool = False) -> int:
             """As `strptime` has it. dateutil's own rule moves with today's date."""
-            return datetime.strptime(f"{year:02}", "%y").year if year < 100 else year
+            is_short = year < 100 and not century_specified
+            return datetime.strptime(f"{year:02}", "%y").year if is_short else year
 
     return parser(DateWords())
 

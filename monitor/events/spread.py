@@ -68,6 +68,11 @@ class SpreadProbabilities:
             self.paths if isinstance(self.paths, list) else [*matching(self.paths, keys).values()]
         )
 
+    def holders(self, document: Document) -> list[str]:
+        """The paths at which a document would have them."""
+        parent = self.paths.rpartition(".")[0] if isinstance(self.paths, str) else ""
+        return [*self.columns(document), parent]
+
     def _gather(self, document: Document) -> list[Any] | dict[str, Any] | None:
         """A list for a list of paths, so that the model's `classes` can name its places."""
         if isinstance(self.paths, list):

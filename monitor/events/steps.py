@@ -6,7 +6,7 @@ list or an object is stepped into as if it were one, so a path means the same in
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from monitor.events.literals import parse_cell, structure
@@ -15,19 +15,23 @@ from monitor.settings.fields import FieldPath
 
 KEY = "$key"
 HEADERS = "$headers."
+_MOST_STEPS_IN_A_KEY = 8
 _POSITION = re.compile(r"-?\d{1,9}")
 
 
-@cache
+@lru_cache(10_000)
 def steps(path: str) -> tuple[str, ...]:
     return tuple(re.sub(r"\[(-?\d+)\]", r".\1", path).split("."))
 
 
-@cache
+@lru_cache(10_000)
 def cuts(path: str) -> tuple[tuple[str, str], ...]:
     """Each key that the path may start with, and the rest of the path. The longest is first."""
     parts = steps(path)
-    found = [(".".join(parts[:at]), ".".join(parts[at:])) for at in range(len(parts), 0, -1)]
+    found = [
+        (".".join(parts[:at]), ".".join(parts[at:]))
+        for at in range(min(len(parts), _MOST_STEPS_IN_A_KEY), 0, -1)
+    ]
     return tuple(dict.fromkeys([(path, ""), *found]))
 
 

@@ -23,7 +23,15 @@ _EARLIEST, _LATEST = -62_000_000_000, 253_000_000_000
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d+)?")
 # `fromisoformat` would take a date's offset for its time, and 10.30 for ten o'clock.
-_ISO_WITH_TIME = re.compile(r"\d{4}-.{5}(?![-+]\d\d:?\d\d$|.\d\d[.,]).")
+_ISO_WITH_TIME = re.compile(r"\d{4}-.{5}(?![-+]\d\d:?\d\d$|.\d\d[.,]).|\d{8}[-_ ]\d{4}")
+_DOTTED_TIME = re.compile(r"[-_ ]\d\d?\.\d\d(\.\d\d[.\d]*)?\b(?![-./])")
+_NEARER_ISO = [
+    (re.compile(r"(?<=[-+]\d\d:\d\d)\s*\[.*\]$"), ""),
+    (re.compile(r"\s*(UTC|GMT|Z)$"), "+00:00"),
+    (re.compile(r"(?<=\d)\s+(?=[-+]\d)"), ""),
+    (re.compile(r"(?<=^\d{4}-\d\d-\d\d)\+"), "T00+"),
+]
+_LONGEST = 80
 _LAYOUT = re.compile(rb"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.(\d{1,9}))?(Z|[+-]\d\d:\d\d|)\n")
 
 
@@ -68,15 +76,28 @@ class TimeReader:
         return BAD if value / unit < _EARLIEST else value / unit
 
     def _text(self, text: str) -> float:
-        if _ISO_WITH_TIME.match(text):
-            with suppress(ValueError):
-                return self.one(datetime.fromisoformat(text))
+        if moment := _from_iso(text):
+            return self.one(moment)
         if _NUMBER.fullmatch(text):
             return self._number(float(text))
         if is_blank(text):
             return math.nan
+        if len(text) <= _LONGEST and (moment := _from_iso(_nearer_iso(text))):
+            return self.one(moment)
         moment = (spelled := read_date(text)) and spelled.under(self.order)
         return self.one(moment) if moment else BAD
+
+    def why_bad(self, value: Any) -> str:
+        text = str(value)[:100]
+        if (spelled := read_date(text)) and spelled.order_is_open:
+            if self.order:
+                return f"is no date in the order {self.order}"
+            return "may have the day or the month first; set the source's `date_order`"
+        if _DOTTED_TIME.search(text):
+            return "has dots in its time of day; write it with colons, or as ISO 8601"
+        if re.search(r"\d:\d\d.*[A-Za-z]{3}\]?$", text):
+            return "has a zone that is not known or has several meanings; give its offset"
+        return "is not ISO 8601 or an epoch"
 
     def all(self, values: list[Any]) -> Floats:
         if len(values) > 32 and (times := self._together(values)) is not None:
@@ -113,6 +134,22 @@ class TimeReader:
                 times = np.array([self.one(values[row]) for row in rows.tolist()])
             result[rows] = times
         return result
+
+
+def _from_iso(text: str) -> date | None:
+    with suppress(ValueError):
+        if _ISO_WITH_TIME.match(text):
+            return datetime.fromisoformat(text)
+        if text[4:5] == "-":
+            return date.fromisoformat(text)
+    return None
+
+
+def _nearer_iso(text: str) -> str:
+    text = text.upper().replace("/", "-")
+    for pattern, replacement in _NEARER_ISO:
+        text = pattern.sub(replacement, text)
+    return text
 
 
 def _parse_numbers(values: list[Any]) -> Floats | None:

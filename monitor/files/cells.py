@@ -55,8 +55,9 @@ def split_rows(blocks: Iterator[TextBlock], header: TableHeader, limit: int) -> 
     while True:
         try:
             for cells in csv.reader(feed(), strict=True, **header.dialect):
-                is_misshapen = len(cells) < width or any(cells[width:])
-                if is_misshapen and (len(taken) > 1 or may_be_escaped()):
+                if len(taken) > 1 and (len(cells) < width or any(cells[width:])):
+                    raise csv.Error
+                if len(cells) > width and may_be_escaped() and any(cells[width:]):
                     raise csv.Error
                 text = "".join(taken)
                 taken.clear()

@@ -1,6 +1,7 @@
 """A column of classes, without what a spreadsheet or R did to it."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from monitor.files.numbers import PLAIN
@@ -28,22 +29,18 @@ class ClassColumn:
         self._commas = bool(cells) and all(map(_WHOLE_WITH_COMMA.fullmatch, cells))
         numbers = bool(cells) and all(map(PLAIN.fullmatch, cells))
         self._numeric = numbers or self._booleans or self._commas
-        self._known: dict[str, str | None] = {}
+        self._read = lru_cache(10_000)(self._read)  # type: ignore[method-assign]
 
     def needs(self, value: Any) -> bool:
         return isinstance(value, str) and class_name(self._read(value)) != class_name(value)
 
     def convert(self, value: Any, line: int) -> Any:
-        if not isinstance(value, str) or len(value) > 20:
+        if not (self._numeric and isinstance(value, str) and len(value) <= 20):
             return value
-        if value not in self._known:
-            if len(self._known) > 10_000:
-                self._known.clear()
-            self._known[value] = self._read(value)
-            if self._known[value] is None:
-                said = f"read {quoted(value.strip())} in {quoted(self._column)} as no value"
-                self._diagnostics.note(said, line, kind=f"no value in {self._column}")
-        return self._known[value]
+        if (read := self._read(value)) is None:
+            said = f"read {quoted(value.strip())} in {quoted(self._column)} as no value"
+            self._diagnostics.note(said, line, kind=f"no value in {self._column}")
+        return read
 
     def _read(self, value: str) -> str | None:
         text = value.strip()

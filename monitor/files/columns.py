@@ -1,7 +1,6 @@
 """Which of a file's columns or keys holds each field."""
 
 import re
-from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -9,7 +8,8 @@ from monitor.events.literals import structure
 from monitor.events.probabilities import are_probabilities, is_structure, unboxed
 from monitor.events.segments import segment_paths
 from monitor.events.spread import matching
-from monitor.events.steps import cuts, value_in
+from monitor.events.steps import cuts
+from monitor.files.convert import Document, values
 from monitor.files.names import (
     COUNTS,
     ESSENTIAL,
@@ -46,7 +46,7 @@ class ColumnResolver:
     def __init__(
         self,
         names: list[str],
-        sample: Sequence[Mapping[str, Any]],
+        sample: list[Document],
         options: ReadOptions,
         *,
         complete: bool,
@@ -96,7 +96,7 @@ class ColumnResolver:
         for field in _SIDES:
             if field not in given:
                 self._check_rivals(field)
-        self._check_unread(found)
+        self._check_use(found)
         if self._complete:
             self._check(found)
         changes = {**self._displaced, **found, "segments": segments}
@@ -109,7 +109,7 @@ class ColumnResolver:
         """The columns from the file's path that some field reads."""
         return {key: value for key, value in self._from_path.items() if key in self.used}
 
-    def check_twins(self, row: Mapping[str, Any], line: int) -> None:
+    def check_twins(self, row: Document, line: int) -> None:
         for twin, first in self.twins.items():
             if str(row.get(twin, "")).strip() != str(row.get(first, "")).strip():
                 one, other = (self._keys.index(key) + 1 for key in (first, twin))
@@ -127,16 +127,11 @@ class ColumnResolver:
         if self._missing and not (self._partial and usable):
             raise self._diagnostics.refusal(self._missing[0])
         if not usable:
-            advice = (
-                "name the columns with --prediction and --label, or give their positions from 1"
-            )
+            fix = "name the columns with --prediction and --label, or give their positions from 1"
             if len(self._keys) == 1:
-                advice = (
-                    "put the predictions and the labels side by side in one file, under a header"
-                )
-            raise self._diagnostics.refusal(
-                f"no header names a prediction or a label (found {listed(self._keys)}); {advice}"
-            )
+                fix = "put predictions and labels side by side in one file, under a header"
+            said = f"no header names a prediction or a label (found {listed(self._keys)})"
+            raise self._diagnostics.refusal(f"{said}; {fix}")
         if not self._partial and found.keys() & ESSENTIAL == {"label"} and not self._has_claims:
             advice = "name it with --prediction, or set `join` if the predictions are elsewhere"
             if pattern := class_pattern(self._names):
@@ -155,11 +150,13 @@ class ColumnResolver:
                 "name one with --label"
             )
 
-    def _check_unread(self, found: dict[str, Any]) -> None:
+    def _check_use(self, found: dict[str, Any]) -> None:
         answers = [found.get(field) for field in ("prediction", "score", "probabilities")]
         if "label" in found and found["label"] in answers and not self._has_claims:
             said = f"{quoted(found['label'])} is named as both the truth and the model's answer"
             raise self._diagnostics.refusal(f"{said}, and would be scored against itself")
+        if self.added:
+            self._diagnostics.note(f"took {listed(list(self.added))} from its path")
         for key in () if "weight" in found else self._names:
             if folded(key) in COUNTS and key not in self.used:
                 said = f"each row counts once; if {quoted(key)} says how many events it stands for"
@@ -167,7 +164,7 @@ class ColumnResolver:
 
     def _check_rivals(self, field: str) -> None:
         """Speaks up when a column has the field's own name and another has a usual one."""
-        rivals = [key for key in self._names if folded(key) in KIN[field] and key not in self.used]
+        rivals = [key for key in self._keys if folded(key) in KIN[field] and key not in self.used]
         if not (self.has(field) and rivals):
             return
         both = f"both {quoted(self._found[field])} and {quoted(rivals[0])} could be the {field}"
@@ -236,7 +233,7 @@ class ColumnResolver:
 
     def _is_plain(self, key: str) -> bool:
         """Whether the sample has values in the column, and no list or object among them."""
-        cells = [row[key] for row in self._sample if not is_blank(str(row.get(key)))]
+        cells = [cell for cell in values(self._sample, key) if not is_blank(str(cell))]
         return bool(cells) and all(structure(cell) is None for cell in cells)
 
     def _fold(self, key: str) -> str:
@@ -244,17 +241,20 @@ class ColumnResolver:
 
     def _usual(self, field: str, taken: set[str]) -> str | None:
         own = own_name(field)
+        free = [key for key in self._names if key not in taken]
+        kin = [key for key in free if self._fold(key) in KIN[field]]
+        in_file = [key for key in kin if key not in self._from_path]
+        is_outranked = (in_file or field == "score") and own in map(folded, self._from_path)
         if field in _SIDES and any(folded(name) == own for name in taken):
             # `--prediction label` must not leave that column as the truth as well.
             self._displaced[field] = DISPLACED
-        elif (name := self._named(own, f"the {field}")) is not None:
+        elif not is_outranked and (name := self._named(own, f"the {field}")) is not None:
             return name
-        free = [key for key in self._names if key not in taken]
-        kin = [key for key in free if self._fold(key) in KIN[field]]
-        kin = [key for key in kin if key not in self._from_path] or kin
+        kin = in_file or kin
         if field == "score" and not kin:
             # These names are less sure, so two of them are left alone.
             kin = [key for key in free if sounds_like_a_score(self._name_of[key])]
+            kin = [key for key in kin if key not in self._from_path]
             kin = [key for key in kin if all(_may_be_a_score(row.get(key)) for row in self._sample)]
             kin = kin if len(set(map(self._fold, kin))) == 1 else []
         fix = f"--{field}" if field in _FLAGGED else f"fields.{field}"
@@ -278,10 +278,8 @@ class ColumnResolver:
         found = {}
         for name, path in paths.items():
             if isinstance(path, str) and folded(path) not in present:
-                flat = folded(f"segments{path}") in present
-                if flat or any(
-                    value_in(row, f"segments.{path}") is not None for row in self._sample
-                ):
+                is_inside = bool(values(self._sample, f"segments.{path}"))
+                if is_inside or folded(f"segments{path}") in present:
                     path = f"segments.{path}"
             column = self._given(path, "a segment")
             if column is not None or not self._complete:

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from monitor.events.batch import Rejected
+from monitor.events.literals import structure
 from monitor.events.segments import segment_paths
 from monitor.events.spread import SpreadProbabilities
-from monitor.events.steps import follow, value_in
+from monitor.events.steps import cuts, follow, value_in
 from monitor.files.classes import ClassColumn
 from monitor.files.dates import DateColumn
 from monitor.files.numbers import NumberColumn
@@ -111,9 +112,18 @@ class Conversions:
         for path, converter in self._converters.items():
             for line, row, value in _cells(batch, path):
                 if (converted := converter.convert(value, line)) != value:
-                    # A path finds its own key before anything nested, unless that holds None.
-                    row[path] = converted if converted is not None or path in row else "null"
+                    _put(row, path, converted)
         return batch
+
+
+def _put(row: Document, path: str, value: Any) -> None:
+    """Into the object that holds it. Within a list, as one key, which a path finds first."""
+    for key, rest in () if path in row else cuts(path):
+        if rest and isinstance(inner := structure(row.get(key)), dict):
+            row[key] = inner
+            _put(inner, rest, value)
+            return
+    row[path] = value
 
 
 def _cells(batch: MessageBatch, path: str) -> Iterator[tuple[int, Document, Any]]:

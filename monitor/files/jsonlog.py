@@ -47,7 +47,7 @@ def layout(head: str, name: str = "") -> Literal["lines", "documents", "table"]:
     objects = list(filter(_OBJECT_LINE.fullmatch, lines))
     if len(lines) == 1 and _STARTS_AS_JSON.match(lines[0]):
         return "documents"
-    if lines and _NAME_OF_A_TABLE.search(name) and not _STARTS_AS_JSON.match(lines[0]):
+    if _NAME_OF_A_TABLE.search(name) and lines and re.match(rb"[^{\[]*[,;\t|]", lines[0]):
         return "table"
     # A damaged first line does not decide for the whole file.
     if lines[:1] == objects[:1] or 2 * len(objects) >= len(lines):

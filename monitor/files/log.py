@@ -117,7 +117,7 @@ def _read(stream: ByteStream, options: ReadOptions, stack: ExitStack) -> LogCont
         return workbook.read_workbook(content, options)
     encoding = detect_encoding(head)
     if encoding == "cp1252":
-        said = "not UTF-8, so read as Windows-1252; save it as UTF-8 if names look wrong"
+        said = "not UTF-8, so read as Windows-1252; if names look wrong, save it as valid UTF-8"
         options.diagnostics.note(said)
     file = io.TextIOWrapper(content, encoding, MARK_DAMAGE)
     kind = layout(head[:BLOCK].decode(encoding, MARK_DAMAGE), options.diagnostics.name)

@@ -10,7 +10,7 @@ from monitor.settings import Fields
 
 _USUAL = {
     "label": "y_true actual actuals truth ground_truth true_label true_class actual_label "
-    "actual_class gold gold_label labels true_labels target y_test y_actual",
+    "actual_class gold gold_label labels true_labels target y_test y_actual label_ids",
     "prediction": "y_pred predicted pred preds predictions predicted_label predicted_labels "
     "predicted_class pred_label pred_class y_hat y_predicted prediction_label predict",
     "time": "timestamp time datetime date event_time event_timestamp created_at prediction_time",

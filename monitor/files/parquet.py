@@ -4,8 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import date, time, timedelta
-from decimal import Decimal
+from datetime import date, time
 from itertools import chain
 from typing import IO, Any
 
@@ -112,10 +111,8 @@ def _plain(value: Any) -> Any:
         return {key: _plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
-    if isinstance(value, date | time):
-        return value.isoformat()
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    if isinstance(value, Decimal | timedelta):
-        return str(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
     return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -48,19 +48,16 @@ def read_table(blocks: Iterator[TextBlock], options: ReadOptions) -> LogContents
     row_filter.key_columns = {path for path in (fields.time, fields.id) if isinstance(path, str)}
     kept = [key for key in keys if key in columns.used or options.whole_rows]
 
-    def events(entries: Iterator[NumberedMessage]) -> Iterator[NumberedMessage]:
-        for entry in entries:
-            row = entry.message
-            if not isinstance(row, dict):
-                yield entry
-                continue
-            if columns.twins:
-                columns.check_twins(row, entry.line)
-            if clock is not None and day is not None:
-                row[day] = f"{row.get(day, '')} {row.get(clock, '')}".strip()
-            yield NumberedMessage(entry.line, {key: row.get(key, "") for key in kept}, entry.size)
+    def event(entry: NumberedMessage) -> NumberedMessage:
+        if not isinstance(row := entry.message, dict):
+            return entry
+        if columns.twins:
+            columns.check_twins(row, entry.line)
+        if clock is not None and day is not None:
+            row[day] = f"{row.get(day, '')} {row.get(clock, '')}".strip()
+        return NumberedMessage(entry.line, {key: row.get(key, "") for key in kept}, entry.size)
 
-    batches = batched(events(row_filter.read(chain(head, rows))))
+    batches = batched(map(event, row_filter.read(chain(head, rows))))
     first = next(batches, MessageBatch([], []))
     conversions = Conversions(fields, first.documents, columns.added, options)
     _note_empty_labels(fields.label, first.documents, options)

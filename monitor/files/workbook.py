@@ -10,7 +10,7 @@ from itertools import islice
 from typing import IO, TYPE_CHECKING, Any
 
 from monitor.files.names import ESSENTIAL, recognized
-from monitor.files.reading import BATCH, LogContents, ReadOptions, quoted
+from monitor.files.reading import BATCH, Diagnostics, LogContents, ReadOptions, quoted
 from monitor.files.table import read_table
 from monitor.files.text import TextBlock
 
@@ -30,10 +30,7 @@ def read_workbook(content: IO[bytes], options: ReadOptions) -> LogContents:
     diagnostics = options.diagnostics
     file = io.BytesIO(content.read(_MOST_BYTES + 1))
     try:
-        if _unpacked_size(file) > _MOST_BYTES:
-            said = f"the workbook holds over {_MOST_BYTES >> 20} MiB; save the sheet as CSV"
-            raise diagnostics.refusal(said)
-        _check_sums(file)
+        _check_archive(file, diagnostics)
         workbook = CalamineWorkbook.from_filelike(file)
         sheets = [
             workbook.get_sheet_by_name(own.name)
@@ -49,21 +46,17 @@ def read_workbook(content: IO[bytes], options: ReadOptions) -> LogContents:
     return read_table(_blocks(sheet), options)
 
 
-def _unpacked_size(file: io.BytesIO) -> int:
+def _check_archive(file: io.BytesIO, diagnostics: Diagnostics) -> None:
+    """calamine stops at a sheet's last cell, before the archive would notice any damage."""
     size = len(file.getbuffer())
     if size <= _MOST_BYTES and file.read(2) == b"PK":
         with zipfile.ZipFile(file) as archive:
             size = sum(member.file_size for member in archive.infolist())
-    file.seek(0)
-    return size
-
-
-def _check_sums(file: io.BytesIO) -> None:
-    """calamine stops at a sheet's last cell, before the archive would notice any damage."""
-    if file.read(2) == b"PK":
-        with zipfile.ZipFile(file) as archive:
-            if (damaged := archive.testzip()) is not None:
+            if size <= _MOST_BYTES and (damaged := archive.testzip()) is not None:
                 raise zipfile.BadZipFile(f"{damaged} is damaged")
+    if size > _MOST_BYTES:
+        said = f"the workbook holds over {_MOST_BYTES >> 20} MiB; save the sheet as CSV"
+        raise diagnostics.refusal(said)
     file.seek(0)
 
 

@@ -8,6 +8,7 @@ from monitor.arrays import Bools, Floats, Numbers
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.metrics.count_rows import ChosenSlices, CountRows
+from monitor.metrics.unanswered import answered_labels
 from monitor.scores.classes import ratio
 from monitor.scores.ranking import BINS
 from monitor.tasks import scoring
@@ -59,6 +60,7 @@ def differs_by_outcome(task: Task, classes: Sequence[str], rows: CountRows) -> B
 
 def can_calibrate(task: Task, classes: Sequence[str], baseline: Counts) -> bool:
     """Whether the whole model's labeled events that have a score are a fair part of them."""
+    baseline = answered_labels(baseline, task)
     if baseline.total(Measure.SCORES) in (0, baseline.total(Measure.LABELED)):
         return True
     rows = CountRows([ChosenSlices("baseline", [baseline], [WHOLE_MODEL])])

@@ -86,6 +86,7 @@ class SliceCounts(CountRows):
         """Each row's slice."""
         self._parts: dict[object, Any] = {}
         self.labeled: Ints = np.maximum(self.events.total(Measure.LABELED), 0)
+        self.unanswered: Ints = np.maximum(self.events.total(Measure.UNANSWERED), 0)
         self.withheld = self._reasons()
         """For each row that has any, the reasons why figures are withheld from it."""
         if (blank := self.withholds(Figures.LABEL_COUNTS)).any():

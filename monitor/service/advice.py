@@ -167,7 +167,8 @@ def _guesses(findings: Findings, sample: Sample) -> Iterator[Guess]:
 
     fields = sample.source.fields
     labels, predictions, scores = map(values, (fields.label, fields.prediction, fields.score))
-    if guess := _task(labels, predictions):
+    # One message may be a whole table in a layout that is not read.
+    if findings.messages > 1 and (guess := _task(labels, predictions)):
         yield guess
     if scores and not (predictions or findings.predictions or any(map(structure, scores))):
         yield Guess(
@@ -200,5 +201,6 @@ def _task(labels: list[Any], predictions: list[Any]) -> Guess | None:
     if is_aligned and (is_ragged or any(map(looks_like_a_batch, lists))):
         return None
     return Guess(
-        {"task": "multilabel"}, "The task is a guess: lists can also be a hierarchy or a set."
+        {"task": "multilabel"},
+        "The task is a guess: lists can also be a hierarchy, a set, or batches to unpack.",
     )

@@ -26,7 +26,7 @@ from monitor.counts.tally import ModelTally, TallyCells
 from monitor.counts.weights import plain_keys
 from monitor.events.columns import Events
 from monitor.files.reading import UnreadableLog
-from monitor.names import DEFAULT_MODEL, OTHER, VERSION, printable
+from monitor.names import DEFAULT_MODEL, OTHER, UNANSWERED, VERSION, printable
 from monitor.pipeline import Pipeline
 from monitor.service.replay import replay
 from monitor.settings import ModelSettings, Settings, Source
@@ -159,6 +159,15 @@ class _Reader:
         misreadings = [found.text for found in misread_classes(view) if found.is_certain]
         for text in (*misreadings, *(reason.text for reason in view.withheld.ambiguous)):
             raise self._refusal(f"it is no baseline as it is read: {text}")
+        join = self._snapshot.join
+        if unmatched := join.waiting_labels + join.orphans if join else 0:
+            text = (
+                f"{unmatched:,} labels met no prediction, and are left out. With `join`, write "
+                f"{UNANSWERED} as the prediction where the model gave none."
+            )
+            if unmatched > _MOST_REJECTED * origin.labels:
+                raise self._refusal(text)
+            notes.append(f"{self._files}: {text}")
         if rejected := self._snapshot.outcomes["rejected"]:
             notes.append(f"{self._files} has rows that were rejected: {rejected:,}.")
         if origin.labels < tuning.FEWEST_LABELS:
@@ -232,6 +241,8 @@ def read_upload(upload: BaselineUpload, settings: Settings) -> BaselineFile:
                 top, is_folder, _ = file.name.partition("/")
                 folder = Path(scratch, "0" if is_folder else str(at))
                 (path := folder / file.name).parent.mkdir(parents=True, exist_ok=True)
+                if path.exists():
+                    raise UnreadableLog(printable(f"two files are called {file.name}"))
                 path.write_bytes(file.data)
                 roots[str(folder / top)] = None
             reader = _Reader(list(roots), settings, settings.model(upload.model), upload.version)

@@ -16,6 +16,7 @@ def to_format_3(checkpoint: Plain) -> Plain:
     tracker = pipeline["tracker"]
     # Format 2 did not say which model these belong to.
     pipeline["items"] = {"": pipeline["items"]} if pipeline["items"] else {}
+    pipeline["losses"] = []
     dropped_until = tracker["dropped_until"] or 0
     tracker["dropped_until"] = {"": dropped_until} if dropped_until > 0 else {}
     for model in tracker["models"].values():

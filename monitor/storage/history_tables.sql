@@ -45,14 +45,15 @@ CREATE VIEW sliced AS
 SELECT hourly, start, model, segment, value, measure, class, detail, sign * count AS count
 FROM terms CROSS JOIN counts ON hourly IN (0, 1) AND slice = terms.id;
 
--- The numbers are those of monitor/counts/cells.py. From 46 on, they are the parts of weights.
+-- The numbers are those of monitor/counts/cells.py. 39, 40 and 46 on are the parts of weights.
 CREATE VIEW weighed AS
 SELECT iif(hourly, 'hour', 'day') AS period, datetime(start * 60, 'unixepoch') AS start,
   model, segment, value, class, detail,
   CASE WHEN measure IN (47, 56) THEN 3 WHEN measure IN (48, 57) THEN 4
-    WHEN measure IN (49, 58) THEN 5 WHEN measure IN (50, 59) THEN 34 ELSE measure END AS measure,
-  CASE WHEN measure >= 55 THEN count / 68719476736.0 WHEN measure >= 46 THEN count / 16384.0
-    ELSE count END AS amount
+    WHEN measure IN (49, 58) THEN 5 WHEN measure IN (50, 59) THEN 34
+    WHEN measure IN (39, 40) THEN 15 ELSE measure END AS measure,
+  CASE WHEN measure >= 55 OR measure = 40 THEN count / 68719476736.0
+    WHEN measure >= 46 OR measure = 39 THEN count / 16384.0 ELSE count END AS amount
 FROM sliced;
 
 CREATE VIEW events AS
@@ -71,7 +72,11 @@ HAVING value != '(missing)' OR abs(tp) + abs(fp) + abs(fn) > 1e-6;
 CREATE VIEW confusions AS
 SELECT period, start, model, truth.name AS truth, answer.name AS prediction, sum(amount) AS count
 FROM weighed JOIN classes AS truth ON truth.id = class JOIN classes AS answer ON answer.id = detail
-WHERE measure = 34 AND segment = '' GROUP BY 1, 2, 3, 4, 5;
+WHERE measure = 34 AND segment = '' GROUP BY 1, 2, 3, 4, 5
+UNION ALL
+SELECT period, start, model, name, '(unanswered)', sum(amount)
+FROM weighed JOIN classes ON classes.id = class
+WHERE measure = 15 AND detail = 0 AND segment = '' AND name != '(other)' GROUP BY 1, 2, 3, 4;
 
 CREATE VIEW gaps AS
 SELECT model, datetime(max(first, 0) * 60, 'unixepoch') AS start,

@@ -49,6 +49,8 @@ class StoredPipeline(Stored):
     join: StoredJoin | None
     items: dict[str, dict[int, tuple[int, int, dict[int, int]]]]
     """By model and an item's digest: its runs, whether the first was right, and its answers."""
+    losses: list[tuple[str, str, str, int]]
+    """Events that were not counted: their kind, model and version, and how many."""
 
 
 class StoredOffsets(Stored):

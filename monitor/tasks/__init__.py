@@ -1,8 +1,13 @@
 """One file per kind of task: how its events become counts, and which F1 is its headline."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
 from monitor.arrays import Bools
 from monitor.events.columns import Events
 from monitor.events.readers import are_joined
+from monitor.names import DEFAULT_MODEL, UNANSWERED
 from monitor.settings import Limits, ModelSettings, Settings
 from monitor.tasks.base import Task
 from monitor.tasks.binary import Binary, Undeclared
@@ -27,10 +32,21 @@ class Tasks:
         self.has_shadows = any(model.shadow_versions for model in models)
         self.has_sampling = any(model.label_sampling for model in models)
         self.has_non_labels = any(model.no_label for model in models)
+        self.has_non_answers = any(UNANSWERED in model.aliases.values() for model in models)
         self.most_crosses = max(len(model.crossed) for model in models)
 
     def __getitem__(self, model: str) -> Task:
         return self.named.get(model, self.default)
+
+    def by_task(self, events: Events) -> Iterator[tuple[Task, Bools]]:
+        """Each task, and which of the events are its."""
+        if not self.named:
+            yield self.default, np.ones(len(events), np.bool_)
+            return
+        order = {self[DEFAULT_MODEL]: 0}
+        which = events.model.mapped(lambda name: order.setdefault(self[name], len(order)), absent=0)
+        for task, index in order.items():
+            yield task, which == index
 
     def are_joined(self, events: Events) -> Bools:
         return are_joined(self._settings, events.model, events.prediction)

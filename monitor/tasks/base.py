@@ -89,6 +89,10 @@ class Task(ABC):
         self.named_classes = {self.positive, *map(self.spell, settings.alerts.min_class_f1)}
         self._no_label = set(map(self.spell, settings.no_label))
         self._shares = {self.spell(name): own for name, own in settings.label_sampling.items()}
+        others = self._shares.keys() - {"*", self.positive}
+        if len(others) == 1 and (settings.positive or others == {"0"}):
+            # A binary model has not flagged an event that it did not answer.
+            self._shares.setdefault(UNANSWERED, self._shares[others.pop()])
         self.way_of_counting = settings.model_dump_json(exclude={"alerts", "baseline", "join"})
         """Tasks that have the same turn events into the same counts."""
 
@@ -121,6 +125,9 @@ class Task(ABC):
 
     def is_no_label(self, label: Value) -> bool:
         return isinstance(label, str) and self.spell(label) in self._no_label
+
+    def is_no_answer(self, prediction: Value) -> bool:
+        return isinstance(prediction, str) and self.spell(prediction) == UNANSWERED
 
     def classes_in(self, prediction: Value) -> Iterable[str]:
         return [str(self.parse(prediction))]

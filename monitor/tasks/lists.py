@@ -17,7 +17,7 @@ EVENT_PRECISION, EVENT_RECALL, EVENT_F1 = range(3)
 _FEWEST_REPEATING, _LEAST_REPEATING_SHARE, _MOST_UNEQUAL_SHARE = 5, 0.05, 0.02
 
 Item = tuple[str, Any]
-"""A class, and whatever tells items of that class apart. Digests of repeated runs store its form."""
+"""A class, and what tells its items apart. Stored digests of repeated runs rest on this form."""
 Items = tuple[Item, ...]
 
 

@@ -43,13 +43,17 @@ class Multilabel(Lists):
         if not self.settings.separator or not isinstance(value, str):
             raise Malformed("must be a list of classes, or text with the model's `separator` set")
         if _OBJECT.match(value):
-            raise Malformed("is an object that holds more than a list; point its field at the list")
-        # Spark and PostgreSQL print lists in brackets, but with no quotes.
-        if value[0] + value[-1] in ("[]", "{}"):
-            value = value[1:-1]
-            if "..." in value:
-                raise Malformed("is a list that was shortened when it was printed")
-        return [part for part in value.split(self.settings.separator) if part.strip()]
+            raise Malformed("is an object; point its field at the list in it")
+        # Spark and PostgreSQL print lists in brackets, and quote only some items or none.
+        if value[0] + value[-1] not in ("[]", "{}"):
+            return [part for part in value.split(self.settings.separator) if part.strip()]
+        if "..." in value:
+            raise Malformed("is a list that was shortened when it was printed")
+        separator = re.escape(self.settings.separator)
+        items = re.findall(
+            rf'(?s)(?:^|{separator})\s*(?:"([^"]*)"|(.*?))(?={separator}|\Z)', value[1:-1]
+        )
+        return [item for item in map("".join, items) if item.strip()]
 
     def ambiguity(self, labels: Counts, classes: Sequence[str]) -> str | None:
         """Read as classes, a vector of two places always gives both of them or neither."""

@@ -79,7 +79,7 @@ def refuse_positions(items: Sequence[Any]) -> None:
         raise Malformed(
             "has a value for each position. A 0/1 vector needs `task: multilabel`. Tags need "
             "`task: set`, and must be O, B-TYPE and I-TYPE, or numbers that `classes` names so, "
-            "with padding such as -100 taken out of both sides. Any other class for each place "
+            "with padding such as -100 listed in `no_label`. Any other class for each place "
             "needs `by_position: true`"
         )
 

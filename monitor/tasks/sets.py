@@ -1,5 +1,6 @@
 """Extracted entities, facts or triples against a reference. Only their types are kept."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -17,22 +18,14 @@ _TRIPLE = ("subject", "predicate", "object")
 Fact = tuple[str, tuple[str, ...]]
 """An item's type, and its subject and object if it is a triple, else its one text."""
 # The usual keys of an item, in lower case and with no underscores. The first that it has is read.
-_TYPES = (
-    "type",
-    "label",
-    "labels",
-    "entitygroup",
-    "entitytype",
-    "category",
-    "tag",
-    "class",
-    "entity",
-)
+_LABELS = ("label", "labels", "entitylabel", "entitygroup")
+_TYPES = ("type", *_LABELS, "entitytype", "category", "tag", "class", "entity")
 _STARTS = ("start", "startoffset", "beginoffset", "begin", "startchar", "startindex", "offset")
 _ENDS = ("end", "endoffset", "endchar", "endindex", "stop")
 _PLACES = ("span", "offsets", "position")
 _TEXTS = ("text", "word", "value", "mention", "entity")
 _CONFIDENCES = ("score", "confidence", "confidencescore", "probability", "prob")
+_OFFSET = re.compile(r"\d+(\.\d+)?")
 
 
 class MatchDetails(NamedTuple):
@@ -65,27 +58,26 @@ class Sets(Lists):
             refuse_positions(items)
         return distinct_items(list(map(self._item, items)))
 
-    def _span(self, kind: Any, start: Any, end: Any) -> Fact:
-        place = f"{self._text(start)}-{self._text(end)}"
-        return UNTYPED if kind == "" else self.class_of(kind), (place,)
+    def _span(self, kind: Any, *place: Any) -> Fact:
+        return UNTYPED if kind == "" else self.class_of(kind), ("-".join(map(self._text, place)),)
 
     def _object(self, raw: dict[Any, Any]) -> Fact:
         """A span is its type and place. With no place, all but its confidence tells it apart."""
         parts = {str(k).lower().replace("_", ""): v for k, v in raw.items() if v is not None}
-        kind, start, end = (_take(parts, keys) for keys in (_TYPES, _STARTS, _ENDS))
-        kind = kind[0] if isinstance(kind, list) and len(kind) == 1 else kind
-        if end is None and isinstance(start, int) and isinstance(parts.get("length"), int):
-            end = start + parts["length"]
-        for key in _PLACES:
-            if isinstance(parts.get(key), list) and len(parts[key]) == 2:
-                start, end = parts[key]
-        if start is not None and end is not None:
-            return self._span("" if kind is None else kind, start, end)
-        if kind is None:
+        kind, text = _take(parts, _TYPES), _take(parts, _TEXTS)
+        place = _place(parts)
+        # Any other text may be the type, under a key that is not known.
+        if kind is None and not (place and str not in map(type, parts.values())):
             raise Malformed("has an item with neither a type nor subject, predicate and object")
-        parts |= {"text": _take(parts, _TEXTS), "start": start, "end": end}
-        rest = (key for key in parts if key not in _CONFIDENCES and parts[key] is not None)
-        return self.class_of(kind), (repr(sorted((key, self._text(parts[key])) for key in rest)),)
+        if place:
+            # Beside a `label`, the `type` may only say that this is an entity.
+            label = _take(parts, _LABELS)
+            return self._span(
+                "" if kind is None else kind, *place, *([] if label is None else [label])
+            )
+        rest = {key: one for key, one in parts.items() if not _is_confidence(key, one)}
+        rest |= {} if text is None else {"text": text}
+        return self.class_of(kind), (repr(sorted((k, self._text(v)) for k, v in rest.items())),)
 
     def _item(self, raw: Any) -> Fact:
         if isinstance(raw, dict):
@@ -94,7 +86,12 @@ class Sets(Lists):
             raw = [raw[key] for key in _TRIPLE]
         if isinstance(raw, list | tuple):
             match raw:
-                case [int(start), int(end), str(kind), *_] | [str(kind), int(start), int(end), *_]:
+                case (
+                    [int(start), int(end), str(kind)]
+                    | [int(start), int(end), str(kind), int() | float()]
+                    | [str(kind), int(start), int(end)]
+                    | [str(), int(start), int(end), str(kind)]
+                ):
                     return self._span(kind, start, end)
                 case [subject, predicate, target]:
                     return self.class_of(predicate), (self._text(subject), self._text(target))
@@ -127,7 +124,27 @@ class Sets(Lists):
 
 
 def _take(parts: dict[str, Any], keys: Iterable[str]) -> Any:
-    return next((parts.pop(key) for key in keys if key in parts), None)
+    found = next((parts.pop(key) for key in keys if key in parts), None)
+    return found[0] if isinstance(found, list) and len(found) == 1 else found
+
+
+def _place(parts: dict[str, Any]) -> list[Any]:
+    """Its start and its end, or nothing. They leave `parts` only if they are numbers."""
+    rest = dict(parts)
+    start, end, length = (_take(rest, keys) for keys in (_STARTS, _ENDS, ["length"]))
+    if end is None and isinstance(start, int) and isinstance(length, int):
+        end = start + length
+    place = pair if isinstance(pair := _take(rest, _PLACES), list) else [start, end]
+    if len(place) != 2 or not all(_OFFSET.fullmatch(str(one)) for one in place):
+        return []
+    for key in parts.keys() - rest.keys():
+        del parts[key]
+    return place
+
+
+def _is_confidence(key: str, value: Any) -> bool:
+    """A whole number such as 5 is more likely a rating."""
+    return key in _CONFIDENCES and (not isinstance(value, int) or value in (0, 1))
 
 
 def _triples(facts: Items) -> set[Fact]:

@@ -22,6 +22,7 @@ from monitor.tasks.contributions import ClassOutcomes, Contributions
 Parsed = TypeVar("Parsed", bound=Hashable)
 StructuredT = TypeVar("StructuredT", bound="Structured[Any]")
 _REMEMBERED_BYTES, _ENTRY_BYTES = 4 << 20, 40
+_NAMES_OF_LISTS = {"choices", "labels", "classes", "tags", "entities", "spans", "items", "claims"}
 Judgment = tuple[bool, Sequence[float]]
 """Whether an event was wholly right, and its part in each of the task's sums."""
 
@@ -130,8 +131,8 @@ class Structured(Task, Generic[Parsed]):
 
 
 def as_list(value: Any) -> list[Any] | None:
-    """The list that a value is or spells, or that is all an object holds."""
+    """The list that a value is or spells, or that an object only gives a usual name."""
     found = structure(value)
-    if isinstance(found, dict) and len(found) == 1:
+    if isinstance(found, dict) and len(found) == 1 and found.keys() <= _NAMES_OF_LISTS:
         (found,) = found.values()
     return found if isinstance(found, list) else None

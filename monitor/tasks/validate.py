@@ -1,9 +1,8 @@
 """Turns away events that are well formed but make no sense for their model's task."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,15 +10,14 @@ from monitor.arrays import Bools
 from monitor.events.batch import Reason, Rejected
 from monitor.events.columns import Column, Events, Role, Value
 from monitor.events.decoder import Decoded
-from monitor.names import DEFAULT_MODEL
 from monitor.tasks import Tasks
-from monitor.tasks.base import Malformed, Task
+from monitor.tasks.base import Malformed
 
 
 def validate(decoded: Decoded, tasks: Tasks) -> None:
     """Notes a fault in `decoded` for each such event."""
     is_joined = tasks.are_joined(decoded.events)
-    for task, own in _by_task(decoded, tasks):
+    for task, own in tasks.by_task(decoded.events):
         events = decoded.events = task.complete(decoded.events, own)
         _check(decoded, own & ~events.is_unanswered, events.prediction, task.parse, "prediction")
         # A label that names no model is checked when it meets a prediction.
@@ -55,23 +53,6 @@ def validate(decoded: Decoded, tasks: Tasks) -> None:
     decoded.reject(unpredicted & ~is_joined, Reason.NO_PREDICTION, detail)
 
 
-def drop_non_labels(decoded: Decoded, tasks: Tasks) -> None:
-    """Applies `no_label`. An event that is left with nothing to count is skipped."""
-    if not tasks.has_non_labels:
-        return
-    events = decoded.events
-    is_dropped = np.zeros(len(events), np.bool_)
-    for task, rows in _by_task(decoded, tasks):
-        is_dropped |= events.label.without(~rows).mapped(task.is_no_label) == 1
-    # A label that names no model is judged by the model whose prediction it meets.
-    is_for_any = tasks.are_joined(events) & ~(events.model.present | events.prediction.present)
-    for task in tasks.named.values():
-        is_dropped &= events.label.without(~is_for_any).mapped(task.is_no_label) != 0
-    decoded.events = replace(events, label=events.label.without(is_dropped))
-    is_empty = (~events.prediction.present | events.is_unanswered) & (events.role == Role.EVENT)
-    decoded.skips = np.flatnonzero(is_dropped & is_empty & np.isnan(events.score)).tolist()
-
-
 def still_valid(events: Events, tasks: Tasks) -> Events:
     """Without the events that were stored or sent on under a task that has since changed."""
     if not len(events):
@@ -80,18 +61,6 @@ def still_valid(events: Events, tasks: Tasks) -> Events:
     validate(decoded, tasks)
     decoded.finish()
     return decoded.events
-
-
-def _by_task(decoded: Decoded, tasks: Tasks) -> Iterator[tuple[Task, Bools]]:
-    if not tasks.named:
-        yield tasks.default, np.ones(len(decoded.events), np.bool_)
-        return
-    order = {tasks[DEFAULT_MODEL]: 0}
-    which = decoded.events.model.mapped(
-        lambda name: order.setdefault(tasks[name], len(order)), absent=0
-    )
-    for task, index in order.items():
-        yield task, which == index
 
 
 def _check(

@@ -15,7 +15,7 @@ from monitor.counts.counter import CellCounter, Selection, among, selected
 from monitor.counts.tally import ModelTally, TallyCells
 from monitor.events.batch import Rejected
 from monitor.events.columns import Duel, Events
-from monitor.names import OTHER
+from monitor.names import OTHER, UNANSWERED
 from monitor.tasks.base import Task
 
 # What a duel adds for a class. The first version is the one whose name sorts first.
@@ -46,6 +46,8 @@ def duel_tally(task: Task, duels: Counter[Duel]) -> ModelTally:
     found: Counter[tuple[int, int, int]] = Counter()
     codes = {OTHER: 0}
     for duel, times in duels.items():
+        if task.settings.unanswered == "ignore" and UNANSWERED in duel.predictions:
+            continue
         try:
             first, second = (task.outcomes(duel.label, own) for own in duel.predictions)
         except Rejected:  # It was stored under another task.

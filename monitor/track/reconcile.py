@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from monitor.alerts.detectors.data_quality import DataQuality
 from monitor.alerts.detectors.segment_shares import OodShare, SegmentShares
 from monitor.alerts.incidents import Resolution
+from monitor.counts.cells import Measure
 from monitor.counts.weights import has_weights
 from monitor.events.segments import named_paths, segment_paths
 from monitor.feature_keys import FEATURE_SHIFT, feature_id
@@ -44,6 +45,7 @@ def reconcile(tracker: Tracker, old: Settings) -> Iterator[str]:
             *_trailing(model, name, tracker, old),
             *_horizon(name, old, new),
             *_weights(model, name, old, new, moved),
+            *_scored_events(model, before, task),
             *_scores(model, before, task),
             *_segments(model, name, tracker, old),
             *_features_and_examples(model, name, old, new),
@@ -111,12 +113,27 @@ def _weights(
     if sampling != old.model(name).label_sampling or (had_weights and not can_have_weights):
         model.reweighting = None
         yield "its weights changed, and `overall` keeps earlier labels as they were counted"
-        if "" not in model.given.origins:
-            model.alerts.forget_baselines()
-            yield DROPPED_BASELINE
+        yield from _relearn(model)
     elif len(labels) and any(was if had_weights else path for was, path in moved):
         horizon = join.horizon if (join := new.join_of(name)) else 0
         model.reweighting = Reweighting(had_weights, int((model.traffic.end + horizon) // 60) + 1)
+
+
+def _scored_events(model: Model, before: Task, task: Task) -> Iterator[str]:
+    """A baseline that has events which no longer count would hide a fall, or make one."""
+    whole, classes = model.labels.overall_total().of_whole_model(), model.dictionary.names.classes
+    is_other_rule = before.settings.unanswered != task.settings.unanswered
+    names = {*classes, *before.settings.no_label}
+    has_other_marks = any(before.is_no_label(name) != task.is_no_label(name) for name in names)
+    if has_other_marks or (is_other_rule and whole.total(Measure.UNANSWERED)):
+        yield "other events now count, and `overall` keeps earlier labels as they were counted"
+        yield from _relearn(model)
+
+
+def _relearn(model: Model) -> Iterator[str]:
+    if "" not in model.given.origins:
+        model.alerts.forget_baselines()
+        yield DROPPED_BASELINE
 
 
 def _scores(model: Model, before: Task, task: Task) -> Iterator[str]:

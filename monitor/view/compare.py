@@ -240,20 +240,26 @@ class VersionComparison:
         older = (code for code in others if _on_trial(view, candidate, code) == candidate)
         return min((view.slices[code][1] for code in older), default=None)
 
+    @property
+    def _verdict_of_counts(self) -> Verdict:
+        low, high = self.interval or (-1, 1)
+        if low > -self.margin:
+            return Verdict.PROMOTE
+        return Verdict.ROLL_BACK if high < -self.margin else Verdict.UNDECIDED
+
     @cached_property
     def _too_many_rejected(self) -> str | None:
+        """Rejects may flatter a side, so those of the side that would win are what matters."""
         snapshot, name = self.view.snapshot, self.view.name
-        of_version = rejected.of_version(snapshot, name, self.candidate)
-        return of_version or (rejected.of_model(snapshot, name) if self.is_of_files else None)
+        has_lost = self._verdict_of_counts == Verdict.ROLL_BACK
+        of_winner = rejected.of_model(snapshot, name, self.against if has_lost else self.candidate)
+        is_log_in_doubt = self.is_of_files and not has_lost
+        return of_winner or (rejected.of_log(snapshot, name) if is_log_in_doubt else None)
 
     @property
     def verdict(self) -> Verdict:
-        if self._serving_instead:
-            return Verdict.UNDECIDED
-        low, high = self.interval or (-1, 1)
-        if low > -self.margin:
-            return Verdict.UNDECIDED if self._too_many_rejected else Verdict.PROMOTE
-        return Verdict.ROLL_BACK if high < -self.margin else Verdict.UNDECIDED
+        is_barred = self._serving_instead or self._too_many_rejected
+        return Verdict.UNDECIDED if is_barred else self._verdict_of_counts
 
     @property
     def reason(self) -> str:

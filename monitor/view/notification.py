@@ -117,8 +117,6 @@ def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
         yield f"The input {change.text}."
     if _has_figures(why):
         cause = None if "ood_share" in why else _likely_cause(why, incident)
-        if sentence := unanswered(why):
-            yield f"{sentence}."
         yield from filter(None, [cause, _worst_classes(why), leading_mistake(task, why)])
     if incident.slice != WHOLE and (others := incident.slices[1:]):
         more = f", and in {len(others) - _NAMED} more" if len(others) > _NAMED else ""
@@ -156,6 +154,8 @@ def clue(why: Explanation) -> str | None:
     def grew(shift: dict[str, Any]) -> str:
         return f"went from {shift['share_before']:.0%} to {shift['share_now']:.0%} of labels"
 
+    if sentence := unanswered(why):
+        return f"{sentence}."
     ood, shift = why.get("ood"), why.get("segment_shift")
     if ood and (ood["inside_held"] or not shift):
         held = ", and F1 held on the rest" if ood["inside_held"] else ""

@@ -3,37 +3,47 @@
 One message is never too much, since a log that is being written ends in a broken line.
 """
 
-from monitor.counts.cells import Measure
+from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.events.losses import Lost
 from monitor.names import DEFAULT_MODEL, VERSION
 from monitor.view.snapshot import Snapshot
 
 
-def of_version(snapshot: Snapshot, model: str, version: str) -> str | None:
-    state = snapshot.models[model]
-    predictions = state.overall.traffic.by_slice(Measure.PREDICTIONS, len(state.slices))
-    counted = int(predictions[state.slices.index((VERSION, version))])
-    lost = snapshot.losses.by_version[model, version]
-    return _too_many(snapshot, lost, counted, f"events of {version}")
-
-
-def of_model(snapshot: Snapshot, model: str) -> str | None:
-    """What names no model, or could not be read at all, may be of any."""
-    by_model = snapshot.losses.by_model()
-    of_its_own = _too_many(
-        snapshot, by_model[model], snapshot.models[model].events, f"events of {model}"
+def of_model(snapshot: Snapshot, model: str, version: str | None = None) -> str | None:
+    """Rejected labels are held against the labels, which may be a small part of the events."""
+    state, losses, join = snapshot.models[model], snapshot.losses, snapshot.join
+    counts = state.overall.of_slice(
+        state.slices.index((VERSION, version)) if version else WHOLE_MODEL
     )
-    others = sum(lost for name, lost in by_model.items() if name not in (model, DEFAULT_MODEL))
-    return of_its_own or _of_all(snapshot, but=others)
+    labeled, unlabeled, lone = (
+        losses.total(kind, model, version)
+        for kind in (Lost.LABELED, Lost.UNLABELED, Lost.LONE_LABEL)
+    )
+    unmatched = min(lone, join.waiting_labels + join.orphans) if join else 0
+    name, fate = (
+        version or model,
+        "were rejected or met no prediction" if unmatched else "were rejected",
+    )
+    return _too_many(
+        snapshot, labeled + unmatched, counts.total(Measure.LABELED), f"labels of {name} {fate}"
+    ) or _too_many(
+        snapshot,
+        labeled + unlabeled,
+        counts.total(Measure.PREDICTIONS),
+        f"events of {name} were rejected",
+    )
 
 
-def of_log(snapshot: Snapshot) -> str | None:
-    reasons = (of_model(snapshot, model) for model in snapshot.models)
-    return _of_all(snapshot, but=0) or next(filter(None, reasons), None)
-
-
-def _of_all(snapshot: Snapshot, but: int) -> str | None:
-    lost = snapshot.outcomes["rejected"] - snapshot.losses.unlabeled - but
-    return _too_many(snapshot, lost, snapshot.outcomes["accepted"], "messages")
+def of_log(snapshot: Snapshot, model: str | None = None) -> str | None:
+    """With `model`, what names another is left out. What names none may be of any."""
+    lost = snapshot.outcomes["rejected"]
+    for (kind, name, _), count in snapshot.losses.counts.items():
+        is_of_another = model is not None and name not in (model, DEFAULT_MODEL)
+        if kind == Lost.EMPTY or (is_of_another and kind != Lost.LONE_LABEL):
+            lost -= count
+    reasons = (of_model(snapshot, name) for name in ([model] if model else snapshot.models))
+    of_all = _too_many(snapshot, lost, snapshot.outcomes["accepted"], "messages were rejected")
+    return of_all or next(filter(None, reasons), None)
 
 
 def _too_many(snapshot: Snapshot, lost: int, counted: int, what: str) -> str | None:
@@ -41,6 +51,6 @@ def _too_many(snapshot: Snapshot, lost: int, counted: int, what: str) -> str | N
     if lost <= max(1, most * (lost + counted)):
         return None
     return (
-        f"{lost:,} of {lost + counted:,} {what} were rejected, which is over "
-        f"limits.rejected_share ({most:g}), so the rest may not stand for them"
+        f"{lost:,} of {lost + counted:,} {what}, which is over limits.rejected_share ({most:g}), "
+        "so the rest may not stand for them"
     )

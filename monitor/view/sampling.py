@@ -8,12 +8,13 @@ import numpy as np
 
 from monitor.alerts.batch import ModelContext
 from monitor.arrays import Bools
-from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.cells import MISSED, WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import Slice
 from monitor.metrics import coverage, scored_part
 from monitor.metrics.count_rows import ChosenSlices, CountRows
 from monitor.metrics.coverage import Coverage, Doubt, Strata
+from monitor.metrics.unanswered import answered_labels, answered_traffic
 from monitor.metrics.withheld import Figures, Why, Withheld
 from monitor.names import MISSING, slice_name
 from monitor.view.snapshot import Span
@@ -27,6 +28,7 @@ _BIASED = Figures.CORRECTNESS | Figures.SCORES
 HOW_TO_WEIGH = "If labels are sampled, set its `label_sampling`, or `fields.weight`."
 # `label_sampling` has a share for each predicted class, so it cannot undo any other bias.
 _HOW_TO_WEIGH_EACH = "If labels are sampled, give each its weight with `fields.weight`."
+_MANY_UNANSWERED = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,20 @@ class Sampling:
     span: Span
 
     @cached_property
+    def _answered(self) -> tuple[Counts, Counts]:
+        """An event with no answer has no score, and is counted only if it has a label."""
+        traffic, labels = self.span.traffic, self.span.labels
+        return answered_traffic(traffic, labels), answered_labels(labels, self.context.task)
+
+    def _of_slice(self, code: int) -> Counts:
+        return Counts.sum(part.of_slice(code) for part in self._answered)
+
+    @cached_property
     def whole(self) -> Counts:
-        return self.span.of_whole_model()
+        return self._of_slice(WHOLE_MODEL)
 
     def _rows_of(self, codes: list[int]) -> CountRows:
-        return CountRows([ChosenSlices("", (self.span.traffic, self.span.labels), codes)])
+        return CountRows([ChosenSlices("", self._answered, codes)])
 
     @cached_property
     def _rows(self) -> CountRows:
@@ -127,7 +138,7 @@ class Sampling:
         """Scores that are out of range have a rule of their own."""
         # A shadow is in its own slice alone.
         shadows = filter(self.context.is_shadow, self.context.versions)
-        counts = Counts.sum([self.whole, *map(self.span.of_slice, shadows)])
+        counts = Counts.sum([self.whole, *map(self._of_slice, shadows)])
         scored = counts.total(Measure.CONFIDENCE)
         lacks_some = scored < counts.total(Measure.PREDICTIONS)
         # Late labels may be of predictions from before there were scores.
@@ -161,6 +172,21 @@ class Sampling:
         if self._by_outcome[WHOLE_MODEL]:
             return "the label, or on whether the prediction was right"
         return next((f"its {segment}" for segment in self._unevenly_scored_segments), None)
+
+    def scores_without_timeouts(self) -> Iterator[Withheld]:
+        """Beside an F1 that counts many such misses, they would flatter the model."""
+        if not (self.whole.total(Measure.CONFIDENCE) and self.whole.total(Measure.UNANSWERED)):
+            return
+        missed = self._rows.total(Measure.UNANSWERED, MISSED)
+        is_many = missed > _MANY_UNANSWERED * (missed + self._rows.total(Measure.LABELED))
+        if is_many.any():
+            text = (
+                "Score metrics and the estimate of F1 are withheld, because over "
+                f"{_MANY_UNANSWERED:.0%} of its labeled events got no answer, and so have no score."
+            )
+            yield Withheld(
+                Why.UNEVEN_SCORES, text, Figures.SCORES | Figures.ESTIMATE, self._named(is_many)
+            )
 
     def uneven_scores(self, cause: str | None) -> Iterator[Withheld]:
         """`cause` is the whole model's, which a longer span may have shown."""

@@ -167,6 +167,7 @@ class Withholding:
 
     def _uneven_scores(self, span: str) -> Iterator[Withheld]:
         sample = self.sample(span)
+        yield from sample.scores_without_timeouts()
         if sample.lacks_some_scores:
             yield from sample.uneven_scores(self._what_scores_depend_on(span))
 

@@ -10,6 +10,7 @@ import pytest
 from pytest import approx
 from sklearn.metrics import f1_score
 
+from monitor.files.log import UnreadableLog
 from tests.inputs.saved import refusal, table
 from tests.service.conftest import start  # noqa: F401
 from tests.support.command import f1mon, replayed
@@ -38,6 +39,7 @@ NUMBERS = {name: str(at) for at, name in enumerate(CLASSES)}
     ("labels", "predictions", "setting"),
     [
         (MIXED_CASE, ANSWER, {"fold_case": True}),
+        ([*TRUTH, *["-100"] * 60], [*ANSWER, *["bill"] * 60], {"no_label": [-100]}),
         (map(str.upper, TRUTH), map(str.upper, ANSWER), {"fold_case": True}),
         (TRUTH, map(NUMBERS.get, ANSWER), {"aliases": dict(enumerate(CLASSES))}),
         (map(NUMBERS.get, TRUTH), map(NUMBERS.get, ANSWER), {"aliases": dict(enumerate(CLASSES))}),
@@ -52,6 +54,22 @@ def test_other_classes_are_refused_with_the_setting_that_mends_them(
     report = replayed(tmp_path, log, "--baseline", file, defaults=setting)
     assert report["models"]["default"]["overall"]["test_f1"] == approx(TEST_F1)
     assert "f1_drop" in [incident["kind"] for incident in report["incidents"]]
+
+
+def test_a_file_with_no_answers_is_refused_and_one_stray_spelling_is_not(tmp_path):
+    log = write_lines(tmp_path / "log", SERVED)
+    file = table(tmp_path, "test.csv", label=TRUTH, prediction=[""] * 600)
+    assert "have an empty prediction" in refusal(log, "--baseline", file)
+    file = table(tmp_path, "test.csv", label=["Bill", *TRUTH[1:]], prediction=ANSWER)
+    assert "`fold_case" in str(replayed(tmp_path, log, "--baseline", file)["warnings"])
+
+
+def test_under_a_join_empty_predictions_are_not_dropped_in_silence(tmp_path):
+    file = table(
+        tmp_path, "test.csv", id=range(600), label=TRUTH, prediction=[""] * 120 + ANSWER[120:]
+    )
+    with pytest.raises(UnreadableLog, match=r"120 labels met no prediction.*\(unanswered\)"):
+        Rig(join={}, defaults={"baseline": {"file": str(file)}})
 
 
 def test_new_classes_in_production_are_no_mismatch(tmp_path):

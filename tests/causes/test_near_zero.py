@@ -43,3 +43,9 @@ def test_zeros_may_be_spelled_as_a_small_constant(tmp_path, zeros, before, after
 def test_a_real_change_of_scale_is_still_a_ticket(tmp_path, before, after):
     found, _ = tickets(tmp_path, 0.3, lambda value: value * before, lambda value: value * after)
     assert found == ["scale"]
+
+
+def test_a_huge_mark_among_the_values_hides_no_change_of_the_others(tmp_path):
+    changes = (lambda value: value or 999_999_999), (lambda value: value / 1000 or 999_999_999)
+    found, drift = tickets(tmp_path, 0.03, *changes)
+    assert (found, drift > 0.9) == (["scale"], True)

@@ -55,9 +55,44 @@ def test_naming_a_nested_path_leaves_the_rows_to_be_found(read):
     assert found.pairs == PAIRS
 
 
-def test_two_tables_in_one_object_are_refused(read):
-    with pytest.raises(UnreadableLog, match='both "train" and "test"'):
-        read(json.dumps({"train": ROWS, "test": ROWS}))
+@pytest.mark.parametrize(
+    ("document", "said"),
+    [
+        ({"train": ROWS, "test": ROWS}, 'both "train" and "test"'),
+        ({"results": ROWS, "errors": [{"y_true": "a"}]}, 'both "results" and "errors"'),
+        ({"y_true": ["a"] * 30, "y_pred": ["a"] * 27}, "from 27 to 30 rows"),
+    ],
+)
+def test_an_object_that_is_no_single_table_is_refused(read, document, said):
+    with pytest.raises(UnreadableLog, match=said):
+        read(json.dumps(document))
+
+
+def test_a_list_of_rows_may_be_called_as_a_column_is(read):
+    assert read('{"predictions": [{"id": 1, "prediction": "a"}]}').pairs == [("a", None)]
+
+
+def test_columns_with_names_of_their_own(read):
+    saved = FRAME.rename(columns={"y_true": "topic", "y_pred": "guess"}).to_json(date_format="iso")
+    assert len(read(saved).events) == 30
+    assert read(saved, fields={"label": "topic", "prediction": "guess"}).pairs == PAIRS
+
+
+def test_a_files_own_columns_win_over_its_path_and_a_link_repeats_nothing(tmp_path):
+    (folder := tmp_path / "label=species" / "score=0.9").mkdir(parents=True)
+    (folder / "log.csv").write_text("y_true,y_pred,model_score\na,b,0.5\n")
+    (tmp_path / "a link").symlink_to(tmp_path / "label=species")
+    (folder / "up").symlink_to(tmp_path)
+    assert read_path(str(tmp_path)).events == [(None, "b", "a", 0.5, {})]
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(UnreadableLog, match="no files"):
+        read_path(str(tmp_path / "empty"))
+
+
+def test_a_number_inside_an_object_is_converted(read):
+    rows = [("prediction", "segments"), ("a", '{"amount": "700,25"}'), ("a", '{"amount": "1.200"}')]
+    found = read(with_doubled_quotes(rows), bins={"amount": [500]})
+    assert [event.segments for event in found.events] == [{"amount": ">=500"}] * 2
 
 
 @pytest.mark.parametrize(

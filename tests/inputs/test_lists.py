@@ -166,7 +166,12 @@ def test_an_object_that_holds_only_a_list_is_that_list_and_any_other_is_refused(
     rig = Rig(defaults={"task": "multilabel", "separator": ","})
     assert rig.send({"label": '{"choices": ["a", "b"]}', "prediction": "a,b"}) == []
     assert (rig.overall()["exact_match"], set(rig.overall()["classes"])) == (1, {"a", "b"})
-    for label in ('{"choices": ["a", "b"], "by": 7}', '{"choices": ["a", "b"', '[{"a": 1}, {'):
+    for label in (
+        '{"denied": ["a"]}',
+        '{"choices": ["a", "b"], "by": 7}',
+        '{"choices": ["a", "b"',
+        '[{"a": 1}, {',
+    ):
         assert rig.send({"label": label, "prediction": "a"}) == ["bad_label"]
 
 
@@ -187,6 +192,7 @@ SPANS = [
     lambda kind, at: [at, at + 4, kind],
     lambda kind, at: [at, at + 4, kind, 0.9],
     lambda kind, at: [kind, at, at + 4],
+    lambda kind, at: ["Oslo", at, at + 4, kind],
 ]
 
 
@@ -197,6 +203,37 @@ def test_a_span_is_its_type_and_place_whatever_else_it_carries(true, answered):
     prediction = [answered("PER", 0), answered("ORG", 10), answered("LOC", 21), answered("LOC", 20)]
     scores = fed(as_events([label], [prediction]), defaults={"task": "set"}).overall()
     assert scores["headline_f1"] == approx(2 * 2 / (3 + 4))
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        lambda name: {"start": 0, "end": 5, "kind_of_thing": name},
+        lambda name: {"type": "entity", "label": name, "start": 0, "end": 5},
+        lambda name: {"type": "trip", "start": "Paris", "end": "Rome", "who": name},
+        lambda name: {"type": "review", "text": "x", "score": len(name)},
+        lambda name: [0, 5, "Paris", name],
+    ],
+)
+def test_items_that_differ_are_never_taken_for_equal(item):
+    rig = Rig(defaults={"task": "set"})
+    rejected = rig.send({"label": [item("PERSON")], "prediction": [item("LOC")]})
+    assert rejected or rig.overall()["headline_f1"] == 0
+
+
+def test_postgresql_quotes_only_some_items():
+    rig = fed(
+        as_events(['{a,"b c","d,e"}'], [["a", "b c", "d,e"]]),
+        defaults={"task": "multilabel", "separator": ","},
+    )
+    assert rig.overall()["exact_match"] == 1
+
+
+@pytest.mark.parametrize("setting", [{"by_position": True}, {"classes": ["O", "B-X", "I-X"]}])
+def test_padding_is_taken_out_of_both_sides(setting):
+    events = as_events([[-100, 1, -100, 2, 0, 0, -100]], [[2, 1, 0, 2, 0, 0, 1]])
+    scores = fed(events, defaults={"task": "set", "no_label": [-100], **setting}).overall()
+    assert (scores["headline_f1"], scores["exact_match"]) == (1, 1)
 
 
 def test_an_item_with_no_place_is_all_but_its_confidence():

@@ -16,6 +16,7 @@ from monitor.tasks import Tasks
 from monitor.view.compare import VersionComparison
 from monitor.view.model import ModelView
 from monitor.web.page import standalone_page
+from tests.history.site import Site
 from tests.inputs.saved import table
 from tests.support.command import f1mon, replayed
 from tests.support.rig import NOON, Rig, fed, pairs, write_lines
@@ -98,6 +99,10 @@ def test_no_list_misses_every_item_and_is_never_an_exact_match(task):
     [
         ({}, {"prediction": " "}, True),
         ({}, {"prediction": float("nan"), "score": None}, True),
+        ({}, {"prediction": []}, True),
+        ({}, {"prediction": {"label": None, "score": None}}, True),
+        ({"probabilities": "p"}, {"p": [None, None]}, True),
+        ({"probabilities": "p.*"}, {"p": None}, True),
         ({}, {}, False),
         ({"prediction": "out.top[0]"}, {"out": None}, True),
         ({"prediction": "out.top[0]"}, {"out": {"top": []}}, True),
@@ -203,7 +208,7 @@ def test_a_small_models_rejects_are_not_lost_among_a_large_ones_events(tmp_path)
     result = f1mon(
         "replay", write_lines(tmp_path / "log", events(n=1000) + small), "--fail-under", 0.1
     )
-    assert (result.exit_code, "5 of 25 events of small" in result.stderr) == (1, True)
+    assert (result.exit_code, "5 of 25 labels of small" in result.stderr) == (1, True)
 
 
 def test_what_no_score_would_have_had_fails_no_gate(tmp_path):
@@ -221,6 +226,7 @@ def test_a_running_monitor_promotes_no_version_with_rejects_whatever_its_neighbo
     def verdict(given):
         rig = Rig()
         rig.feed(given)
+        rig.restart()
         snapshot = rig.snapshot()
         view = ModelView(snapshot, snapshot.models["default"])
         return VersionComparison(view, "v2", "v1", 0.05).verdict
@@ -255,3 +261,101 @@ def test_with_a_join_each_model_has_its_own_marks(in_order, names_model):
     assert rig.report()["rejects"] == {}
     assert list(rig.overall("svm")["confusion"]) == ["-1"]
     assert list(rig.overall("other")["confusion"]) == ["-100"]
+
+
+def test_a_word_for_no_answer_gets_a_warning_whose_advice_works():
+    given = events()
+    marked = [event | {"prediction": event["prediction"] or "NA"} for event in given]
+    assert f'`aliases: {{"NA": "{NONE}"}}`' in str(fed(marked).report()["warnings"])
+    assert_as_scikit_learn(fed(marked, defaults={"aliases": {"NA": NONE}}).overall(), given)
+
+
+def test_rejected_labels_are_held_against_the_labels_however_few_those_are(tmp_path):
+    unlabeled = [{"ts": NOON, "version": "v2", "prediction": "0"}] * 40_000
+    log = write_lines(tmp_path / "log", canary(lambda event: event | {"label": [1]}) + unlabeled)
+    result = f1mon("replay", log, "--fail-under", 0.5)
+    assert (result.exit_code, "labels of default were rejected" in result.stderr) == (1, True)
+
+
+def test_rejects_that_flatter_the_old_version_roll_nothing_back(tmp_path):
+    swapped = {"v1": "v2", "v2": "v1"}
+    given = canary(lambda event: event | {"ts": "soon"})
+    log = write_lines(
+        tmp_path / "log", [one | {"version": swapped[one["version"]]} for one in given]
+    )
+    code, said = compared(log)
+    assert (code, "labels of v1 were rejected" in said) == (3, True)
+
+
+def test_with_a_join_a_version_whose_labels_meet_no_prediction_is_not_promoted(tmp_path):
+    given = canary(lambda event: event | {"prediction": None})
+    log = write_lines(tmp_path / "log", [event | {"id": at} for at, event in enumerate(given)])
+    (config := tmp_path / "settings.yaml").write_text("join: {}")
+    code, said = compared(log, "-c", config)
+    assert (code, "met no prediction" in said) == (3, True)
+    assert f1mon("replay", log, "--fail-under", 0.5, "-c", config).exit_code == 1
+
+
+@pytest.mark.parametrize(("rule", "code"), [("miss", 1), ("ignore", 0)])
+def test_versions_on_the_same_ids_are_compared_under_the_same_rule(tmp_path, rule, code):
+    given = []
+    for at, event in enumerate(events("01", 3000, 0)):
+        given += [event | {"id": at, "version": "v1"}, event | {"id": at, "version": "v2"}]
+        given[-1]["prediction"] = NONE if at % 7 == 0 else event["prediction"]
+    (config := tmp_path / "settings.yaml").write_text(
+        f"{{join: {{}}, defaults: {{unanswered: {rule}}}}}"
+    )
+    found, said = compared(write_lines(tmp_path / "log", given), "-c", config)
+    assert (found, "on the same events" in said) == (code, True)
+
+
+def test_a_binary_models_timeouts_are_sampled_as_its_negatives():
+    given = pairs("1>1") * 10 + [{"label": 1, "prediction": None}]
+    scores = fed(given, defaults={"label_sampling": {1: 1, 0: 0.1}}).overall()
+    assert scores["binary"]["recall"] == approx(0.5)
+
+
+@pytest.mark.parametrize("rule", ["miss", "ignore"])
+def test_timeouts_in_one_segment_are_no_bias_in_the_labels(rule):
+    random, given = Random(0), events("01", 8000, 0, start=NOON - 8000)
+    for event in given:
+        if event["segments"].get("os") == "ios" and random.random() < 0.6:
+            event["prediction"] = None
+        if random.random() > 0.2:
+            del event["label"]
+    rig = Rig(defaults={"unanswered": rule})
+    rig.feed(given)
+    assert "withheld" not in rig.overall()
+
+
+@pytest.mark.parametrize(
+    ("lost", "rule", "is_shown"),
+    [(0.01, "miss", True), (0.2, "miss", False), (0.2, "ignore", True)],
+)
+def test_score_metrics_are_of_the_answers_unless_that_would_flatter(lost, rule, is_shown):
+    given = events("01", 8000, lost, start=NOON - 8000)
+    given = [event | {"score": 0.8 if event["prediction"] == "1" else 0.2} for event in given]
+    scores = fed(given, defaults={"unanswered": rule}).overall()
+    assert (scores.get("roc_auc") is not None) == is_shown
+    assert is_shown or "got no answer" in scores["withheld"]["uneven_scores"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "is_learned_again"),
+    [({"no_label": ["c"]}, True), ({"unanswered": "ignore"}, True), ({"no_label": ["z"]}, False)],
+)
+def test_a_baseline_with_events_that_no_longer_count_is_learned_again(setting, is_learned_again):
+    rig = fed(events(n=3000))
+    assert rig.model()["baseline"]
+    rig.restart(defaults=setting)
+    assert (rig.model()["baseline"] is None) == is_learned_again
+
+
+def test_the_historys_confusions_add_up_in_sql(tmp_path):
+    site = Site(tmp_path, fields={"weight": "w"})
+    site.send(given := events())
+    days = "FROM confusions WHERE period = 'day'"
+    [(count,)] = site.sql(f"SELECT sum(count) {days} AND prediction = '{NONE}'")
+    assert count == approx(sum(event["w"] for event in given if event["prediction"] is None))
+    assert_as_scikit_learn(site.whole(), given, is_weighted=True)
+    site.stop()

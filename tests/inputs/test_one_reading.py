@@ -37,6 +37,13 @@ def reports(folder, events, **settings):
         (20260301.0, "2026-03-01T05:00:00Z"),
         ("2026-03-01", "2026-03-01T05:00:00Z"),
         ("2026-04-01", "2026-04-01T04:00:00Z"),
+        ("2026-03-01+02:00", "2026-02-28T22:00:00Z"),
+        ("2026-03-01 utc", "2026-03-01T00:00:00Z"),
+        ("2026-W09-7", "2026-03-01T05:00:00Z"),
+        ("20260301_003700", "2026-03-01T00:37:00Z"),
+        ("20260301 102030 -0500", "2026-03-01T15:20:30Z"),
+        ("2026/03/01 10", "2026-03-01T10:00:00Z"),
+        ("2026-03-01T10:00+01:00[GMT+01:00]", "2026-03-01T09:00:00Z"),
         ("1 March 2026", "2026-03-01T05:00:00Z"),
         (20260301100500, "2026-03-01T10:05:00Z"),
         (202603011005, "2026-03-01T10:05:00Z"),
@@ -59,7 +66,7 @@ def test_a_time(tmp_path, written, meant, events):
     "written",
     [
         "13/01/2026",
-        "2026-03-01+02:00",
+        "2026-03-01-02:00",
         "2026-03-01 10.30",
         "2026-03-01-10.30.00.000000",
         "01-MAR-26 10.30.00.000000 AM",
@@ -69,6 +76,19 @@ def test_a_time(tmp_path, written, meant, events):
 )
 def test_a_time_that_a_stream_cannot_be_sure_of_is_rejected(written):
     assert Rig().send({"ts": written, "prediction": "a"}) == ["bad_time"]
+
+
+@pytest.mark.parametrize(
+    ("written", "cause"),
+    [
+        ("01/02/2026", "`date_order`"),
+        ("2026-03-01-10.30.00.000000", "dots"),
+        ("01-MAR-26 10.30.00.000000 AM", "dots"),
+        ("2026-03-01 10:30 IST", "zone"),
+    ],
+)
+def test_the_rejection_names_the_cause(written, cause):
+    assert cause in Rig().feed({"ts": written, "prediction": "a"})[0].detail
 
 
 def test_a_stream_takes_the_order_of_dates_from_its_source(tmp_path):

@@ -8,10 +8,11 @@ from monitor.alerts.tuning import FEWEST_LABELS
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.view.model import ModelView
-from monitor.view.warnings.misreading import about_twins
-from monitor.view.warnings.naming import listed, loosely
+from monitor.view.warnings.misreading import about_marks, about_twins
+from monitor.view.warnings.naming import alike, listed, loosely
 
 ClassSizes = dict[str, int]
+_CLEARLY_ABSENT = 10
 
 
 def about_baseline_file(view: ModelView) -> list[str]:
@@ -39,9 +40,19 @@ def unlike_production(view: ModelView, of_file: ClassSizes | None = None) -> str
     served = class_sizes(state.overall.traffic, view.classes)
     served |= class_sizes(state.overall.labels, view.classes)
     only_file, only_served = of_file.keys() - served.keys(), served.keys() - of_file.keys()
-    shared = set(map(loosely, only_file)) & set(map(loosely, only_served))
-    if twins := [name for name in only_file | only_served if loosely(name) in shared]:
-        return f"classes are not spelled as in production: {about_twins(twins)}"
+    # A class that is rare in the file may just not have come yet.
+    fewest = _CLEARLY_ABSENT * sum(of_file.values()) / max(sum(served.values()), 1)
+    absent = {name for name in only_file if of_file[name] >= fewest}
+    spellings = {
+        *map(loosely, absent),
+        *({*map(loosely, only_file)} & {*map(loosely, only_served)}),
+    }
+    if twins := alike(
+        (name for name in {*only_file, *served} if loosely(name) in spellings), loosely
+    ):
+        return f"the spelling is not production's: {about_twins(twins)}"
+    for text in about_marks(absent, absent):
+        return f"a class is not production's: {text}"
     sides = (of_file, only_file), (served, only_served)
     if all(
         2 * sum(map(sizes.__getitem__, only)) > sum(sizes.values()) >= FEWEST_LABELS

@@ -11,7 +11,7 @@ from monitor.events.times import iso
 from monitor.metrics.score_quality import RANKING_DOUBT
 from monitor.metrics.values import SliceScores
 from monitor.metrics.withheld import Why
-from monitor.names import slice_name
+from monitor.names import UNANSWERED, slice_name
 from monitor.view.model import OVERALL, ModelView
 from monitor.view.sampling import HOW_TO_WEIGH
 from monitor.view.warnings.naming import listed
@@ -88,7 +88,11 @@ def _labels(view: ModelView) -> Iterator[str]:
 
 def _sampling(view: ModelView) -> Iterator[str]:
     whole, settings = view.state.overall.of_whole_model(), view.task.settings
-    if absent := set(map(view.task.spell, settings.label_sampling)) - {"*", *view.classes}:
+    if absent := set(map(view.task.spell, settings.label_sampling)) - {
+        "*",
+        UNANSWERED,
+        *view.classes,
+    }:
         yield f"`label_sampling` names {listed(absent)}, which no event has as a class."
     if has_weights(whole.keys):
         # No sum of weights is larger than this, which itself cannot overflow.

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.counts.cells import IGNORED, WHOLE_MODEL, Measure
 from monitor.events.batch import Rejected
 from monitor.metrics.contradiction import Contradiction
-from monitor.names import OTHER
+from monitor.names import OTHER, UNANSWERED
 from monitor.scores.classes import ClassTable
 from monitor.tasks import scoring, task_for
 from monitor.view.model import ModelView
@@ -25,6 +25,7 @@ _LIST = re.compile(r"\[.*,.*\]|\[['\"].*\]|\{.*\}|\(['\"].*\)|c\(.*\)")
 _BASE64 = re.compile(r"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)")
 _TRUTH_WORDS = {"yes", "no", "y", "n", "t", "f", "positive", "negative", "pos", "neg", "0", "1"}
 _NO_LABEL = re.compile(r"(?i)-\d+|ignored?|skip(ped)?|none|n/?a|unlabell?ed|unknown|pending|[-?]")
+_NO_ANSWER = re.compile(r"(?i)none|null|n/?a|[-?]|time[ _d]*out|error|failed|refus(al|ed)")
 _FEWEST_FRACTIONS, _FEWEST_TO_JUDGE = 3, 20
 _NOTABLE_SHARE, _NEARLY_ALL = 0.01, 0.9
 # Labels outside the commonest class, before a perfect score is unlikely to be luck.
@@ -53,7 +54,7 @@ def about_misreading(view: ModelView) -> list[str]:
     return [
         *_segments(view),
         *(found.text for found in misread_classes(view)),
-        *_non_labels(view),
+        *_marks(view),
         *_unanswered(view),
         *_no_hit(view),
         *_classes(view),
@@ -87,10 +88,19 @@ def _sides(view: ModelView) -> tuple[set[str], set[str]]:
 
 def misread_classes(view: ModelView) -> Iterator[Misreading]:
     table, (true, predicted) = view.overall_classes, _sides(view)
-    if found := _wrong_kind(view, true, predicted):
+    unanswered, labeled = _unanswered_of_labeled(view)
+    if unanswered > _NEARLY_ALL * labeled > 0:
+        yield Misreading(
+            f"{unanswered:,} of {labeled:,} labeled events have an empty prediction. Check "
+            "`fields.prediction` (--prediction). Set `threshold` if a score should give it, or "
+            "`join` if it comes in another row."
+        )
+    elif found := _wrong_kind(view, true, predicted):
         yield found
     elif twins := alike(true | predicted, loosely):
-        yield Misreading(about_twins(twins), is_certain=not (true - predicted).isdisjoint(twins))
+        unpredicted = [view.classes.index(name) for name in (true - predicted).intersection(twins)]
+        is_notable = table.support[unpredicted].sum() > _NOTABLE_SHARE * table.support.sum()
+        yield Misreading(about_twins(twins), is_certain=bool(is_notable))
     elif true & predicted and predicted - true == {"0"} and len(true - predicted) == 1:
         text = (
             f'it predicts "0", which is never the truth, and never predicts '
@@ -178,33 +188,42 @@ def _splits_cleanly(view: ModelView, name: str, separator: str) -> bool:
     return not re.search(r"[][{}\"]", "".join(parts))
 
 
-def _non_labels(view: ModelView) -> Iterator[str]:
-    true, predicted = _sides(view)
-    marks = [name for name in true - predicted if _NO_LABEL.fullmatch(name)]
-    marks = [name for name in marks if not view.task.is_no_label(name)]
-    if marks and len(true & predicted) > 1 and not view.task.takes_sets:
+def about_marks(true: set[str], predicted: set[str]) -> Iterator[str]:
+    """Of classes that only one side has, and that are spelled as if they were none."""
+    if marks := list(filter(_NO_LABEL.fullmatch, true)):
         yield (
-            f"it never predicts the label {listed(marks)}, which counts as a class. If that means "
-            f"that there is no label, set `no_label: [{listed(marks)}]`."
+            f"the label {listed(marks)} counts as a class. If it means that there is no label, "
+            f"set `no_label: [{listed(marks)}]`."
         )
+    if marks := sorted(filter(_NO_ANSWER.fullmatch, predicted)):
+        yield (
+            f"the prediction {listed(marks)} counts as a class. If it means that there is no "
+            f'answer, set `aliases: {{{listed(marks[:1])}: "{UNANSWERED}"}}`.'
+        )
+
+
+def _marks(view: ModelView) -> Iterator[str]:
+    task, (true, predicted) = view.task, _sides(view)
+    if len(true & predicted) > 1 and (task.single_label or task.settings.by_position):
+        labels = {name for name in true - predicted if not task.is_no_label(name)}
+        yield from about_marks(
+            labels, {name for name in predicted - true if not task.is_no_answer(name)}
+        )
+
+
+def _unanswered_of_labeled(view: ModelView) -> tuple[int, int]:
+    whole = view.state.overall.labels.of_slice(WHOLE_MODEL)
+    by_kind = whole.by_detail(Measure.UNANSWERED, 2)
+    return int(by_kind.sum()), whole.total(Measure.LABELED) + int(by_kind[IGNORED])
 
 
 def _unanswered(view: ModelView) -> Iterator[str]:
-    whole = view.state.overall.labels.of_slice(WHOLE_MODEL)
-    by_kind = whole.by_detail(Measure.UNANSWERED, 2)
-    unanswered, labeled = by_kind.sum(), whole.total(Measure.LABELED) + by_kind[IGNORED]
-    if unanswered > _NEARLY_ALL * labeled > 0:
-        yield (
-            f"{unanswered:,} of {labeled:,} labeled events have an empty prediction. Check "
-            "`fields.prediction` (--prediction). Set `threshold` if a score should give it, or "
-            "`join` if it comes in another row."
-        )
-    elif unanswered > _NOTABLE_SHARE * labeled > 0:
-        is_ignored = view.task.settings.unanswered == "ignore"
-        yield (
-            f"it gave no answer for {unanswered:,} of {labeled:,} labeled events, which "
-            f"{'are left out of its scores' if is_ignored else 'count as misses'}."
-        )
+    unanswered, labeled = _unanswered_of_labeled(view)
+    if _NOTABLE_SHARE * labeled < unanswered <= _NEARLY_ALL * labeled:
+        ignored = labeled - view.state.overall.labels.total(Measure.LABELED)
+        fates = {0: "which count as misses", unanswered: "which are left out of its scores"}
+        fate = fates.get(ignored, f"of which {ignored:,} are left out and the others are misses")
+        yield f"it gave no answer for {unanswered:,} of {labeled:,} labeled events, {fate}."
 
 
 def _no_hit(view: ModelView) -> Iterator[str]:
