@@ -23,10 +23,14 @@ _EARLIEST, _LATEST = -62_000_000_000, 253_000_000_000
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _NUMBER = re.compile(r"-?\d+(\.\d*)?([eE]\+?\d+)?")
 # `fromisoformat` would take a date's offset for its time, and 10.30 for ten o'clock.
-_ISO_WITH_TIME = re.compile(r"\d{4}-.{5}(?![-+]\d\d:?\d\d$|.\d\d[.,]).|\d{8}[-_ ]\d{4}")
+_ISO_WITH_TIME = re.compile(
+    r"\d{4}-.{5}(?![-+]\d\d:?\d\d$|.\d\d[.,]).|\d{4}[W\d]\d{3}[-_:T ]\d\d(?![.,])"
+)
 _DOTTED_TIME = re.compile(r"[-_ ]\d\d?\.\d\d(\.\d\d[.\d]*)?\b(?![-./])")
+# A zone's name after its offset, UTC by name, a space before an offset, and an offset with no time.
 _NEARER_ISO = [
-    (re.compile(r"(?<=[-+]\d\d:\d\d)\s*\[.*\]$"), ""),
+    (re.compile(r"([-+]\d\d:?\d\d|Z)\s*(\[.*\]|UTC)$"), r"\1"),
+    (re.compile(r"\s*(UTC|GMT)(?=[-+]\d\d)"), ""),
     (re.compile(r"\s*(UTC|GMT|Z)$"), "+00:00"),
     (re.compile(r"(?<=\d)\s+(?=[-+]\d)"), ""),
     (re.compile(r"(?<=^\d{4}-\d\d-\d\d)\+"), "T00+"),

@@ -36,7 +36,6 @@ from monitor.track.features import FeatureVocabulary
 from monitor.track.given import BaselineFile, Origin
 from monitor.view.model import ModelView
 from monitor.view.snapshot import ModelState
-from monitor.view.warnings.baseline_file import class_sizes
 from monitor.view.warnings.coverage import about_coverage
 from monitor.view.warnings.limits import about_limits
 from monitor.view.warnings.misreading import about_misreading, misread_classes
@@ -195,7 +194,6 @@ class _Reader:
             digest,
             tuple(warnings),
             tuple(notes),
-            class_sizes(state.overall.traffic + state.overall.labels, state.classes),
         )
 
 

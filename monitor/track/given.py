@@ -41,8 +41,6 @@ class BaselineFile:
     """What may be misread in it."""
     notes: tuple[str, ...] = ()
     """What was assumed in reading it."""
-    classes: dict[str, int] = field(default_factory=dict)
-    """How often each occurs."""
 
     def of_version(self, version: str) -> ModelTally:
         """The whole file as that version's slice."""

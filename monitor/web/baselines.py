@@ -61,9 +61,7 @@ class BaselineRoutes:
         name, version = upload.model, upload.version
         snapshot = self._backend.snapshot
         if (state := snapshot.models.get(name)) and (
-            mismatch := await asyncio.to_thread(
-                unlike_production, ModelView(snapshot, state), file.classes
-            )
+            mismatch := await asyncio.to_thread(unlike_production, ModelView(snapshot, state), file)
         ):
             raise Refusal(400, f"in {file.origin.files}, {mismatch}")
         reply = await self._run(name, lambda own: operations.set_baseline(own, name, file, version))

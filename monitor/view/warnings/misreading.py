@@ -188,26 +188,26 @@ def _splits_cleanly(view: ModelView, name: str, separator: str) -> bool:
     return not re.search(r"[][{}\"]", "".join(parts))
 
 
-def about_marks(true: set[str], predicted: set[str]) -> Iterator[str]:
-    """Of classes that only one side has, and that are spelled as if they were none."""
-    if marks := list(filter(_NO_LABEL.fullmatch, true)):
-        yield (
-            f"the label {listed(marks)} counts as a class. If it means that there is no label, "
-            f"set `no_label: [{listed(marks)}]`."
-        )
-    if marks := sorted(filter(_NO_ANSWER.fullmatch, predicted)):
-        yield (
-            f"the prediction {listed(marks)} counts as a class. If it means that there is no "
-            f'answer, set `aliases: {{{listed(marks[:1])}: "{UNANSWERED}"}}`.'
-        )
+def is_mark(name: str) -> bool:
+    """Whether a class is spelled as if it meant that there is no label, or no answer."""
+    return bool(_NO_LABEL.fullmatch(name) or _NO_ANSWER.fullmatch(name))
 
 
 def _marks(view: ModelView) -> Iterator[str]:
     task, (true, predicted) = view.task, _sides(view)
-    if len(true & predicted) > 1 and (task.single_label or task.settings.by_position):
-        labels = {name for name in true - predicted if not task.is_no_label(name)}
-        yield from about_marks(
-            labels, {name for name in predicted - true if not task.is_no_answer(name)}
+    if len(true & predicted) < 2 or not (task.single_label or task.settings.by_position):
+        return
+    labels = filter(_NO_LABEL.fullmatch, true - predicted)
+    if marks := [name for name in labels if not task.is_no_label(name)]:
+        yield (
+            f"the label {listed(marks)} counts as a class. If it means that there is no label, "
+            f"set `no_label: [{listed(marks)}]`."
+        )
+    answers = filter(_NO_ANSWER.fullmatch, sorted(predicted - true))
+    if marks := [name for name in answers if not task.is_no_answer(name)]:
+        yield (
+            f"the prediction {listed(marks)} counts as a class. If it means that there is no "
+            f'answer, set `aliases: {{{listed(marks[:1])}: "{UNANSWERED}"}}`.'
         )
 
 
