@@ -127,10 +127,10 @@ def _put(row: Document, path: str, value: Any) -> None:
 
 
 def _cells(batch: MessageBatch, path: str) -> Iterator[tuple[int, Document, Any]]:
-    """Each row that has a value at the path, with its line and that value."""
+    """Each row's line, the row, and what it has at the path."""
     rows = [row if isinstance(row, dict) else {} for row in batch.messages]
     found = follow(lambda key: [row.get(key) for row in rows], path)
-    return (cell for cell in zip(batch.lines, rows, found, strict=True) if cell[2] is not None)
+    return zip(batch.lines, rows, found, strict=True)
 
 
 def _segment_path(fields: Fields, name: str) -> object:

@@ -70,13 +70,13 @@ class DateColumn:
         )
 
     def convert(self, value: Any, line: int) -> Any:
+        text = str(value).strip()
+        if _YEAR_FIRST.match(text) or (text.isdigit() and not self._serial):
+            return value
         if spelled := _open_date(value):
             return self._chosen(spelled, value, line)
-        if is_blank(text := str(value).strip()):
-            return None
-        is_plain = _YEAR_FIRST.match(text) or (text.isdigit() and not self._serial)
-        if is_plain or (number := _number(value)) is None:
-            return value
+        if (number := _number(value)) is None:
+            return None if is_blank(text) else value
         if self._serial and _FIRST_SERIAL <= number < _LAST_SERIAL:
             self._diagnostics.note(
                 f"read {text} as a spreadsheet's serial date", line, kind="serial"
@@ -106,7 +106,8 @@ class DateColumn:
 
 def _open_date(value: Any) -> SpelledDate | None:
     """A date whose spelling does not say whether the day or the month comes first."""
-    spelled = read_date(value) if isinstance(value, str) and not _YEAR_FIRST.match(value) else None
+    may_be = isinstance(value, str) and not (value.isdigit() or _YEAR_FIRST.match(value))
+    spelled = read_date(value) if may_be else None
     return spelled if spelled and spelled.order_is_open else None
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from monitor.counts.cells import Measure
@@ -59,22 +60,23 @@ class Sets(Lists):
         return distinct_items(list(map(self._item, items)))
 
     def _span(self, kind: Any, *place: Any) -> Fact:
-        return UNTYPED if kind == "" else self.class_of(kind), ("-".join(map(self._text, place)),)
+        parts = (str(part) if type(part) is int else self._text(part) for part in place)
+        return UNTYPED if kind == "" else self.class_of(kind), ("-".join(parts),)
 
     def _object(self, raw: dict[Any, Any]) -> Fact:
         """A span is its type and place. With no place, all but its confidence tells it apart."""
-        parts = {str(k).lower().replace("_", ""): v for k, v in raw.items() if v is not None}
+        parts = {_plain_key(key): value for key, value in raw.items() if value is not None}
         kind, text = _take(parts, _TYPES), _take(parts, _TEXTS)
-        place = _place(parts)
+        beside_place = dict(parts)
+        start, end = _place(beside_place)
+        is_span = _is_offset(start) and _is_offset(end)
         # Any other text may be the type, under a key that is not known.
-        if kind is None and not (place and str not in map(type, parts.values())):
+        if kind is None and not (is_span and str not in map(type, beside_place.values())):
             raise Malformed("has an item with neither a type nor subject, predicate and object")
-        if place:
+        if is_span:
             # Beside a `label`, the `type` may only say that this is an entity.
-            label = _take(parts, _LABELS)
-            return self._span(
-                "" if kind is None else kind, *place, *([] if label is None else [label])
-            )
+            label = _take(beside_place, _LABELS)
+            return self._span("" if kind is None else kind, start, end, *filter(None, [label]))
         rest = {key: one for key, one in parts.items() if not _is_confidence(key, one)}
         rest |= {} if text is None else {"text": text}
         return self.class_of(kind), (repr(sorted((k, self._text(v)) for k, v in rest.items())),)
@@ -123,23 +125,30 @@ class Sets(Lists):
             _add_matches(adds, RELATIONS, true, answered)
 
 
+@lru_cache(1000)
+def _plain_key(key: str) -> str:
+    return key.lower().replace("_", "")
+
+
 def _take(parts: dict[str, Any], keys: Iterable[str]) -> Any:
-    found = next((parts.pop(key) for key in keys if key in parts), None)
-    return found[0] if isinstance(found, list) and len(found) == 1 else found
+    for key in keys:
+        if key in parts:
+            found = parts.pop(key)
+            return found[0] if type(found) is list and len(found) == 1 else found
+    return None
 
 
 def _place(parts: dict[str, Any]) -> list[Any]:
-    """Its start and its end, or nothing. They leave `parts` only if they are numbers."""
-    rest = dict(parts)
-    start, end, length = (_take(rest, keys) for keys in (_STARTS, _ENDS, ["length"]))
-    if end is None and isinstance(start, int) and isinstance(length, int):
-        end = start + length
-    place = pair if isinstance(pair := _take(rest, _PLACES), list) else [start, end]
-    if len(place) != 2 or not all(_OFFSET.fullmatch(str(one)) for one in place):
-        return []
-    for key in parts.keys() - rest.keys():
-        del parts[key]
-    return place
+    """Takes out its start and its end."""
+    start, end = _take(parts, _STARTS), _take(parts, _ENDS)
+    if end is None and type(start) is int and type(parts.get("length")) is int:
+        end = start + parts.pop("length")
+    pair = _take(parts, _PLACES) if start is None else None
+    return pair if type(pair) is list and len(pair) == 2 else [start, end]
+
+
+def _is_offset(value: Any) -> bool:
+    return type(value) is int or _OFFSET.fullmatch(str(value)) is not None
 
 
 def _is_confidence(key: str, value: Any) -> bool:
