@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -130,11 +131,14 @@ class _Reader:
 
     @property
     def names(self) -> list[str]:
-        """Those of its models, less any that is too small to be more than a stray name."""
+        return [name for name in self._snapshot.models if name not in self.strays]
+
+    @cached_property
+    def strays(self) -> set[str]:
+        """Models with too few events for a baseline, beside one that has enough."""
         models = self._snapshot.models
-        return [name for name in models if models[name].events >= tuning.FEWEST_LABELS] or list(
-            models
-        )
+        small = {name for name in models if models[name].events < tuning.FEWEST_LABELS}
+        return small if len(small) < len(models) else set()
 
     def ood_threshold(self, name: str, quantile: float) -> float:
         """For a model that the file does not have, it is of all the file's rows."""
@@ -302,8 +306,8 @@ class SettingsBaselines:
     """The files that the settings name, read once."""
 
     named: Mapping[str, BaselineFile | None] = field(default_factory=dict)
-    shared: Mapping[str, BaselineFile] = field(default_factory=dict)
-    """What the file under `defaults` has for each model in it."""
+    shared: BaselineFile | None = None
+    """For every other model, if the file under `defaults` has only one."""
 
     @staticmethod
     def read(settings: Settings) -> "SettingsBaselines":
@@ -321,16 +325,16 @@ class SettingsBaselines:
             return SettingsBaselines(named)
         try:
             reader = _read_file(baseline.file, settings, settings.defaults)
+            shared = reader.baseline(reader.names[0]) if len(reader.names) == 1 else None
         except UnreadableLog:
-            # The file may suit only the tasks of the named models.
+            # The file may suit only the settings of the named models.
             if not any(named.values()):
                 raise
             return SettingsBaselines(named)
-        return SettingsBaselines(named, {name: reader.baseline(name) for name in reader.names})
+        # A model of which the file has too little is not held to another's rows.
+        named = dict.fromkeys(reader.strays) | named
+        unnamed = [] if shared else [name for name in reader.names if name not in named]
+        return SettingsBaselines(named | {name: reader.baseline(name) for name in unnamed}, shared)
 
     def __call__(self, model: str) -> BaselineFile | None:
-        if model in self.named:
-            return self.named[model]
-        if model not in self.shared and len(self.shared) == 1:
-            return next(iter(self.shared.values()))
-        return self.shared.get(model)
+        return self.named.get(model, self.shared)

@@ -1,11 +1,13 @@
 """The kinds of value that settings share."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from monitor.names import class_name, plain_name
+from monitor.names import Scalar, class_name, plain_name
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _TERM = r"(\d+(?:\.\d+)?)\s*([smhdw])\s*"
@@ -30,12 +32,11 @@ def _duration(value: Any) -> Any:
     return seconds(value) if is_text else value
 
 
-def _class(value: Any) -> Any:
-    return class_name(value) if isinstance(value, str | int | float) else value
-
-
-def _name(value: Any) -> Any:
-    return plain_name(value) if isinstance(value, str | int | float) else value
+def _spelled(spell: Callable[[Scalar], str | None], value: Any) -> Any:
+    """A mark for null may be named, as under `no_label`, although no event will have it."""
+    if isinstance(value, str):
+        return spell(value) or value.strip() or None
+    return spell(value) if isinstance(value, int | float) else value
 
 
 def _split(value: Any) -> Any:
@@ -45,7 +46,7 @@ def _split(value: Any) -> Any:
 
 
 Seconds = Annotated[float, BeforeValidator(_duration), Field(ge=0, allow_inf_nan=False)]
-ClassName = Annotated[str, BeforeValidator(_class)]
-Name = Annotated[str, BeforeValidator(_name)]
+ClassName = Annotated[str, BeforeValidator(partial(_spelled, class_name))]
+Name = Annotated[str, BeforeValidator(partial(_spelled, plain_name))]
 Share = Annotated[float, Field(ge=0, le=1)]
 CommaSeparated = BeforeValidator(_split)

@@ -69,17 +69,16 @@ def _without_padding(events: Events, task: Task, rows: Bools) -> Events:
 def _labeled_places(
     task: Task, label: Value | None, prediction: Value | None
 ) -> tuple[Value | None, Value | None]:
-    truth, answer = as_list(label) or [], as_list(prediction) or []
-    is_padding = [
-        isinstance(one, str | int | float) and task.is_no_label(class_name(one) or "")
-        for one in truth
-    ]
-    if len(truth) != len(answer) or not any(is_padding):
+    truth = as_list(label) or []
+    answer = truth if prediction == UNANSWERED else as_list(prediction) or []
+    places = [at for at, item in enumerate(truth) if not _is_padding(task, item)]
+    if len(truth) != len(answer) or len(places) == len(truth):
         return label, prediction
-    truth, answer = (
-        [one for one, skip in zip(side, is_padding, strict=True) if not skip]
-        for side in (truth, answer)
-    )
+    truth, answer = ([side[at] for at in places] for side in (truth, answer))
     if not (task.settings.by_position or as_tags(truth, task.settings.classes)):
         return label, prediction
-    return as_json(truth), as_json(answer)
+    return as_json(truth), prediction if prediction == UNANSWERED else as_json(answer)
+
+
+def _is_padding(task: Task, item: object) -> bool:
+    return isinstance(item, str | int | float) and task.is_no_label(class_name(item) or "")

@@ -99,6 +99,16 @@ def test_a_stray_model_name_and_an_unread_weight_cost_the_file_nothing(tmp_path)
     assert "`fields.weight`" in result.stderr
 
 
+def test_in_a_file_for_all_models_each_is_checked_by_its_own_settings(tmp_path):
+    models = ["cased"] * 600 + ["plain"] * 600 + ["small"] * 5
+    labels, predictions = MIXED_CASE + TRUTH + TRUTH[:5], ANSWER * 2 + ANSWER[:5]
+    file = table(tmp_path, "test.csv", model=models, label=labels, prediction=predictions)
+    rig = Rig(defaults={"baseline": {"file": str(file)}}, models={"cased": {"fold_case": True}})
+    rig.feed([SERVED[0] | {"model": name} for name in set(models)])
+    found = [rig.overall(name).get("test_f1") for name in ("cased", "plain", "small")]
+    assert found == [approx(TEST_F1), approx(TEST_F1), None]
+
+
 @pytest.mark.slow
 def test_baseline_set_takes_what_send_takes_and_refuses_other_classes(start, tmp_path):  # noqa: F811
     service = start(clock="event").ready()

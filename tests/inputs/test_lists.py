@@ -234,6 +234,9 @@ def test_padding_is_taken_out_of_both_sides(setting):
     events = as_events([[-100, 1, -100, 2, 0, 0, -100]], [[2, 1, 0, 2, 0, 0, 1]])
     scores = fed(events, defaults={"task": "set", "no_label": [-100], **setting}).overall()
     assert (scores["headline_f1"], scores["exact_match"]) == (1, 1)
+    events.append(events[0] | {"prediction": None})
+    scores = fed(events, defaults={"task": "set", "no_label": [-100], **setting}).overall()
+    assert (scores["micro"]["recall"], scores["unanswered"]) == (0.5, 1)
 
 
 def test_an_item_with_no_place_is_all_but_its_confidence():

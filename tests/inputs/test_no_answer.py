@@ -152,7 +152,9 @@ def test_a_workers_tally_carries_it():
 def test_timeouts_page_and_the_page_says_so(tmp_path, classes, rule):
     given = events(classes, 6000, 0.01) + events(classes, 1200, 0.3, 1, NOON + 2000)
     log = write_lines(tmp_path / "log", given)
-    incidents = replayed(tmp_path, log, defaults={"unanswered": rule})["incidents"]
+    page = tmp_path / "page.html"
+    incidents = replayed(tmp_path, log, "--html", page, defaults={"unanswered": rule})["incidents"]
+    assert ("It gave no answer for" in page.read_text()) == (rule == "miss")
     pages = [incident["summary"] for incident in incidents if incident["kind"] == "f1_drop"]
     assert ["It gave no answer for" in summary for summary in pages] == [True] * (rule == "miss")
 

@@ -138,6 +138,12 @@ def test_a_null(tmp_path, mark):
         assert list(scores["classes"]) == ["a"]
 
 
+def test_settings_may_name_a_mark_that_needs_none():
+    rig = Rig(defaults={"no_label": ["\\\\N", "NULL"], "aliases": {"#N/A": "other"}})
+    assert rig.send({"label": "\\\\N", "prediction": "a"}) == rig.restart() == []
+    assert (rig.overall()["predictions"], rig.overall()["n"]) == (1, 0)
+
+
 def test_na_among_numbers_is_no_label_in_any_file(tmp_path):
     events = [{"label": label, "prediction": "1"} for label in ("1", "0", "NA")]
     in_files = list(reports(tmp_path, events))[:3]
