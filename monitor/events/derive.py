@@ -5,7 +5,7 @@ only when it is counted. So a change of that setting also holds for what a join 
 """
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -162,15 +162,11 @@ class Deriver:
         if np.isnan(events.score).any():
             scores = values_at(documents, self._fields.score)
             if scores.count(None) < len(scores):
-                has_parts = probabilities.is_structure
-                found = {
-                    row: own
-                    for row, own in enumerate(scores)
-                    if has_parts(own) and not _is_empty(own)
-                }
+                found = _filled(
+                    (row, raw) for row, raw in enumerate(scores) if probabilities.is_structure(raw)
+                )
         if isinstance(path := self._fields.probabilities, str):
-            given = enumerate(values_at(documents, path))
-            found |= {row: own for row, own in given if not _is_empty(own)}
+            found |= _filled(enumerate(values_at(documents, path)))
         return found
 
     def _answer(self, task: Answering, given: Answer, vector: Any) -> Answer:
@@ -227,6 +223,12 @@ class Deriver:
             label=_emptied(events.label, no_truth),
             prediction=_emptied(events.prediction, no_answer),
         )
+
+
+def _filled(by_row: Iterable[tuple[int, Any]]) -> dict[int, Any]:
+    """Those that hold anything. Text is parsed here, so that it is parsed only once."""
+    parsed = ((row, structure(raw) or raw) for row, raw in by_row)
+    return {row: value for row, value in parsed if not _is_empty(value)}
 
 
 def _is_empty(raw: Any) -> bool:

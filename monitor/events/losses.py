@@ -30,11 +30,11 @@ class Losses:
     counts: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     """By kind, model and version, which is empty for an event that has none."""
 
-    def total(self, kind: Lost, model: str | None = None, version: str | None = None) -> int:
+    def total(self, kind: Lost, model: str, version: str | None) -> int:
         return sum(
             count
             for key, count in self.counts.items()
-            if key[0] == kind and model in (None, key[1]) and version in (None, key[2])
+            if key[:2] == (kind, model) and version in (None, key[2])
         )
 
     def with_rejected(self, events: Events) -> "Losses":

@@ -92,6 +92,11 @@ class JoinStats:
     evicted_pending: int = 0
     models: dict[str, ModelStats] = field(default_factory=dict)
 
+    @property
+    def unmatched_labels(self) -> int:
+        """Those that have met no prediction, whether or not they still may."""
+        return self.waiting_labels + self.orphans
+
     def of(self, model: str) -> ModelStats:
         return self.models.get(model) or self.models.setdefault(model, ModelStats())
 

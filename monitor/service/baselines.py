@@ -163,7 +163,7 @@ class _Reader:
         for text in (*misreadings, *(reason.text for reason in view.withheld.ambiguous)):
             raise self._refusal(f"it is no baseline as it is read: {text}")
         join = self._snapshot.join
-        if unmatched := join.waiting_labels + join.orphans if join else 0:
+        if unmatched := join.unmatched_labels if join else 0:
             text = (
                 f"{unmatched:,} labels met no prediction, and are left out. With `join`, write "
                 f"{UNANSWERED} as the prediction where the model gave none."

@@ -67,8 +67,9 @@ class Multiclass(Task):
         counter.count(Measure.PREDICTED, rows, self._codes(counter, predictions))
 
     def count_misses(self, counter: CellCounter, rows: Selection, labels: Column[Value]) -> None:
+        truth = self._codes(counter, labels)
         for measure in (Measure.FN, Measure.UNANSWERED):
-            counter.count(measure, rows, self._codes(counter, labels))
+            counter.count(measure, rows, truth)
 
     def count_pairs(
         self,

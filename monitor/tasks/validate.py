@@ -16,10 +16,10 @@ from monitor.tasks.base import Malformed
 
 def validate(decoded: Decoded, tasks: Tasks) -> None:
     """Notes a fault in `decoded` for each such event."""
-    is_joined = tasks.are_joined(decoded.events)
+    is_joined, is_unanswered = tasks.are_joined(decoded.events), decoded.events.is_unanswered
     for task, own in tasks.by_task(decoded.events):
         events = decoded.events = task.complete(decoded.events, own)
-        _check(decoded, own & ~events.is_unanswered, events.prediction, task.parse, "prediction")
+        _check(decoded, own & ~is_unanswered, events.prediction, task.parse, "prediction")
         # A label that names no model is checked when it meets a prediction.
         labeled = own & (events.model.present | events.prediction.present | ~is_joined)
         _check(decoded, labeled, events.label, task.parse_label, "label")
@@ -28,9 +28,7 @@ def validate(decoded: Decoded, tasks: Tasks) -> None:
         "the prediction is empty, and there is no label to count that against; "
         "if a score should give it, set the model's `threshold` (--threshold)"
     )
-    decoded.reject(
-        events.is_unanswered & ~events.label.present & ~is_joined, Reason.NO_PREDICTION, detail
-    )
+    decoded.reject(is_unanswered & ~events.label.present & ~is_joined, Reason.NO_PREDICTION, detail)
     unpredicted = ~events.prediction.present
     if not unpredicted.any():
         return

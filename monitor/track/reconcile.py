@@ -121,11 +121,12 @@ def _weights(
 
 def _scored_events(model: Model, before: Task, task: Task) -> Iterator[str]:
     """A baseline that has events which no longer count would hide a fall, or make one."""
-    whole, classes = model.labels.overall_total().of_whole_model(), model.dictionary.names.classes
-    is_other_rule = before.settings.unanswered != task.settings.unanswered
-    names = {*classes, *before.settings.no_label}
+    names = {*model.dictionary.names.classes, *before.settings.no_label}
     has_other_marks = any(before.is_no_label(name) != task.is_no_label(name) for name in names)
-    if has_other_marks or (is_other_rule and whole.total(Measure.UNANSWERED)):
+    has_other_misses = before.settings.unanswered != task.settings.unanswered and (
+        model.labels.overall_total().of_whole_model().total(Measure.UNANSWERED)
+    )
+    if has_other_marks or has_other_misses:
         yield "other events now count, and `overall` keeps earlier labels as they were counted"
         yield from _relearn(model)
 

@@ -12,26 +12,20 @@ from monitor.view.snapshot import Snapshot
 def of_model(snapshot: Snapshot, model: str, version: str | None = None) -> str | None:
     """Rejected labels are held against the labels, which may be a small part of the events."""
     state, losses, join = snapshot.models[model], snapshot.losses, snapshot.join
-    counts = state.overall.of_slice(
-        state.slices.index((VERSION, version)) if version else WHOLE_MODEL
+    code = state.slices.index((VERSION, version)) if version else WHOLE_MODEL
+    labels, predictions = map(
+        state.overall.of_slice(code).total, (Measure.LABELED, Measure.PREDICTIONS)
     )
     labeled, unlabeled, lone = (
         losses.total(kind, model, version)
         for kind in (Lost.LABELED, Lost.UNLABELED, Lost.LONE_LABEL)
     )
-    unmatched = min(lone, join.waiting_labels + join.orphans) if join else 0
-    name, fate = (
-        version or model,
-        "were rejected or met no prediction" if unmatched else "were rejected",
-    )
-    return _too_many(
-        snapshot, labeled + unmatched, counts.total(Measure.LABELED), f"labels of {name} {fate}"
-    ) or _too_many(
-        snapshot,
-        labeled + unlabeled,
-        counts.total(Measure.PREDICTIONS),
-        f"events of {name} were rejected",
-    )
+    unmatched = min(lone, join.unmatched_labels) if join else 0
+    name = version or model
+    fate = "were rejected or met no prediction" if unmatched else "were rejected"
+    if reason := _too_many(snapshot, labeled + unmatched, labels, f"labels of {name} {fate}"):
+        return reason
+    return _too_many(snapshot, labeled + unlabeled, predictions, f"events of {name} were rejected")
 
 
 def of_log(snapshot: Snapshot, model: str | None = None) -> str | None:

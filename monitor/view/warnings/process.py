@@ -80,7 +80,7 @@ def _join(snapshot: Snapshot) -> Iterator[str]:
 def _unmatched(snapshot: Snapshot) -> Iterator[str]:
     if (join := snapshot.join) is None or snapshot.health.catching_up:
         return
-    unmatched = join.waiting_labels + join.orphans
+    unmatched = join.unmatched_labels
     matched = sum(sum(own.delays) for own in join.models.values())
     is_too_few = unmatched < _FEWEST_UNMATCHED and matched
     if unmatched <= matched or is_too_few or not snapshot.models:
