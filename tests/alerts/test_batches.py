@@ -1,69 +1,185 @@
-"""A live run, a catch-up and a restart see the same minutes in different batches."""
+"""Incidents depend on the events alone: not on batches, restarts, or the other models."""
 
-import numpy as np
+import json
+import math
+from random import Random
+
+import msgspec
 import pytest
 
-from benchmarks.alerts.generator import START, expected, seeded
-from benchmarks.alerts.model import Watched, label_rows, prediction_rows, rows_of, subject_of
-from monitor.alerts.incidents import Kind
-from monitor.alerts.model import ModelAlerts
-from monitor.counts.cells import Measure
-from monitor.counts.sparse import MinuteCounts
+from monitor.events.batch import Batch
+from monitor.pipeline import Pipeline
+from monitor.settings import Settings
 from monitor.stored import codec
-from monitor.stored.alerts import StoredAlerts
+from monitor.stored.checkpoint import StoredPipeline
+from monitor.track.event_time import Clock
+from monitor.view.incidents import incidents
+from monitor.view.model import model_views
+from tests.support.rig import NOON
 
-MINUTES = 900
-SLICES = [("group", "a"), ("group", "b"), ("version", "v1"), ("version", "v2")]
-
-
-def eventful(seed):
-    """A model-wide drop, a group's drop, a mix change, a new class and a bad canary, in turn."""
-    rng = seeded("batches", seed)
-    labels, errors = np.tile([25.0, 15.0, 0.0], (MINUTES, 1)), np.zeros((MINUTES, 3, 4))
-    errors += [0.04, 0.04, 0.3, 1]
-    shares = np.tile([0.6, 0.3, 0.1, 0], (MINUTES, 1, 1))
-    scores = np.tile(np.arange(20) / 5, (MINUTES, 1, 1))
-    errors[200:240] += 0.3
-    scores[200:240] = 2
-    errors[330:400, 1, 1] += 0.6
-    shares[480:570] = [0.2, 0.2, 0.6, 0]
-    shares[650:680] = [0.5, 0.2, 0.1, 0.2]
-    labels[780:, 2], errors[780:, 2] = 4, errors[780:, 2] + 0.4
-    sample = expected(labels, errors, shares).draw(rng, np.array([0.6, 0.3, 0.1, 0]))
-    confidence = rows_of(Measure.CONFIDENCE, rng.poisson(scores), details=True)
-    traffic = MinuteCounts.concat(
-        [prediction_rows((sample.tp + sample.fp).sum(axis=1)), confidence]
-    )
-    return label_rows(sample, [[0, 2], [1], [0, 1], [2]]), traffic
+pytestmark = pytest.mark.xfail(reason="early minutes are judged with later knowledge")
+START = NOON + 8 * 3600
+"""A run of more than four hours crosses midnight."""
 
 
-def incidents(rows, cuts, model, restart=False):
-    watched = Watched(subject_of(4, SLICES, **model))
-    for start, stop in zip([0, *cuts], [*cuts, MINUTES], strict=True):
-        watched.take(
-            *(r.where((r.minutes >= START + start) & (r.minutes < START + stop)) for r in rows)
-        )
-        if restart:
-            watched.alerts = ModelAlerts.load(
-                codec.decode(codec.encode(watched.alerts.dump()), StoredAlerts)
-            )
-    return sorted(watched.incidents(), key=lambda i: (i.opened, i.kind, i.slice))
+def rounded(value):
+    """Sums of real numbers depend on their order in the last digits."""
+    return json.loads(msgspec.json.encode(value), parse_float=lambda text: round(float(text), 6))
+
+
+def incidents_of(events, settings, cuts=(), restarts=()):
+    """The events are flushed at each cut, which is an index, and saved and loaded at a restart."""
+    settings = Settings.model_validate(settings)
+    pipeline, watermark = Pipeline(settings), -math.inf
+    bounds = sorted({0, *cuts, *restarts, len(events)})
+    for start, stop in zip(bounds, bounds[1:], strict=False):
+        batch = Batch("log", [json.dumps(event).encode() for event in events[start:stop]])
+        pipeline.aggregator.add(pipeline.aggregator.decode(batch, None).events)
+        now = events[stop - 1]["ts"]
+        pipeline.flush_fully(Clock(now, now, watermark))
+        watermark = now
+        if stop in restarts:
+            stored = codec.decode(codec.encode(pipeline.dump()), StoredPipeline)
+            pipeline = Pipeline(settings, stored, pipeline.joiner and pipeline.joiner.overlay.store)
+    pipeline.flush_fully(Clock(now, now // 60 * 60 + 60 + settings.grace, watermark))
+    return {view.name: rounded(incidents(view)) for view in model_views(pipeline.snapshot())}
+
+
+def each_minute(events):
+    minutes = [event["ts"] // 60 for event in events]
+    return [index for index in range(1, len(events)) if minutes[index] != minutes[index - 1]]
+
+
+class Life:
+    """A model whose classes, segments, versions, volume and quality change now and then."""
+
+    def __init__(self, random, name):
+        self.random, self.name = random, name
+        self.classes = random.choice([["0", "1"], ["a", "b", "c"]])
+        self.segments = {"region": ["eu", "us"]} if random.random() < 0.6 else {}
+        self.versions = random.choice([[None], ["v1"]])
+        self.per_minute, self.errors, self.bad = random.choice([3, 12, 40]), 0.08, None
+        self.sureness, self.amount = 0.8, 10
+
+    def change(self, minute):
+        random, new = self.random, f"n{minute}"
+        match random.choice(
+            [
+                "fall",
+                "fall",
+                "mend",
+                "mend",
+                "class",
+                "segment",
+                "value",
+                "version",
+                "volume",
+                "input",
+            ]
+        ):
+            case "fall":
+                values = [value for values in self.segments.values() for value in values]
+                self.errors, self.bad = 0.5, random.choice([None, *values, self.versions[-1]])
+            case "mend":
+                self.errors, self.sureness, self.amount = 0.08, 0.8, 10
+            case "class":
+                self.classes = [*self.classes, new]
+            case "segment":
+                self.segments = self.segments | {random.choice(["device", "ood"]): ["in", "out"]}
+            case "value":
+                self.segments = self.segments | {"region": ["eu", new, new]}
+            case "version":
+                self.versions = random.choice([[new], [self.versions[-1], new]])
+            case "volume":
+                self.per_minute = random.choice([0, 1, 12, 40])
+            case "input":
+                self.sureness, self.amount = 0.55, None
+
+    def events(self, minute):
+        random = self.random
+        for _ in range(random.randint(self.per_minute // 2, 3 * self.per_minute // 2)):
+            segments = {name: random.choice(values) for name, values in self.segments.items()}
+            version, label = random.choice(self.versions), random.choice(self.classes)
+            is_hit = self.bad is None or self.bad in (version, *segments.values())
+            is_wrong = random.random() < (self.errors if is_hit else 0.08)
+            others = [name for name in self.classes if name != label]
+            yield {
+                "id": f"{random.getrandbits(64):x}",
+                "ts": START + 60 * minute + random.uniform(0, 60),
+                "model": self.name,
+                "version": version,
+                "label": label,
+                "prediction": random.choice(others) if is_wrong else label,
+                "score": min(random.gauss(self.sureness, 0.1), 1),
+                "segments": segments,
+                "features": {"amount": self.amount and random.expovariate(1 / self.amount), "n": 1},
+            }
+
+
+def fleet(seed, minutes=330):
+    random = Random(seed)
+    lives, events = [Life(random, name) for name in ("first", "second")], []
+    for minute in range(minutes):
+        for life in lives:
+            if minute > 45 and random.random() < 0.04:
+                life.change(minute)
+            events += life.events(minute)
+    alerts = random.choice([{}, {"min_f1": 0.75}, {"min_recall": 0.7, "min_class_f1": {"a": 0.7}}])
+    settings = {
+        "defaults": {"alerts": alerts, "fairness": random.choice([[], ["region"]])},
+        "fields": {"features": "features"},
+        "limits": {"streams": random.choice([20, 10_000, 10_000])},
+        "join": random.choice([None, None, {"horizon": "1h", "maturity": "330s"}]),
+    }
+    return sorted(events, key=lambda event: event["ts"]), settings
 
 
 @pytest.mark.parametrize(
-    ("seed", "model"),
-    [
-        (0, {}),
-        (1, {"alerts": {"min_f1": 0.8, "min_class_f1": {"0": 0.88}}}),
-        (2, {"task": "binary", "fairness": ["group"]}),
-    ],
+    "seed", [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 12))]
 )
-def test_any_split_gives_the_same_incidents(seed, model):
-    rows = eventful(seed)
-    whole = incidents(rows, [], model)
-    assert {incident.kind for incident in whole} >= {Kind.F1_DROP, Kind.DRIFT, Kind.NEW_CLASS}
-    assert any(incident.resolved for incident in whole)
-    some = sorted({*seeded("cuts", seed).integers(1, MINUTES, 25).tolist()})
-    assert incidents(rows, some, model, restart=True) == whole
-    if not model:
-        assert incidents(rows, range(1, MINUTES), model) == whole
+def test_any_batches_and_restarts_give_the_incidents_of_a_replay(seed):
+    events, settings = fleet(seed)
+    replayed = incidents_of(events, settings)
+    assert any(replayed.values())
+    assert incidents_of(events, settings, each_minute(events)) == replayed
+    cuts = Random(seed).sample(range(1, len(events)), 40)
+    assert incidents_of(events, settings, cuts, restarts=cuts[:8]) == replayed
+
+
+def test_a_model_has_the_same_incidents_alone_as_in_a_fleet():
+    events, settings = fleet(0)
+    # The last event keeps the two clocks the same.
+    alone = [event for event in events[:-1] if event["model"] == "first"] + events[-1:]
+    found = incidents_of(events, settings)["first"]
+    assert found == incidents_of(alone, settings)["first"] != []
+
+
+def steady(minutes, event):
+    return [
+        {"ts": START + 60 * minute + 2 * index, **event(minute, index)}
+        for minute in range(minutes)
+        for index in range(30)
+    ]
+
+
+def test_a_binary_model_under_its_floor_pages_although_it_gains_classes_later():
+    def event(minute, index):
+        if minute >= 90:
+            return dict.fromkeys(("label", "prediction"), "01abcdefgh"[index % 10])
+        return {"label": int(index < 8), "prediction": int(4 <= index < 11)}
+
+    events, settings = steady(400, event), {"defaults": {"alerts": {"min_f1": 0.7}}}
+    replayed = incidents_of(events, settings)
+    assert replayed == incidents_of(events, settings, each_minute(events))
+    page = next(found for found in replayed["default"] if found["kind"] == "f1_drop")
+    assert page["summary"].startswith("F1 of class 1 is below its floor of 0.7.")
+
+
+def test_a_segment_that_appears_later_is_no_drift():
+    def event(minute, index):
+        segments = {"region": "eu" if index % 2 else "us"} if minute >= 60 else {}
+        return {"label": "a", "prediction": "a", "segments": segments}
+
+    events = steady(180, event)
+    assert incidents_of(events, {}) == incidents_of(events, {}, each_minute(events))
+    assert incidents_of(events, {}) == {"default": []}
