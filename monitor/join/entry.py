@@ -4,14 +4,11 @@ The structs are stored as MessagePack arrays, so the order of their fields is th
 their names are not. A new field goes at the end with a default, so that older entries decode.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from monitor.arrays import Floats
 from monitor.counts.tally import Slice
 from monitor.events.columns import Column, Events, FurtherValues, Value, further_columns
 from monitor.join.store import Overlay
@@ -177,47 +174,28 @@ def version_names(events: Events) -> list[str | None]:
     return list(map(by_code.get, versions.codes.tolist()))
 
 
-def predictions_as_events(predictions: list[HeldPrediction]) -> Events:
-    size = len(predictions)
+def as_events(pairs: list[Pair], *, with_ids: bool = False) -> Events:
+    """At the times and weights that they count with."""
+    size, predictions = len(pairs), [pair.prediction for pair in pairs]
     combinations = Column.of([held.segments for held in predictions])
     rows = [_decode_segments(packed) if packed else [] for packed in combinations.names]
     width = max(1, *map(len, rows))
     slices = Column.of([name for row in rows for name in [*row, *[None] * (width - len(row))]])
     items = [held.item for held in predictions]
+    further = dict(further_columns([held.further for held in predictions]))
+    further.pop("weight", None)
+    weights = [pair.weight for pair in pairs]
+    if weights.count(1) < size:
+        further["weight"] = np.array(weights, np.float64)
     return Events(
-        time=np.array([held.time for held in predictions], np.float64),
+        time=np.array([pair.time for pair in pairs], np.float64),
         score=np.array([held.score for held in predictions], np.float64),
         role=np.zeros(size, np.int64),
         model=Column.of([held.model for held in predictions]),
         prediction=Column.of([held.value for held in predictions]),
-        label=Column.empty(size),
+        label=Column.of([pair.label for pair in pairs]),
         segments=Column(slices.codes.reshape(-1, width)[combinations.codes], slices.names),
-        id=Column.empty(size),
+        id=Column.of([id_of(pair.key) for pair in pairs]) if with_ids else Column.empty(size),
         item=Column.of(items) if any(items) else Column.empty(size),
-        further=further_columns([held.further for held in predictions]),
-    )
-
-
-def with_labels(
-    predictions: Events,
-    labels: Column[Value],
-    times: Floats,
-    weights: list[float] | None,
-    keys: Sequence[bytes | None] | None,
-) -> Events:
-    """Pairs, at the times and weights that they count with."""
-    further = {name: own for name, own in predictions.further.items() if name != "weight"}
-    if weights and weights.count(1) < len(weights):
-        further["weight"] = np.array(weights, np.float64)
-    ids = predictions.id if keys is None else Column.of(list(map(id_of, keys)))
-    return replace(predictions, time=times, label=labels, id=ids, further=further)
-
-
-def as_events(pairs: list[Pair], *, with_ids: bool = False) -> Events:
-    return with_labels(
-        predictions_as_events([pair.prediction for pair in pairs]),
-        Column.of([pair.label for pair in pairs]),
-        np.array([pair.time for pair in pairs], np.float64),
-        [pair.weight for pair in pairs],
-        [pair.key for pair in pairs] if with_ids else None,
+        further=further,
     )

@@ -8,7 +8,6 @@ from monitor.events.columns import Events
 from monitor.join import entry as entries
 from monitor.join.eviction import evict
 from monitor.join.expiry import Expiry
-from monitor.join.first_events import FirstEvents
 from monitor.join.matcher import Matcher
 from monitor.join.notes import Notes
 from monitor.join.output import JoinOutput
@@ -66,9 +65,7 @@ class Joiner:
             linked = [key for own in held.values() for key in own.alias_of if key not in held]
             held |= entries.load(self.overlay, linked)
         entries_before, parts_before = len(held), len(out.predictions)
-        if len(rows := FirstEvents(self.rules, held, notes, out).run(events, keys)):
-            matcher = Matcher(self.rules, state.stats, held, notes, out)
-            matcher.run(events[rows], [keys[row] for row in rows.tolist()], rows)
+        Matcher(self.rules, state.stats, held, notes, out).run(events, keys)
         state.stats.entries += len(held) - entries_before
         notes.update(
             state.stats, Events.concat(out.predictions[parts_before:] or [events[:0]]), self.rules

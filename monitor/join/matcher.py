@@ -20,7 +20,6 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.arrays import Ints
 from monitor.events.columns import Events, Role
 from monitor.join import entry as entries
 from monitor.join.entry import HeldLabel, HeldPrediction, JoinEntry, Pair, RequestContext
@@ -55,11 +54,8 @@ class Matcher:
         self._is_valid_label = cache(lambda model, value: rules[model].is_valid_label(value))
         self._row, self._paired = 0, list[int]()
 
-    def run(self, events: Events, keys: list[bytes | None], places: Ints) -> None:
-        """An event with no key gets an entry that is not kept, so it meets only its own label.
-
-        `places` says where each event is in its run.
-        """
+    def run(self, events: Events, keys: list[bytes | None]) -> None:
+        """An event with no key gets an entry that is not kept, so it meets only its own label."""
         stats, held, notes, out = self._stats, self._held, self._notes, self._out
         # New predictions: rows of `events`, or else those that gained segments from a request.
         new_rows: list[int] = []
@@ -171,9 +167,9 @@ class Matcher:
                     self._settle(key, entry, prediction)
 
         out.outcomes.update(accepted=accepted, duplicate=len(duplicates))
-        out.note("new", places[[*new_rows, *rows_with_context]])
-        out.note("paired", places[self._paired])
-        out.note("duplicate", places[duplicates])
+        out.note("new", [*new_rows, *rows_with_context])
+        out.note("paired", self._paired)
+        out.note("duplicate", duplicates)
         predictions = events[np.array(new_rows, np.int64)]
         if with_context:
             features = events[np.array(rows_with_context)].features

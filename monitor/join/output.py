@@ -45,9 +45,8 @@ class JoinOutput:
     """Where each row of the run that is being matched is, among all of the step's events."""
     _rows: dict[Fate, list[Ints]] = field(default_factory=lambda: defaultdict(list))
     _packed: list[Events] = field(default_factory=list)
-    _late: list[Events] = field(default_factory=list)
 
-    def note(self, fate: Fate, rows: Ints) -> None:
+    def note(self, fate: Fate, rows: Ints | list[int]) -> None:
         self._rows[fate].append(self.places[rows])
 
     def rows(self, fate: Fate) -> Ints:
@@ -66,10 +65,6 @@ class JoinOutput:
                 versions = first.version or "", second.version or ""
                 duel = Duel(minute, versions, (first.value, second.value), own.counted)
                 self.duels[own.model][duel] += times
-
-    def add_pairs(self, in_time: Events, after_maturity: Events) -> None:
-        self._packed += [in_time] if len(in_time) else []
-        self._late += [after_maturity] if len(after_maturity) else []
 
     def pack(self) -> None:
         """Turns the pairs so far into columns, which lets go of their entries."""
@@ -95,7 +90,7 @@ class JoinOutput:
         return Joined(
             predictions,
             pairs,
-            Events.concat([*self._late, corrected]),
+            corrected,
             withdrawn,
             moved_from,
             moved_to,

@@ -55,7 +55,6 @@ class JoinRules:
         }
         """By model, with that of all others under the empty name."""
         self.longest = max(self.horizons.values())
-        self.has_sampling = any(own.label_sampling for own in settings.every_model)
 
     def __getitem__(self, model: str) -> ModelRules:
         return self._named.get(model, self._default)

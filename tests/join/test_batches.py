@@ -1,11 +1,10 @@
-"""The array paths against matching every event by itself."""
+"""Matching a run of events against matching every event by itself."""
 
 from random import Random
 
-import numpy as np
 import pytest
 
-from monitor.join.first_events import FirstEvents
+from monitor.join import joiner
 from tests.chaos.reports import differences
 from tests.join.test_join import HOUR
 from tests.support.rig import NOON, Rig
@@ -49,7 +48,7 @@ def played(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_they_change_nothing(seed, monkeypatch):
-    with_arrays = played(seed)
-    monkeypatch.setattr(FirstEvents, "run", lambda self, events, keys: np.arange(len(events)))
-    assert not list(differences(with_arrays, played(seed)))
+def test_the_size_of_a_run_changes_nothing(seed, monkeypatch):
+    together = played(seed)
+    monkeypatch.setattr(joiner, "_MATCH_AT_ONCE", 1)
+    assert not list(differences(together, played(seed)))
