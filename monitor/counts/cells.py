@@ -87,8 +87,8 @@ MEASURES: dict[int, Traits] = {
     Measure.UNANSWERED: Traits(2, for_f1=True),
     # Errors only. The class is the truth, and the detail is the predicted class.
     Measure.CONFUSION: Traits(MOST_DETAILS, detail_is_class=True, per_slice=False, for_alerts=True),
-    # The same events in every slice. Only the page reads it, since the counts of earlier releases
-    # lack it or its weights.
+    # The same events in every slice. The whole model's are what a segment's `(missing)` is made
+    # from. `CONFUSION` cannot serve for that, as it also has events that were stored without these.
     Measure.SLICE_CONFUSION: Traits(MOST_DETAILS, detail_is_class=True),
     # All scores, by whether the prediction is positive and by coarse bin.
     Measure.CONFIDENCE: Traits(2 * COARSE_BINS, from_scores=True, for_alerts=True),
