@@ -32,7 +32,7 @@ from monitor.events.spread import GATHERED, SpreadProbabilities
 from monitor.events.steps import top_keys
 from monitor.events.times import TimeReader
 from monitor.settings import Fields, Settings, Source
-from monitor.settings.fields import EVENT_FIELDS, FieldKind, FieldPath
+from monitor.settings.fields import ANSWER_FIELDS, EVENT_FIELDS, FieldKind, FieldPath
 
 # Codebooks start afresh once they hold this much, so that junk cannot grow them without bound.
 _FORGET_AFTER_BYTES = 4 << 20
@@ -224,7 +224,7 @@ def _with_envelope_keys(source: Source) -> Fields:
 
 def _one_field_a_path(fields: Fields, settings: Settings) -> Fields:
     """What a producer calls the prediction may be a score, and the other way round."""
-    for name in ("prediction", "score", "probabilities"):
+    for name in ANSWER_FIELDS:
         if isinstance(fields.label, str) and getattr(fields, name) == fields.label:
             # Nothing is scored against itself. A default gives way to what was named.
             displaced = name if "label" in fields.model_fields_set else "label"

@@ -25,7 +25,7 @@ from monitor.files.names import (
 from monitor.files.reading import ReadOptions, quoted
 from monitor.names import is_blank
 from monitor.settings import Constant, Fields
-from monitor.settings.fields import EVENT_FIELDS, FieldKind
+from monitor.settings.fields import ANSWER_FIELDS, EVENT_FIELDS, FieldKind
 
 DISPLACED = "(none)"
 """The path of a field whose usual column was given to another."""
@@ -151,7 +151,7 @@ class ColumnResolver:
             )
 
     def _check_use(self, found: dict[str, Any]) -> None:
-        answers = [found.get(field) for field in ("prediction", "score", "probabilities")]
+        answers = [found.get(field) for field in ANSWER_FIELDS]
         if "label" in found and found["label"] in answers and not self._has_claims:
             said = f"{quoted(found['label'])} is named as both the truth and the model's answer"
             raise self._diagnostics.refusal(f"{said}, and would be scored against itself")

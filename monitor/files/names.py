@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from monitor.events.steps import cuts
 from monitor.files.reading import quoted
 from monitor.settings import Fields
+from monitor.settings.fields import ANSWER_FIELDS
 
 _USUAL = {
     "label": "y_true actual actuals truth ground_truth true_label true_class actual_label "
@@ -31,7 +32,7 @@ _OF_A_CLASS = re.compile(r"(?i)((y_?)?(pred[a-z]*_)?(p|probs?|proba|probability|
 _POSITION = re.compile(r"#?(-?[1-9][0-9]{0,2})")
 _COLUMNS_LISTED = 20
 # A file with none of these holds nothing to count.
-ESSENTIAL = frozenset({"label", "prediction", "score", "probabilities"})
+ESSENTIAL = frozenset({"label", *ANSWER_FIELDS})
 USUAL_NAMES = frozenset(f"{' '.join(_USUAL)} {' '.join(_USUAL.values())} ts".split())
 _WEIGHTS = frozenset({"weight", "weights", "sampleweight", "sampleweights", "instanceweight"})
 COUNTS = _WEIGHTS | {"count", "freq", "frequency", "n"}

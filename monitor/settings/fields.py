@@ -125,3 +125,5 @@ def _entry(name: str) -> EventField:
 
 
 EVENT_FIELDS: dict[str, EventField] = {name: _entry(name) for name in Fields.model_fields}
+ANSWER_FIELDS = ("prediction", "score", "probabilities")
+"""What the model said. One that shared the label's path would be scored against itself."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from monitor.settings.fields import Fields
+from monitor.settings.fields import ANSWER_FIELDS, Fields
 from monitor.settings.history import HistorySettings
 from monitor.settings.join import JoinSettings, ModelJoin
 from monitor.settings.kafka import KafkaSettings
@@ -133,7 +133,7 @@ class Settings(Section):
         """Judged claims are the one label that needs no prediction."""
         if all(model.task != "claims" for model in self.every_model):
             for fields in (self.fields, *(source.fields for source in self.sources.values())):
-                for name in fields.model_fields_set & {"prediction", "score", "probabilities"}:
+                for name in fields.model_fields_set.intersection(ANSWER_FIELDS):
                     if "label" in fields.model_fields_set and getattr(fields, name) == fields.label:
                         raise ValueError(
                             f"the label and the {name} are both at {fields.label!r}, which would "
