@@ -10,13 +10,12 @@ from monitor.cli import baseline
 from monitor.cli.check import check
 from monitor.cli.common import Command
 from monitor.cli.compare import compare
-from monitor.cli.count import count
 from monitor.cli.examples import examples
 from monitor.cli.operate import accept, resolve, retire
 from monitor.cli.replay import replay
 from monitor.cli.report import report
 from monitor.cli.send import send
-from monitor.cli.serve import demo, run
+from monitor.cli.serve import count, demo, run
 from monitor.version import VERSION
 
 app = typer.Typer(

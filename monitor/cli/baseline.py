@@ -6,17 +6,21 @@ from base64 import b64encode
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlencode
 
 import typer
 
 from monitor.cli import reading
-from monitor.cli.client import ModelName, NoAnswer, Reply, Urls, address, ask, tell
-from monitor.cli.common import Command, Config, fail, settings_from
-from monitor.cli.replay import Format
+from monitor.cli.client import (
+    ModelName,
+    Reply,
+    Urls,
+    ask_one,
+    resolved_lines,
+    tell,
+    with_query,
+)
+from monitor.cli.common import Command, Config, Format, failing_on_file_errors, settings_from
 from monitor.files.folders import columns_of, files_in
-from monitor.files.log import UnreadableLog
-from monitor.view.incidents import where
 
 app = typer.Typer(
     no_args_is_help=True, help="Set, show or reset a running monitor's baseline for a model."
@@ -40,12 +44,8 @@ def set_from_files(
     flags: reading.Flags,
 ) -> None:
     """Hold a model to what it scored in these files. The monitor reads them itself."""
-    try:
+    with failing_on_file_errors():
         sent = [upload for path in files for upload in _uploads(path)]
-    except UnreadableLog as error:
-        fail(error)
-    except OSError as error:
-        fail(f"{error.filename}: {error.strerror}")
     body = {"model": model, "version": version, "files": sent, **reading.source_of(flags)}
     tell("/api/v1/baseline", body, urls, settings_from(config), _changed, _READING_SECONDS)
 
@@ -67,14 +67,11 @@ def show(
     config: Config = None,
 ) -> None:
     """Say where a model's baseline is from, and its F1 by class and segment."""
-    route, settings = f"/api/v1/baseline?{urlencode({'model': model})}", settings_from(config)
+    route, settings = with_query("/api/v1/baseline", {"model": model}), settings_from(config)
     if output == Format.TEXT:
         tell(route, None, urls, settings, _shown)
-        return
-    try:
-        print(json.dumps(ask(address(urls, settings), route, None, settings), indent=2))
-    except NoAnswer as error:
-        fail(error)
+    else:
+        print(json.dumps(ask_one(route, urls, settings), indent=2))
 
 
 @app.command(cls=Command)
@@ -89,9 +86,7 @@ def reset(
 def _changed(reply: Reply) -> Iterator[str]:
     yield from _shown(reply["baseline"]) if reply["baseline"] else ["it has no baseline"]
     yield from reply.get("warnings", ())
-    for own in reply["resolved"]:
-        place = where(own["model"], own["segment"], own["segment_value"])
-        yield f"resolved {own['kind']} for {place}"
+    yield from resolved_lines(reply)
 
 
 def _shown(baseline: Reply) -> Iterator[str]:

@@ -14,10 +14,10 @@ from rich.table import Table
 from rich.text import Text
 
 from monitor.cli import reading
-from monitor.cli.common import Config, fail, start_logging
+from monitor.cli.common import Config, fail, failing_on_file_errors, start_logging
 from monitor.cli.tables import console, line
 from monitor.events.batch import Reason
-from monitor.files.log import UnreadableLog, open_logs
+from monitor.files.log import open_logs
 from monitor.kafka.clients import client_name
 from monitor.kafka.sample import sample
 from monitor.names import printable
@@ -48,11 +48,9 @@ def check(
     start_logging(timestamps=False)
     settings = reading.settings_with(config, flags)
     out = console()
-    try:
+    with failing_on_file_errors():
         resolved = with_ood_thresholds(settings)
         SettingsBaselines.read(resolved)
-    except UnreadableLog as error:
-        fail(error)
     out.print(Text("The settings are valid.", style="bold"))
     inspection = Inspection(resolved, now())
     problem, rate = None, None
@@ -99,7 +97,7 @@ def check(
 
 def _from_files(files: list[str], settings: Settings, count: int, out: Console) -> Iterator[Sample]:
     """A folder is sampled by its first file that has rows."""
-    try:
+    with failing_on_file_errors():
         for path in files:
             for log in open_logs([path], settings, whole_rows=True):
                 batches, left = [], count
@@ -112,8 +110,6 @@ def _from_files(files: list[str], settings: Settings, count: int, out: Console) 
                 if batches or not Path(path).is_dir():
                     yield Sample(f"File {log.name}", path, batches, log.source)
                     break
-    except UnreadableLog as error:
-        fail(error)
 
 
 def _findings(findings: Findings, advised: Fields) -> Iterator[RenderableType]:

@@ -1,10 +1,11 @@
 """Talking to running monitors."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from http.client import HTTPException
 from typing import Annotated, Any
 from urllib.error import HTTPError
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 import typer
@@ -12,6 +13,7 @@ import typer
 from monitor.cli.common import fail
 from monitor.names import printable
 from monitor.settings import Settings
+from monitor.view.incidents import where
 
 Reply = dict[str, Any]
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="The model's name.")]
@@ -86,6 +88,20 @@ def ask(
         raise NoAnswer(f"{url}: no answer from f1mon ({cause})") from None
 
 
+def with_query(path: str, parameters: Mapping[str, object]) -> str:
+    """Those that are None are left out."""
+    given = {name: value for name, value in parameters.items() if value is not None}
+    return f"{path}?{urlencode(given)}"
+
+
+def ask_one(route: str, urls: list[str] | None, settings: Settings, timeout: float = 30) -> Reply:
+    """Fails if the monitor does not answer."""
+    try:
+        return ask(address(urls, settings), route, None, settings, timeout)
+    except NoAnswer as error:
+        fail(error)
+
+
 def tell(
     route: str,
     body: Reply | None,
@@ -108,6 +124,12 @@ def tell(
                 print(printable(f"{url}: {line}"))
     if failures:
         fail("\n".join(failures))
+
+
+def resolved_lines(reply: Reply) -> Iterator[str]:
+    for incident in reply["resolved"]:
+        place = where(incident["model"], incident["segment"], incident["segment_value"])
+        yield f"resolved {incident['kind']} for {place}"
 
 
 def _refusal(error: HTTPError) -> str:

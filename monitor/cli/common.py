@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -16,6 +17,7 @@ from rich.progress import Progress as Bar
 from typer.core import TyperCommand, TyperOption
 
 from monitor.cli.config import SettingsError, load_settings
+from monitor.files.reading import UnreadableLog
 from monitor.names import printable
 from monitor.service.merged_logs import Progress
 from monitor.settings import Settings
@@ -31,6 +33,13 @@ Listen = Annotated[
 ]
 
 
+class Format(StrEnum):
+    """How the report is printed."""
+
+    TEXT = "text"
+    JSON = "json"
+
+
 def fail(message: object, code: int = BAD_USAGE) -> NoReturn:
     _say(f"f1mon: {message}")
     raise typer.Exit(code)
@@ -38,6 +47,16 @@ def fail(message: object, code: int = BAD_USAGE) -> NoReturn:
 
 def _say(text: str) -> None:
     print("\n".join(map(printable, text.split("\n"))), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def failing_on_file_errors() -> Iterator[None]:
+    try:
+        yield
+    except UnreadableLog as error:
+        fail(error)
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else error)
 
 
 class Command(TyperCommand):

@@ -5,14 +5,21 @@ import logging
 import time as clock
 from collections.abc import Iterator
 from typing import Annotated, Any
-from urllib.parse import urlencode
 
 import typer
 
 from monitor.cli import reading
-from monitor.cli.client import ModelName, NoAnswer, Reply, Url, address, ask
-from monitor.cli.common import GATE_FAILED, Config, fail, start_logging
-from monitor.cli.replay import Format, replayed
+from monitor.cli.client import (
+    ModelName,
+    NoAnswer,
+    Reply,
+    Url,
+    address,
+    ask,
+    with_query,
+)
+from monitor.cli.common import GATE_FAILED, Config, Format, fail, start_logging
+from monitor.cli.replay import replayed
 from monitor.names import plain_name, printable
 from monitor.settings import Settings
 from monitor.settings.types import seconds
@@ -65,10 +72,8 @@ def compare(
     if files:
         found = _from_files(files, settings, model, candidate, against, margin)
     else:
-        query = {"model": model, "candidate": candidate, "against": against}
-        route = (
-            f"/api/v1/compare?{urlencode(query | ({} if margin is None else {'margin': margin}))}"
-        )
+        query = {"model": model, "candidate": candidate, "against": against, "margin": margin}
+        route = with_query("/api/v1/compare", query)
         found = _from_monitor(address(urls, settings), route, settings, patience)
     if output == Format.JSON:
         print(json.dumps(found, indent=2))

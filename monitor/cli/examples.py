@@ -2,16 +2,19 @@
 
 import json
 from typing import Annotated
-from urllib.parse import urlencode
 
 import typer
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from monitor.cli.client import ModelName, NoAnswer, Url, address, ask
-from monitor.cli.common import Config, fail, settings_from
-from monitor.cli.replay import Format
+from monitor.cli.client import (
+    ModelName,
+    Url,
+    ask_one,
+    with_query,
+)
+from monitor.cli.common import Config, Format, fail, settings_from
 from monitor.cli.tables import console
 from monitor.names import printable, slice_name
 
@@ -44,11 +47,7 @@ def examples(
         "segment": segment,
         "limit": limit,
     }
-    query = urlencode({key: value for key, value in given.items() if value is not None})
-    try:
-        reply = ask(address(urls, settings), f"/api/v1/examples?{query}", None, settings)
-    except NoAnswer as error:
-        fail(error)
+    reply = ask_one(with_query("/api/v1/examples", given), urls, settings)
     if output == Format.JSON:
         print(json.dumps(reply, indent=2))
         return

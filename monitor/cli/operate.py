@@ -5,9 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from monitor.alerts.incidents import Kind
-from monitor.cli.client import ModelName, Urls, tell
+from monitor.cli.client import ModelName, Urls, resolved_lines, tell
 from monitor.cli.common import Config, settings_from
-from monitor.view.incidents import where
 
 Segment = Annotated[
     str | None,
@@ -87,7 +86,5 @@ def _outcome(reply: dict[str, Any]) -> list[str]:
             lines.append(f"the baseline's {change['what']} stays at {before}")
         else:
             lines.append(f"the baseline's {change['what']} was {before}, and is now {after}")
-    for own in reply["resolved"]:
-        place = where(own["model"], own["segment"], own["segment_value"])
-        lines.append(f"resolved {own['kind']} for {place}")
+    lines += resolved_lines(reply)
     return [*lines, *reply.get("refused", [])] or ["no such incident is open, so nothing changed"]

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +10,15 @@ import typer
 from rich.text import Text
 
 from monitor.cli import periods, reading, tables
-from monitor.cli.common import GATE_FAILED, Config, fail, progress_bar, start_logging
-from monitor.files.log import UnreadableLog
+from monitor.cli.common import (
+    GATE_FAILED,
+    Config,
+    Format,
+    fail,
+    failing_on_file_errors,
+    progress_bar,
+    start_logging,
+)
 from monitor.names import printable
 from monitor.service import replay as replaying
 from monitor.service.baselines import SettingsBaselines, with_ood_thresholds
@@ -26,13 +32,6 @@ from monitor.view.report import Report, report
 from monitor.view.snapshot import Snapshot
 from monitor.view.warnings.baseline_file import unlike_production
 from monitor.web.page import standalone_page
-
-
-class Format(StrEnum):
-    """How the report is printed."""
-
-    TEXT = "text"
-    JSON = "json"
 
 
 @reading.takes(reading.COLUMNS | reading.MODEL)
@@ -76,12 +75,11 @@ def replay(
         ranges = {
             name: History(snapshot, name, query).json() for name in snapshot.models if is_ranged
         }
-        if html and snapshot.models:
-            html.write_text(standalone_page(snapshot), encoding="utf-8")
     except BadQuery as error:
         fail(error)
-    except OSError as error:
-        fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+    if html and snapshot.models:
+        with failing_on_file_errors():
+            html.write_text(standalone_page(snapshot), encoding="utf-8")
 
     result = report(snapshot)
     if not result["models"]:
@@ -111,15 +109,11 @@ def replay(
 
 
 def replayed(files: list[str], settings: Settings, history: HistoryLog | None = None) -> Snapshot:
-    try:
+    with failing_on_file_errors():
         settings = with_ood_thresholds(settings)
         baselines = SettingsBaselines.read(settings)
         with progress_bar() as progress:
             snapshot = replaying.replay(files, settings, progress, baselines, history=history)
-    except UnreadableLog as error:
-        fail(error)
-    except OSError as error:
-        fail(f"{error.filename}: {error.strerror}" if error.filename else error)
     _refuse_misread(model_views(snapshot))
     return snapshot
 

@@ -4,14 +4,18 @@ import json
 import sys
 from enum import StrEnum
 from typing import Annotated
-from urllib.parse import urlencode
 
 import typer
 from rich.text import Text
 
 from monitor.cli import periods, tables
-from monitor.cli.client import ModelName, NoAnswer, Url, address, ask
-from monitor.cli.common import Config, fail, settings_from
+from monitor.cli.client import (
+    ModelName,
+    Url,
+    ask_one,
+    with_query,
+)
+from monitor.cli.common import Config, settings_from
 from monitor.names import printable
 from monitor.tasks import KINDS
 
@@ -40,11 +44,7 @@ def report(
     """Give a model's scores between two dates, from a running monitor's history."""
     settings = settings_from(config)
     given = {"model": model, "from": first, "to": end, "by": by, "segment": segment}
-    query = urlencode({key: value for key, value in given.items() if value is not None})
-    try:
-        answer = ask(address(urls, settings), f"/api/v1/history?{query}", None, settings, 120)
-    except NoAnswer as error:
-        fail(error)
+    answer = ask_one(with_query("/api/v1/history", given), urls, settings, 120)
     if output == ReportFormat.JSON:
         print(json.dumps(answer, indent=2))
     elif output == ReportFormat.CSV:

@@ -13,8 +13,14 @@ import typer
 
 from monitor.cli import reading
 from monitor.cli.client import NoAnswer, Reply, Urls, addresses, ask
-from monitor.cli.common import Config, fail, progress_bar, settings_from, start_logging
-from monitor.files.log import UnreadableLog
+from monitor.cli.common import (
+    Config,
+    fail,
+    failing_on_file_errors,
+    progress_bar,
+    settings_from,
+    start_logging,
+)
 from monitor.names import printable
 from monitor.service.sending import Parcel, Sending
 from monitor.settings import Settings
@@ -50,20 +56,15 @@ def send(
     try:
         # Each is asked first, so that a wrong address fails before any file is read.
         theirs, *_ = [ask(url, "/api/v1/settings", None, own) for url in totals]
-        with TemporaryDirectory(prefix="f1mon-") as scratch:
+        with failing_on_file_errors(), TemporaryDirectory(prefix="f1mon-") as scratch:
             (given := Path(scratch, "settings.json")).write_text(json.dumps(theirs))
             sending = Sending(reading.settings_with(config or given, flags), again)
-        with progress_bar() as progress:
+        with failing_on_file_errors(), progress_bar() as progress:
             for parcel in sending.parcels(files, progress):
                 for url, total in totals.items():
                     _deliver(parcel, url, own, total)
-    except UnreadableLog as error:
-        fail(error)
     except NoAnswer as error:
-        advice = _SEND_AGAIN
-        fail(f"{error}{advice if any(totals.values()) else ''}")
-    except OSError as error:
-        fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+        fail(f"{error}{_SEND_AGAIN if any(totals.values()) else ''}")
     for note in sending.notes:
         log.warning("%s", printable(note))
     for url, total in totals.items():
