@@ -71,7 +71,6 @@ def _with_tails(scale: Scale) -> Scale:
 
 WITH_TAILS = _with_tails(PROBABILITY)
 """The low tail's bins, all of `PROBABILITY`'s but its first and last, and the high tail's."""
-FIRST_OF_HIGH_TAIL = LOW_TAIL_BINS + BINS - 2
 
 
 def tail_bins(scores: Floats) -> Ints:

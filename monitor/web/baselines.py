@@ -19,7 +19,7 @@ from monitor.view.snapshot import Snapshot
 from monitor.view.warnings.baseline_file import unlike_production
 from monitor.web.access import Refusal, visible
 from monitor.web.backend import Backend, BadBaseline, BaselineUpload
-from monitor.web.requests import RETRY, guarded, json_reply, read_body
+from monitor.web.requests import RETRY, guarded, json_reply, parsed_body, read_body
 
 
 class _Reset(msgspec.Struct, forbid_unknown_fields=True):
@@ -77,13 +77,8 @@ class BaselineRoutes:
 
     async def _body(self, request: web.Request, kind: type[Body]) -> Body:
         limits = self._settings.limits
-        data = await read_body(
-            request, limits.request_bytes, "limits.request_bytes", lambda size: None
-        )
-        try:
-            body = msgspec.json.decode(data, type=kind)
-        except (msgspec.DecodeError, ValueError, RecursionError) as error:
-            raise Refusal(400, f"the body is not as expected: {error}") from None
+        data = await read_body(request, limits.request_bytes, "limits.request_bytes")
+        body = parsed_body(data, kind, "the body is not as expected")
         body.model, body.version = plain_name(body.model) or "", plain_name(body.version) or ""
         if not body.model or max(len(body.model), len(body.version)) > limits.name_length:
             raise Refusal(400, "the model needs a name, and none may be over limits.name_length")

@@ -13,7 +13,7 @@ from monitor.view.model import ModelView
 from monitor.web.access import Refusal
 from monitor.web.backend import Backend
 from monitor.web.rendering import Renderer
-from monitor.web.requests import RETRY, json_reply
+from monitor.web.requests import RETRY, json_reply, refusal_reply
 
 _COMPARE = ("model", "candidate", "against", "margin")
 
@@ -35,7 +35,7 @@ class Decisions:
             except Unreadable as error:
                 return json_reply({"error": str(error)}, 503, RETRY)
             except Refusal as refusal:
-                return json_reply({"error": str(refusal)}, refusal.status)
+                return refusal_reply(refusal)
 
         async def handle(request: web.Request) -> web.StreamResponse:
             query = dict(request.query)

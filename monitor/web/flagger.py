@@ -18,7 +18,7 @@ from monitor.view.compare import Verdict, VersionComparison
 from monitor.view.model import ModelView
 from monitor.web.access import Refusal
 from monitor.web.backend import Observed
-from monitor.web.requests import json_reply, read_body
+from monitor.web.requests import json_reply, parsed_body, read_body, refusal_reply
 
 _LARGEST_CALL = 64 * 1024
 
@@ -63,12 +63,10 @@ class FlaggerGates:
 
     async def _answer(self, gate: str, request: web.Request) -> web.Response:
         try:
-            pair = _pair(
-                await read_body(request, _LARGEST_CALL, "a webhook's limit", lambda _: None)
-            )
+            pair = _pair(await read_body(request, _LARGEST_CALL, "a webhook's limit"))
             trial = await asyncio.get_running_loop().run_in_executor(self._thread, self._try, pair)
         except Refusal as refusal:
-            return json_reply({"error": str(refusal)}, refusal.status)
+            return refusal_reply(refusal)
         status = 200 if _GATES[gate](trial) else 409
         return json_reply({"verdict": trial.verdict.value, "reason": trial.reason}, status)
 
@@ -90,10 +88,7 @@ class FlaggerGates:
 
 
 def _pair(body: bytes) -> _Pair:
-    try:
-        given = msgspec.json.decode(body, type=_Call).metadata
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise Refusal(400, f"`metadata` must have model, candidate and against: {error}") from None
+    given = parsed_body(body, _Call, "`metadata` must have model, candidate and against").metadata
     model, candidate, against = map(plain_name, msgspec.structs.astuple(given))
     if not (model and candidate and against) or candidate == against:
         raise Refusal(400, "`metadata` must name a model and two different versions")

@@ -19,7 +19,7 @@ from monitor.web.access import Refusal, has_token, require_token, visible
 from monitor.web.backend import Observed
 from monitor.web.page import PAGE_HEADERS, live_page, runbook_page
 from monitor.web.rendering import GiveWay, Renderer
-from monitor.web.requests import json_reply
+from monitor.web.requests import json_reply, refusal_reply
 
 _HTML = {"Content-Type": "text/html; charset=utf-8", **PAGE_HEADERS}
 _SHARE_OF_TIMEOUT = 0.5
@@ -102,7 +102,7 @@ class Reading:
             require_token(request, snapshot.settings)
             found = _chosen_examples(snapshot, request.query)
         except Refusal as refusal:
-            return json_reply({"error": str(refusal)}, refusal.status, refusal.headers)
+            return refusal_reply(refusal)
         return json_reply(
             {"examples": list(map(example_json, found))}, headers={"Cache-Control": "no-store"}
         )

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
@@ -13,6 +13,7 @@ from monitor.web.access import Refusal, authorize
 from monitor.web.backend import Unavailable
 
 Handler = Callable[[web.Request], Awaitable[web.Response]]
+Body = TypeVar("Body", bound=msgspec.Struct)
 RETRY = {"Retry-After": "1"}
 _READ_SECONDS = 60
 
@@ -23,7 +24,7 @@ def guarded(handler: Handler, settings: Settings) -> Handler:
             authorize(request, settings)
             return await handler(request)
         except Refusal as refusal:
-            return json_reply({"error": str(refusal)}, refusal.status, refusal.headers)
+            return refusal_reply(refusal)
         except Unavailable as error:
             return json_reply({"error": str(error)}, 503, RETRY)
         except NotFound as error:
@@ -41,8 +42,19 @@ def json_reply(
     return web.Response(body=body, status=status, headers=headers, content_type="application/json")
 
 
+def refusal_reply(refusal: Refusal) -> web.Response:
+    return json_reply({"error": str(refusal)}, refusal.status, refusal.headers)
+
+
+def parsed_body(body: bytes, kind: type[Body], complaint: str) -> Body:
+    try:
+        return msgspec.json.decode(body, type=kind)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise Refusal(400, f"{complaint}: {error}") from None
+
+
 async def read_body(
-    request: web.Request, limit: int, name: str, hold: Callable[[int], None]
+    request: web.Request, limit: int, name: str, hold: Callable[[int], None] = lambda size: None
 ) -> bytes:
     """The limit is on the body after any decompression."""
     too_large = Refusal(413, f"the body is over {name} ({limit} bytes); send it in parts")

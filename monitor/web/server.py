@@ -12,9 +12,10 @@ from threading import Thread
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler
 
 from monitor.web.connections import ACCEPTED_AT_ONCE, HEADER_BYTES, Connections, most_connections
-from monitor.web.queries import refuse_repeats
+from monitor.web.requests import json_reply
 
 _SHUTDOWN_SECONDS = 1.0
 _LOGGED_EVERY_SECONDS = 60
@@ -46,13 +47,27 @@ class _Seldom(logging.Filter):
 _SELDOM = _Seldom()
 
 
+@web.middleware
+async def _refuse_repeats(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """All but one value of a repeated parameter would be dropped unseen.
+
+    Posts, the probes and the scrape read no parameter, and must not fail for one.
+    """
+    if request.method != "POST" and (request.path == "/" or request.path.startswith("/api/")):
+        for name in request.query:
+            if (count := len(request.query.getall(name))) > 1:
+                said = f"the parameter {name!r} is given {count} times, and takes one value"
+                return json_reply({"error": said}, 400)
+    return await handler(request)
+
+
 @contextmanager
 def serving(routes: Sequence[web.RouteDef], host: str, port: int) -> Iterator[int]:
     """Yields the port, which the system chooses when given 0."""
     for name in ("asyncio", "aiohttp.server", Connections.__module__):
         logging.getLogger(name).addFilter(_SELDOM)
     connections = Connections(most_connections())
-    application = web.Application(middlewares=[connections.follow, refuse_repeats])
+    application = web.Application(middlewares=[connections.follow, _refuse_repeats])
     application.add_routes(routes)
     runner = web.AppRunner(
         application,

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 from aiohttp import web
@@ -19,7 +19,15 @@ from monitor.view.incidents import describe
 from monitor.web.access import Refusal
 from monitor.web.backend import Backend
 from monitor.web.file_parts import IDEMPOTENCY_KEY, IS_FILE_PART, ROUTE, read_part
-from monitor.web.requests import RETRY, Handler, guarded, json_reply, read_body
+from monitor.web.requests import (
+    RETRY,
+    Body,
+    Handler,
+    guarded,
+    json_reply,
+    parsed_body,
+    read_body,
+)
 
 _REQUESTS_IN_FLIGHT = 512
 _BODIES_IN_FLIGHT = 4
@@ -51,9 +59,6 @@ class CommandBody(msgspec.Struct, forbid_unknown_fields=True):
 class RetireBody(msgspec.Struct, forbid_unknown_fields=True):
     model: str
     version: str
-
-
-Body = TypeVar("Body", CommandBody, RetireBody)
 
 
 class Writing:
@@ -197,8 +202,5 @@ def _quiet_to_cloudevents(handler: Handler) -> Handler:
 
 
 async def _command_body(request: web.Request, kind: type[Body]) -> Body:
-    body = await read_body(request, _COMMAND_BYTES, "the limit", lambda size: None)
-    try:
-        return msgspec.json.decode(body, type=kind)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise Refusal(400, f'expected JSON such as {{"model": "fraud"}}: {error}') from None
+    body = await read_body(request, _COMMAND_BYTES, "the limit")
+    return parsed_body(body, kind, 'expected JSON such as {"model": "fraud"}')
