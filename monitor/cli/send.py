@@ -22,7 +22,7 @@ from monitor.cli.common import (
     start_logging,
 )
 from monitor.names import printable
-from monitor.service.sending import Parcel, Sending
+from monitor.service.sending import PartRequest, Sending
 from monitor.settings import Settings
 from monitor.storage.deliveries import HOLD_SECONDS
 from monitor.web.file_parts import ROUTE
@@ -60,9 +60,9 @@ def send(
             (given := Path(scratch, "settings.json")).write_text(json.dumps(theirs))
             sending = Sending(reading.settings_with(config or given, flags), again)
         with failing_on_file_errors(), progress_bar() as progress:
-            for parcel in sending.parcels(files, progress):
+            for request in sending.requests(files, progress):
                 for url, total in totals.items():
-                    _deliver(parcel, url, own, total)
+                    _deliver(request, url, own, total)
     except NoAnswer as error:
         fail(f"{error}{_SEND_AGAIN if any(totals.values()) else ''}")
     for note in sending.notes:
@@ -78,20 +78,20 @@ def send(
         fail("there is no usable event in the input")
 
 
-def _deliver(parcel: Parcel, url: str, settings: Settings, total: Counter[str]) -> None:
-    reply = _answer(parcel, url, settings)
+def _deliver(request: PartRequest, url: str, settings: Settings, total: Counter[str]) -> None:
+    reply = _answer(request, url, settings)
     for error in reply["errors"][: max(_ERRORS_SHOWN - total["rejected"], 0)]:
-        name, line = parcel.places[error["index"]]
+        name, line = request.places[error["index"]]
         said = f"Rejected {name} line {line} ({error['reason']}): {error['detail']}"
         log.warning("%s", printable(said))
     total.update({key: count for key, count in reply.items() if type(count) is int})
 
 
-def _answer(parcel: Parcel, url: str, settings: Settings) -> Reply:
+def _answer(request: PartRequest, url: str, settings: Settings) -> Reply:
     deadline, tries = clock.monotonic() + _RETRY_SECONDS, 0
     while True:
         try:
-            return ask(url, ROUTE, parcel.body, settings, 60, key=parcel.key)
+            return ask(url, ROUTE, request.body, settings, 60, key=request.key)
         except NoAnswer as error:
             if not error.may_pass or clock.monotonic() > deadline:
                 raise

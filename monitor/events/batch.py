@@ -43,7 +43,7 @@ class Rejected(Exception):
         self.detail = detail
 
 
-class Record(NamedTuple):
+class MessageMetadata(NamedTuple):
     """What is known of a message beside its value."""
 
     position: int
@@ -65,7 +65,7 @@ class Batch:
 
     source: str
     messages: Sequence[Message]
-    record: Callable[[int], Record] = lambda index: Record(index + 1)
+    record: Callable[[int], MessageMetadata] = lambda index: MessageMetadata(index + 1)
     """Looks up message `index`. A call, because most messages never need it."""
     partition: int | None = None
     times: Callable[[], Floats] | None = None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monitor.events.batch import Record
+from monitor.events.batch import MessageMetadata
 from monitor.events.documents import Documents
 from monitor.events.steps import HEADERS, KEY, cuts, follow, top_keys, value_in
 from monitor.settings import Constant
@@ -23,7 +23,7 @@ def values_at(documents: Documents, path: FieldPath) -> list[Any]:
     return [value_in(key, rest) for key in keys] if rest else keys
 
 
-def _header(record: Record, name: str) -> str | None:
+def _header(record: MessageMetadata, name: str) -> str | None:
     return next((_text(v) for key, v in reversed(record.headers) if key.lower() == name), None)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from monitor.events.batch import Record
+from monitor.events.batch import MessageMetadata
 from monitor.events.envelopes import Envelope
 from monitor.events.envelopes.parts import Document
 from monitor.events.literals import structure
@@ -57,7 +57,7 @@ class SpreadProbabilities:
     def after(self, envelope: Envelope | None) -> Envelope:
         """An envelope that also puts each document's probabilities under `GATHERED`."""
 
-        def unwrap(message: Document, record: Record) -> list[Document]:
+        def unwrap(message: Document, record: MessageMetadata) -> list[Document]:
             documents = envelope(message, record) if envelope else [message]
             return [{**document, GATHERED: self._gather(document)} for document in documents]
 

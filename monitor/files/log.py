@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from monitor.events.batch import Batch, Reason, Record, Reject
+from monitor.events.batch import Batch, MessageMetadata, Reason, Reject
 from monitor.files import workbook
 from monitor.files.folders import columns_of, files_in
 from monitor.files.jsonlog import layout, read_documents, read_lines
@@ -72,7 +72,7 @@ class Log:
 
 
 def _for_decoder(name: str, batch: MessageBatch) -> Batch:
-    return Batch(name, batch.messages, lambda index: Record(batch.lines[index]))
+    return Batch(name, batch.messages, lambda index: MessageMetadata(batch.lines[index]))
 
 
 def open_logs(

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from monitor.arrays import Floats
-from monitor.events.batch import Record
+from monitor.events.batch import MessageMetadata
 
 Headers = Sequence[tuple[str, bytes | None]]
 
@@ -65,7 +65,7 @@ class Chunk(NamedTuple):
 
     partition: Partition
     values: Sequence[bytes | None]
-    record: Callable[[int], Record]
+    record: Callable[[int], MessageMetadata]
     next_offset: int
     times: Callable[[], Floats] | None = None
 

@@ -10,7 +10,7 @@ import numpy as np
 from monitor.arrays import Bools, Ints
 from monitor.counts.cells import Measure
 from monitor.metrics.count_rows import CountRows
-from monitor.scores.histograms import Histograms
+from monitor.scores.histograms import ScoreHistograms
 from monitor.scores.ranking import (
     BINS,
     LOW_TAIL_BINS,
@@ -24,7 +24,7 @@ from monitor.tasks import scoring
 from monitor.tasks.base import Task
 
 
-def histograms_of(counts: CountRows, task: Task) -> Histograms:
+def histograms_of(counts: CountRows, task: Task) -> ScoreHistograms:
     """Positives against negatives or, where the score is a confidence, right against wrong."""
     bit = (scoring.TRUTH_IS_POSITIVE if task.average == "binary" else scoring.WAS_RIGHT) // BINS
     scores = counts.measure(Measure.SCORES)
@@ -58,11 +58,11 @@ def histograms_of(counts: CountRows, task: Task) -> Histograms:
 
 def _summed(
     rows: Ints, bins: Ints, positive: Ints, values: Ints, unsplit: Bools, size: int, scale: Scale
-) -> Histograms:
+) -> ScoreHistograms:
     width = len(scale.centers)
     places, cell_of_count = distinct(rows * width + bins)
     of_positives = np.where(positive, values, 0)
-    return Histograms(
+    return ScoreHistograms(
         rows=places // width,
         bins=places % width,
         positives=sum_by(cell_of_count, of_positives, len(places)),

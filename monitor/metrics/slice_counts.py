@@ -28,7 +28,7 @@ from monitor.metrics.withheld import (
     Withheld,
 )
 from monitor.scores.classes import ClassCells, ClassTable, Squares
-from monitor.scores.histograms import Histograms
+from monitor.scores.histograms import ScoreHistograms
 from monitor.tasks.base import Task
 
 Part = TypeVar("Part")
@@ -167,7 +167,7 @@ class SliceCounts(CountRows):
         return usable & (self.total(Measure.SCORES) > 0) & (self.model.contradiction is None)
 
     @cached_property
-    def histograms(self) -> Histograms:
+    def histograms(self) -> ScoreHistograms:
         """Positives against negatives or, where the score is a confidence, right against wrong."""
         own = histograms_of(self, self.task)
         return own.of_events(histograms_of(self.events, self.task)) if self._unweighted else own

@@ -32,7 +32,7 @@ class BestThresholds(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Histograms:
+class ScoreHistograms:
     """One histogram for each row. Only bins with counts have a cell, sorted by row and then bin."""
 
     rows: Ints
@@ -48,7 +48,7 @@ class Histograms:
     """By cell, what one of its positives weighs on average."""
     negative_weight: Floats | float = 1.0
 
-    def of_events(self, events: "Histograms") -> "Histograms":
+    def of_events(self, events: "ScoreHistograms") -> "ScoreHistograms":
         """These are sums of weights, and `events` has the same cells, or more, as counts."""
         width = len(self.scale.centers)
         places = (events.rows * width + events.bins).searchsorted(self.rows * width + self.bins)

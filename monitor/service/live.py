@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from monitor.counts.sparse import run_starts
-from monitor.events.batch import Batch, Message, Record
+from monitor.events.batch import Batch, Message, MessageMetadata
 from monitor.events.columns import Events
 from monitor.events.decoder import Decoded
 from monitor.events.times import iso
@@ -122,7 +122,7 @@ def announce(changes: list[Change]) -> list[Change]:
 def in_batches(
     source: str, messages: Sequence[Message], headers: Sequence[tuple[str, bytes]] = ()
 ) -> Iterator[Batch]:
-    whole = Batch(source, messages, lambda index: Record(index + 1, headers=headers))
+    whole = Batch(source, messages, lambda index: MessageMetadata(index + 1, headers=headers))
     return in_parts(whole)
 
 

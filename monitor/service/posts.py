@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from monitor.arrays import Bools, Ints
-from monitor.events.batch import Batch, Message, Record
+from monitor.events.batch import Batch, Message, MessageMetadata
 from monitor.events.columns import Events, Role
 from monitor.events.decoder import Decoded
 from monitor.files.body import split_body
@@ -183,7 +183,9 @@ class Posts:
         def batch(name: str, rows: list[int]) -> Batch:
             times = np.array([part.rows[row].time for row in rows], np.float64)
             messages = [part.rows[row].message for row in rows]
-            return Batch(name, messages, lambda at: Record(rows[at] + 1), times=lambda: times)
+            return Batch(
+                name, messages, lambda at: MessageMetadata(rows[at] + 1), times=lambda: times
+            )
 
         for number, source in enumerate(part.sources):
             if rows := [at for at in wanted if part.rows[at].source == number]:

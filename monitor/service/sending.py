@@ -41,8 +41,8 @@ from monitor.web.file_parts import (
 _PART_BYTES = 4 << 20
 
 
-class Parcel(NamedTuple):
-    """One request."""
+class PartRequest(NamedTuple):
+    """The request that delivers one `FilePart`."""
 
     key: str
     body: bytes
@@ -74,7 +74,7 @@ class Sending:
     _models: set[str] = field(default_factory=set)
     _sources: dict[str, int] = field(default_factory=dict)
 
-    def parcels(self, paths: Sequence[str], progress: Progress) -> Iterator[Parcel]:
+    def requests(self, paths: Sequence[str], progress: Progress) -> Iterator[PartRequest]:
         """Every file is read before the first is given. Raises `UnreadableLog`."""
         sender, digest = uuid.uuid4().hex, blake2b(digest_size=16)
         aggregator = Aggregator(self.settings, Tasks(self.settings))
@@ -101,7 +101,7 @@ class Sending:
                     omits_columns=any(file.omits_columns for file in self._files),
                     models=sorted(self._models) if len(self._models) <= MOST_MODELS else None,
                 )
-                yield Parcel(digest.hexdigest(), msgspec.msgpack.encode(part), places)
+                yield PartRequest(digest.hexdigest(), msgspec.msgpack.encode(part), places)
 
     def _name_delivery(self) -> str:
         """Also numbers the rows, with the files in the order of their digests."""

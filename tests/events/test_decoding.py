@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 from monitor.events import adaptive
-from monitor.events.batch import Batch, Record
+from monitor.events.batch import Batch, MessageMetadata
 from monitor.events.decoder import Decoder
 from monitor.events.times import BAD, TimeReader
 from monitor.kafka.batches import part_of
@@ -124,7 +124,7 @@ def test_paths_reach_objects_lists_keys_headers_and_constants():
         "truth.value": 1,
         "user": {"geo": {"region": "eu"}},
     }
-    record = Record(0, key=b'{"tenant":7}', headers=[("model-version", b"2.0")])
+    record = MessageMetadata(0, key=b'{"tenant":7}', headers=[("model-version", b"2.0")])
     rig.feed(Batch("t", [json.dumps(event).encode()], lambda index: record))
     model = rig.model("spam")
     assert (model["overall"]["binary"]["f1"], model["overall"]["mean_score"]) == (1, 0.75)

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from monitor import Monitor
 from monitor.cli.app import app
-from monitor.events.batch import Reason, Record, Rejected
+from monitor.events.batch import MessageMetadata, Reason, Rejected
 from monitor.events.envelopes import ENVELOPES
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
@@ -19,7 +19,7 @@ CONTRACT = ("id", "ts", "model", "version", "prediction", "label", "score", "pro
 
 def unwrap(name, message, headers=None, **record):
     pairs = [(key, value.encode()) for key, value in (headers or {}).items()]
-    return ENVELOPES[name](message, Record(**{"position": 1, "headers": pairs, **record}))
+    return ENVELOPES[name](message, MessageMetadata(**{"position": 1, "headers": pairs, **record}))
 
 
 def only(documents, *keys):

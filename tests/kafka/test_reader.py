@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from monitor.events.batch import Record
+from monitor.events.batch import MessageMetadata
 from monitor.kafka import buffer
 from monitor.kafka.clients import open_producer
 from monitor.settings import KafkaSettings
@@ -42,7 +42,7 @@ def test_records_tombstones_codecs_and_large_messages(broker, settings, read):
 
     squeezed = [codec.encode() * 500 for codec in codecs]
     assert reading.until_caught_up() == [b"{}", None, b"", *squeezed, large]
-    assert reading.batches[0].record(0) == Record(0, b"key", headers, b"{}")
+    assert reading.batches[0].record(0) == MessageMetadata(0, b"key", headers, b"{}")
     assert reading.batches[0].times()[0] == 1.5
 
 

@@ -4,7 +4,7 @@ from uuid import UUID
 
 import pytest
 
-from monitor.events.batch import Record, Rejected
+from monitor.events.batch import MessageMetadata, Rejected
 from monitor.kafka import schema_cache
 from monitor.kafka.framing import Unframer
 from monitor.kafka.protocols import Chunk
@@ -30,7 +30,9 @@ def unframer(url, **more):
 
 def convert(unframer, values, headers=(), topic="t"):
     """The messages, each rejection as its detail, or the problem that holds them up."""
-    chunk = Chunk((topic, 0), values, lambda index: Record(index, headers=headers), len(values))
+    chunk = Chunk(
+        (topic, 0), values, lambda index: MessageMetadata(index, headers=headers), len(values)
+    )
     while (batch := unframer.batch(chunk)) is None:
         if unframer.problem:
             return unframer.problem
@@ -42,7 +44,7 @@ def test_framed_json_is_found_anywhere_in_a_batch_and_plain_json_is_untouched():
     plain = Unframer(None, {"t": "json"})
     values = [b"{}", None, b"", frame(9, b'{"a":1}'), b" {}"]
     assert convert(plain, values) == [b"{}", None, b"", b'{"a":1}', b" {}"]
-    chunk = Chunk(("t", 0), [b"{}", None], Record, 2)
+    chunk = Chunk(("t", 0), [b"{}", None], MessageMetadata, 2)
     assert plain.batch(chunk).messages is chunk.values
 
 

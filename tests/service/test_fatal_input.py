@@ -12,7 +12,7 @@ from unittest.mock import MagicMock
 import pytest
 
 from monitor import Settings
-from monitor.events.batch import Batch, Record
+from monitor.events.batch import Batch, MessageMetadata
 from monitor.kafka.protocols import Partition
 from monitor.service import inputs
 from monitor.service.memory import MemoryLimits
@@ -180,7 +180,9 @@ def test_a_kafka_batch_that_ended_the_process_goes_to_the_dead_letters(service, 
 def test_a_checkpoint_in_the_midst_of_a_poll_resumes_at_the_first_message_not_fed(monkeypatch):
     messages = [as_lines([event]) for event in wide_events(60, values=1)]
     reader = MagicMock(offsets={Partition("events", 0): 160}, topic_ids={}, gaps={})
-    reader.poll.return_value = [Batch("events", messages, lambda index: Record(100 + index), 0)]
+    reader.poll.return_value = [
+        Batch("events", messages, lambda index: MessageMetadata(100 + index), 0)
+    ]
     reader.at_end.return_value = {Partition("events", 0)}
     reader.lag.return_value = {Partition("events", 0): 0}
     monkeypatch.setattr(inputs, "open_reader", lambda *_: reader)
@@ -195,7 +197,7 @@ def test_a_checkpoint_in_the_midst_of_a_poll_resumes_at_the_first_message_not_fe
 def test_send_keeps_its_requests_under_the_limit(tmp_path):
     settings = Settings(**MULTILABEL, limits={"request_cells": 20_000})
     log = write_lines(tmp_path / "log.jsonl", wide_events(100, tags=30, segments=10))
-    parcels = list(Sending(settings).parcels([str(log)], lambda *_: None))
-    posts = [Posted(time.time(), parcel.body, [(IS_FILE_PART, b"")]) for parcel in parcels]
-    assert sum(len(parcel.places) for parcel in parcels) == 100
+    requests = list(Sending(settings).requests([str(log)], lambda *_: None))
+    posts = [Posted(time.time(), request.body, [(IS_FILE_PART, b"")]) for request in requests]
+    assert sum(len(request.places) for request in requests) == 100
     assert {Workload(settings).excess(posted) for posted in posts} == {None}

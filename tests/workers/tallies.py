@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
-from monitor.events.batch import Batch, Record
+from monitor.events.batch import Batch, MessageMetadata
 from monitor.kafka.tally_message import TallyHeader
 from monitor.pipeline import Aggregator
 from monitor.service.config_fingerprint import config_fingerprint
@@ -42,7 +42,9 @@ def packed(
     )
     for start in range(first, end, 300):
         some = messages[start : min(start + 300, end)]
-        offset_range.add(Batch(topic, some, lambda i, at=start: Record(at + i), 0), START + 1e6)
+        offset_range.add(
+            Batch(topic, some, lambda i, at=start: MessageMetadata(at + i), 0), START + 1e6
+        )
     offset_range.pack(limit, transaction := TransactionBatch())
     return transaction
 

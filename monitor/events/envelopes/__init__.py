@@ -7,10 +7,10 @@ are then applied. No documents means that the message is skipped. It raises only
 from collections.abc import Callable
 from typing import Any
 
-from monitor.events.batch import Record
+from monitor.events.batch import MessageMetadata
 from monitor.events.envelopes import cloudevents, debezium, kserve, sagemaker
 
-Envelope = Callable[[dict[str, Any], Record], list[dict[str, Any]]]
+Envelope = Callable[[dict[str, Any], MessageMetadata], list[dict[str, Any]]]
 
 ENVELOPES: dict[str, Envelope] = {
     "cloudevents": cloudevents.unwrap,

@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
-from monitor.events.batch import Record
+from monitor.events.batch import MessageMetadata
 from monitor.events.envelopes.parts import (
     Document,
     check_spread,
@@ -16,7 +16,7 @@ from monitor.events.envelopes.parts import (
 )
 
 
-def unwrap(message: Document, record: Record) -> list[Document]:
+def unwrap(message: Document, record: MessageMetadata) -> list[Document]:
     attributes, data = split(message, record)
     if not attributes:
         return [message]
@@ -32,7 +32,7 @@ def unwrap(message: Document, record: Record) -> list[Document]:
     return [{**base, "ce": attributes, **row} for base, row in zip(defaults, rows, strict=True)]
 
 
-def split(message: Document, record: Record) -> tuple[Document, Any]:
+def split(message: Document, record: MessageMetadata) -> tuple[Document, Any]:
     """An event's attributes and its data. A plain message has no attributes."""
     attributes = _from_headers(record)
     if attributes or "specversion" not in message:
@@ -50,11 +50,11 @@ _DATA = ("data", "data_base64")
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 
 
-def _is_http(record: Record) -> bool:
+def _is_http(record: MessageMetadata) -> bool:
     return record.value is None and any(name == "ce-id" for name, _ in record.headers)
 
 
-def _from_headers(record: Record) -> Document:
+def _from_headers(record: MessageMetadata) -> Document:
     attributes = {}
     for name, value in record.headers:
         if value is None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monitor.events.batch import Record, Rejected
+from monitor.events.batch import MessageMetadata, Rejected
 from monitor.events.envelopes.debezium_values import members, plain_row
 from monitor.events.envelopes.parts import UPDATE, Document, from_json, invalid, known, section
 from monitor.events.steps import top_keys
@@ -13,7 +13,7 @@ _WRITES = ("c", "u", "r")
 _ROWLESS = ("t", "m")
 
 
-def unwrap(message: Document, record: Record) -> list[Document]:
+def unwrap(message: Document, record: MessageMetadata) -> list[Document]:
     change = _payload(message)
     if change is None:
         return []
@@ -36,7 +36,7 @@ def unwrap(message: Document, record: Record) -> list[Document]:
     return [{**document, "retracted": True} if op == "d" else document]
 
 
-def unwrap_for(fields: Fields, message: Document, record: Record) -> list[Document]:
+def unwrap_for(fields: Fields, message: Document, record: MessageMetadata) -> list[Document]:
     """Skips a row that has no label yet, and an update that leaves the label out."""
     documents = unwrap(message, record)
     if not documents:
@@ -97,7 +97,7 @@ def _described(change: Document) -> Document:
     return {**nulls, **_row({}, description, "updatedFields")}
 
 
-def _key(record: Record, change: Document) -> Document:
+def _key(record: MessageMetadata, change: Document) -> Document:
     try:
         key = from_json(record.key or b"{}", "the key")
         if not isinstance(key, dict):

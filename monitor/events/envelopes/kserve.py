@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monitor.events.batch import Record
+from monitor.events.batch import MessageMetadata
 from monitor.events.envelopes import cloudevents
 from monitor.events.envelopes.outputs import answers, features
 from monitor.events.envelopes.parts import (
@@ -19,7 +19,7 @@ REQUEST = "org.kubeflow.serving.inference.request"
 RESPONSE = "org.kubeflow.serving.inference.response"
 
 
-def unwrap(message: Document, record: Record) -> list[Document]:
+def unwrap(message: Document, record: MessageMetadata) -> list[Document]:
     attributes, body = cloudevents.split(message, record)
     kind = attributes.get("type")
     if kind not in (REQUEST, RESPONSE):

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from monitor.events.batch import Record, Rejected
+from monitor.events.batch import MessageMetadata, Rejected
 from monitor.events.envelopes.outputs import answers, features
 from monitor.events.envelopes.parts import (
     Document,
@@ -23,7 +23,7 @@ _MARK = "__label__"
 _FRACTION = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
 
 
-def unwrap(message: Document, record: Record) -> list[Document]:
+def unwrap(message: Document, record: MessageMetadata) -> list[Document]:
     metadata = section(message, "eventMetadata")
     if "groundTruthData" in message:
         truths = _rows(section(message, "groundTruthData"), "groundTruthData", "labels")

@@ -9,7 +9,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from monitor.arrays import Floats
-from monitor.events.batch import Record
+from monitor.events.batch import MessageMetadata
 from monitor.kafka.causes import client_failure
 from monitor.kafka.confluent.config import build, why
 from monitor.kafka.protocols import (
@@ -124,7 +124,7 @@ def _times(messages: list[Any]) -> Floats:
 _headers_of = methodcaller("headers")
 
 
-def _record(messages: list[Any], index: int) -> Record:
+def _record(messages: list[Any], index: int) -> MessageMetadata:
     message = messages[index]
     try:
         headers = _headers_of(message) or ()
@@ -132,4 +132,4 @@ def _record(messages: list[Any], index: int) -> Record:
         # A header's name is not UTF-8. The message keeps the broken list, which would crash Python.
         message.set_headers([])
         headers = ()
-    return Record(message.offset(), message.key(), headers, message.value())
+    return MessageMetadata(message.offset(), message.key(), headers, message.value())

@@ -16,7 +16,7 @@ from kafka.record import memory_records
 from kafka.record.default_records import DefaultRecordBatch
 
 from monitor.arrays import Floats
-from monitor.events.batch import Record
+from monitor.events.batch import MessageMetadata
 from monitor.kafka.causes import client_failure
 from monitor.kafka.kafka_python.config import build
 from monitor.kafka.protocols import (
@@ -117,6 +117,6 @@ def _times(messages: list[Any]) -> Floats:
     return record_times(map(attrgetter("timestamp"), messages))
 
 
-def _record(messages: list[Any], index: int) -> Record:
+def _record(messages: list[Any], index: int) -> MessageMetadata:
     message = messages[index]
-    return Record(message.offset, message.key, message.headers, message.value)
+    return MessageMetadata(message.offset, message.key, message.headers, message.value)
