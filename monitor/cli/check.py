@@ -90,7 +90,7 @@ def check(
     if problem:
         fail(problem)
     if unusable := [
-        own.sample.title.partition(",")[0] for own in found if own.rejects and not own.events
+        read.sample.title.partition(",")[0] for read in found if read.rejects and not read.events
     ]:
         fail(f"no usable event in the sample of: {', '.join(unusable)}")
 
@@ -119,12 +119,12 @@ def _findings(findings: Findings, advised: Fields) -> Iterator[RenderableType]:
         f"{findings.messages:,} messages: {findings.events:,} events, {rejected:,} rejected."
     )
     if examples := findings.examples:
-        keys = [key for key in examples[0] if any(own[key] is not None for own in examples)]
+        keys = [key for key in examples[0] if any(row[key] is not None for row in examples)]
         table = Table(box=box.SIMPLE_HEAD)
         for key in keys:
             table.add_column(key, overflow="fold", no_wrap=key == "time")
-        for own in examples:
-            cells = ("-" if own[key] is None else str(own[key])[:_LONGEST_CELL] for key in keys)
+        for row in examples:
+            cells = ("-" if row[key] is None else str(row[key])[:_LONGEST_CELL] for key in keys)
             table.add_row(*(Text(printable(cell)) for cell in cells))
         yield table
     for reason, count in findings.rejects.most_common():
@@ -157,7 +157,7 @@ def _forecast(
         f"About {forecast.series:,} series, and more with every name that the sample missed."
     )
     if (join := settings.join) and per_second is not None:
-        horizons = [own.horizon for own in map(settings.join_of, forecast.models) if own]
+        horizons = [join.horizon for join in map(settings.join_of, forecast.models) if join]
         entries = round(per_second * max(horizons, default=join.horizon))
         size = f"{entries:,} ids, {entries * BYTES_PER_ENTRY / 1e6:,.0f} MB on disk"
         yield line(f"At this rate the join grows to about {size}.")

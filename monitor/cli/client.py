@@ -44,9 +44,10 @@ class NoAnswer(Exception):
 
 def addresses(urls: list[str] | None, settings: Settings) -> list[str]:
     host, port = settings.address
-    own = f"127.0.0.1:{port}" if host in ("0.0.0.0", "::") else settings.listen
+    local = f"127.0.0.1:{port}" if host in ("0.0.0.0", "::") else settings.listen
     given = (
-        url if url.startswith(("http://", "https://")) else f"http://{url}" for url in urls or [own]
+        url if url.startswith(("http://", "https://")) else f"http://{url}"
+        for url in urls or [local]
     )
     return [url.rstrip("/") for url in given]
 

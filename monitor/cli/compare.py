@@ -60,7 +60,7 @@ def compare(
     """Compare two versions. Exit 0 to promote, 1 to roll back, and 3 if it is undecided."""
     start_logging(timestamps=False)
     settings = reading.settings_with(config, flags)
-    model, candidate, against = (plain_name(own) or "" for own in (model, candidate, against))
+    model, candidate, against = (plain_name(name) or "" for name in (model, candidate, against))
     if candidate == against:
         fail("--candidate and --against are the same version")
     if files and (wait or urls):
@@ -136,9 +136,9 @@ def _told(found: dict[str, Any]) -> Iterator[str]:
             f1 = "F1 {:.3f} ({:.3f} to {:.3f})".format(side["f1"], *side["interval"])
         lost = f", with {side['unanswered']:,} unanswered" if side.get("unanswered") else ""
         yield f"  {side['version']}: {f1} on {side['n']:,} labels{lost}"
-    for own in found["classes"]:
-        scores = f"{own['candidate_f1'] or 0:.3f} against {own['against_f1'] or 0:.3f}"
-        yield f"  class {own['class']}: F1 {scores}"
-    for own in found["segments"]:
-        rates = f"{own['candidate_error_rate']:.1%} wrong against {own['against_error_rate']:.1%}"
-        yield f"  {own['segment']}={own['segment_value']}: {rates}"
+    for row in found["classes"]:
+        scores = f"{row['candidate_f1'] or 0:.3f} against {row['against_f1'] or 0:.3f}"
+        yield f"  class {row['class']}: F1 {scores}"
+    for row in found["segments"]:
+        rates = f"{row['candidate_error_rate']:.1%} wrong against {row['against_error_rate']:.1%}"
+        yield f"  {row['segment']}={row['segment_value']}: {rates}"

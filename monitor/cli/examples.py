@@ -58,9 +58,9 @@ def examples(
     for key in found[0]:
         # An id that is folded over two lines cannot be copied.
         table.add_column(key, overflow="fold", no_wrap=key in ("id", "ts"))
-    for own in found:
-        own["segments"] = ", ".join(slice_name(*part) for part in own["segments"].items())
+    for example in found:
+        example["segments"] = ", ".join(slice_name(*part) for part in example["segments"].items())
         table.add_row(
-            *(Text("-" if cell is None else printable(str(cell))) for cell in own.values())
+            *(Text("-" if cell is None else printable(str(cell))) for cell in example.values())
         )
     console().print(table)

@@ -41,7 +41,7 @@ def as_text(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
             name = f"  {slice_name(segment, value)}" if segment else _span(period, answer["by"])
             name += " (incomplete)" if period["lacks"] and not segment else ""
             figures = [scores[key] for key in ("n", "headline_f1", "headline_interval")]
-            rows.append(TextRow(name, figures + [scores[answer["headline"]][own] for own in parts]))
+            rows.append(TextRow(name, figures + [scores[answer["headline"]][key] for key in parts]))
     headings = [task.headline_name, "95% interval", *parts]
     corner = f"{answer['by'] or 'range'}, {answer['time_zone']}"
     yield table([corner, "n", *headings], rows, most=len(rows))
@@ -71,7 +71,7 @@ def write_csv(answer: Mapping[str, Any], file: TextIO) -> None:
     rows, shown = [], printable if file.isatty() else str
     for period in answer["periods"]:
         for segment, value, scores in _slices(period):
-            parts = [("", {key: own for key, own in scores.items() if key not in _NESTED})]
+            parts = [("", {key: score for key, score in scores.items() if key not in _NESTED})]
             for name, figures in [*parts, *scores["classes"].items()]:
                 cells = map(_as_cell, (answer["model"], segment, value, name))
                 names = zip(_NAMES, map(shown, cells), strict=True)
@@ -100,10 +100,10 @@ def _flat(figures: Scores, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in figures.items():
         if key.endswith("interval"):
             ends = zip(("low", "high"), value or (None, None), strict=True)
-            yield from ((f"{prefix}{key}_{end}", own) for end, own in ends)
+            yield from ((f"{prefix}{key}_{end}", bound) for end, bound in ends)
         elif isinstance(value, dict):
             yield from _flat(value, f"{prefix}{key}_")
         elif isinstance(value, list):
-            yield from _flat({str(at): own for at, own in enumerate(value, 1)}, f"{prefix}{key}_")
+            yield from _flat({str(at): item for at, item in enumerate(value, 1)}, f"{prefix}{key}_")
         else:
             yield f"{prefix}{key}", value

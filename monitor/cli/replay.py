@@ -136,9 +136,9 @@ def _opened(result: Report) -> Iterator[str]:
             "--fail-on-incident cannot judge a log whose events have no time, or all one minute. "
             "Name their time with --time, or use --fail-under."
         )
-    for own in result["incidents"]:
-        place = where(own["model"], own["segment"], own["segment_value"])
-        yield printable(f"{place} opened an incident ({own['kind']}) at {own['opened']}")
+    for incident in result["incidents"]:
+        place = where(incident["model"], incident["segment"], incident["segment_value"])
+        yield printable(f"{place} opened an incident ({incident['kind']}) at {incident['opened']}")
 
 
 def _minute(time: str) -> float:

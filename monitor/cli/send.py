@@ -51,18 +51,18 @@ def send(
 ) -> None:
     """Read files as `replay` does, and deliver them to a running monitor in order of time."""
     start_logging(timestamps=False)
-    own = settings_from(config)
-    totals = {url: Counter[str]() for url in addresses(urls, own)}
+    settings = settings_from(config)
+    totals = {url: Counter[str]() for url in addresses(urls, settings)}
     try:
         # Each is asked first, so that a wrong address fails before any file is read.
-        theirs, *_ = [ask(url, "/api/v1/settings", None, own) for url in totals]
+        theirs, *_ = [ask(url, "/api/v1/settings", None, settings) for url in totals]
         with failing_on_file_errors(), TemporaryDirectory(prefix="f1mon-") as scratch:
             (given := Path(scratch, "settings.json")).write_text(json.dumps(theirs))
             sending = Sending(reading.settings_with(config or given, flags), again)
         with failing_on_file_errors(), progress_bar() as progress:
             for request in sending.requests(files, progress):
                 for url, total in totals.items():
-                    _deliver(request, url, own, total)
+                    _deliver(request, url, settings, total)
     except NoAnswer as error:
         fail(f"{error}{_SEND_AGAIN if any(totals.values()) else ''}")
     for note in sending.notes:

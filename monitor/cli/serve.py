@@ -72,6 +72,11 @@ def demo(
             produce_demo(settings.kafka or KafkaSettings())
             return
         # The traffic is labeled and has the usual fields, whatever the settings expect.
-        own = settings_from(SETTINGS, models=WITH_TEST_SET)
-        kept: dict[str, object] = {"kafka": None, "join": None, "fields": own.fields, "sources": {}}
-        serve_demo(settings.model_copy(update=kept | {"models": own.models | settings.models}))
+        usual = settings_from(SETTINGS, models=WITH_TEST_SET)
+        kept: dict[str, object] = {
+            "kafka": None,
+            "join": None,
+            "fields": usual.fields,
+            "sources": {},
+        }
+        serve_demo(settings.model_copy(update=kept | {"models": usual.models | settings.models}))

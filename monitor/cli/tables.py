@@ -169,8 +169,8 @@ def _model(view: ModelView) -> Iterator[RenderableType]:
         yield from _fairness(fair)
     if view.state.features and (features := (found := drift(view, view.longest_window)).features):
         inputs = [
-            TextRow(name, [own.missing_share, own.usual_missing_share, own.drift])
-            for name, own in features.items()
+            TextRow(name, [feature.missing_share, feature.usual_missing_share, feature.drift])
+            for name, feature in features.items()
         ]
         yield table([f"feature, last {view.longest_window}", "missing", "usually", "drift"], inputs)
         yield from (line(reason.text) for reason in found.withheld)
@@ -216,15 +216,15 @@ def _breakdown(
 
 
 def _fairness(fair: SegmentFairness) -> Iterator[RenderableType]:
-    own = fair.as_decided
+    decided = fair.as_decided
     rates = {rate.text_title: rate for rate in RATES if rate.text_title}
     rows = [
         TextRow(
-            name if own.in_gaps[group] else f"{name} (small)" if is_group(name) else name,
-            [own.labeled[group], *(own.rate(rate, group) for rate in rates.values())],
+            name if decided.in_gaps[group] else f"{name} (small)" if is_group(name) else name,
+            [decided.labeled[group], *(decided.rate(rate, group) for rate in rates.values())],
         )
-        for group, name in enumerate(own.names)
+        for group, name in enumerate(decided.names)
     ]
     yield table([f"fairness by {fair.segment}", "n", *rates], rows)
-    gaps = {gap.text_title: value for gap, value in own.gaps.items() if gap.text_title}
+    gaps = {gap.text_title: value for gap, value in decided.gaps.items() if gap.text_title}
     yield line(_figures(gaps))

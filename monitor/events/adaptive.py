@@ -126,7 +126,7 @@ class AdaptiveParser:
             return
         for key in keys:
             known = self._segment_values.get(key, set())
-            self._segment_values[key] = _gather(known, [own.get(key) for own in objects])
+            self._segment_values[key] = _gather(known, [segments.get(key) for segments in objects])
 
     def _narrow(self) -> None:
         types: dict[str, Any] = dict.fromkeys(self.keys, Any)
@@ -149,11 +149,11 @@ class AdaptiveParser:
             found = columns(objects, names)
         except AttributeError:
             rows = []
-            for own in objects:
-                if own is None or (type(own) is dict and own.keys() <= names):
-                    rows.append(struct(*map((own or {}).get, names)))
-                elif type(own) is struct:
-                    rows.append(own)
+            for segments in objects:
+                if segments is None or (type(segments) is dict and segments.keys() <= names):
+                    rows.append(struct(*map((segments or {}).get, names)))
+                elif type(segments) is struct:
+                    rows.append(segments)
                 else:
                     values[self._segments] = [_as_object(each, struct, names) for each in objects]
                     return None

@@ -45,8 +45,8 @@ class Codebook(Generic[T]):
             and values[0] is values[1] is values[-1]
             and values.count(values[0]) == len(values)
         ):
-            own: Faults = {}
-            if (code := self._look_up(values[:1], own)[0]) or not own:
+            first_faults: Faults = {}
+            if (code := self._look_up(values[:1], first_faults)[0]) or not first_faults:
                 return np.full(len(values), code)
         codes: Sequence[int]
         try:

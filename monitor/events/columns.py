@@ -196,14 +196,15 @@ class Events:
         return Events.from_columns(columns)
 
     def _features(self, width: int) -> Ints:
-        own = np.zeros((len(self), 0), np.int64) if self.features is None else self.features
-        return own if own.shape[1] == width else np.pad(own, ((0, 0), (0, width - own.shape[1])))
+        keys = np.zeros((len(self), 0), np.int64) if self.features is None else self.features
+        lacking = width - keys.shape[1]
+        return np.pad(keys, ((0, 0), (0, lacking))) if lacking else keys
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, index: Ints | slice) -> "Events":
-        return Events.from_columns({name: own[index] for name, own in self.columns().items()})
+        return Events.from_columns({name: column[index] for name, column in self.columns().items()})
 
     def columns(self) -> dict[str, AnyColumn]:
         features = {} if self.features is None else {"features": self.features}

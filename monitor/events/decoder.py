@@ -166,8 +166,8 @@ class Decoder:
         events, decoded.feature_texts = decoded.events, texts
         if arrival is not None:
             if (untimed := np.isnan(events.time)).any():
-                own = batch.times()[decoded.origins[untimed]] if batch.times else np.nan
-                events.time[untimed] = np.where(np.isnan(own), arrival, own)
+                stamps = batch.times()[decoded.origins[untimed]] if batch.times else np.nan
+                events.time[untimed] = np.where(np.isnan(stamps), arrival, stamps)
             skew = self._settings.max_skew
             detail = f"the time is more than max_skew ({skew:g}s) ahead of the clock"
             decoded.reject(events.time > arrival + leeway + skew, Reason.FUTURE, detail)
@@ -196,9 +196,11 @@ class Decoder:
         if (is_retraction := events.role == Role.RETRACTION).any():
             is_joined = are_joined(self._settings, events.model, events.prediction)
             events.role[is_retraction & ~is_joined] = Role.EVENT
-        own = documents.origins
+        rows = documents.origins
         origins = (
-            np.arange(own.start, own.stop) if isinstance(own, range) else np.array(own, np.int64)
+            np.arange(rows.start, rows.stop)
+            if isinstance(rows, range)
+            else np.array(rows, np.int64)
         )
         return Decoded(events, origins, faults, documents.rejects, documents.skipped)
 
@@ -231,7 +233,7 @@ def _one_field_a_path(fields: Fields, settings: Settings) -> Fields:
             fields = fields.model_copy(update={displaced: _NOWHERE})
     if fields.prediction == fields.score and "score" not in fields.model_fields_set:
         return fields.model_copy(update={"score": _NOWHERE})
-    has_threshold = any(own.threshold is not None for own in settings.every_model)
+    has_threshold = any(model.threshold is not None for model in settings.every_model)
     is_derived = has_threshold or "prediction" not in fields.model_fields_set
     if fields.prediction == fields.probabilities or (
         fields.prediction == fields.score and is_derived

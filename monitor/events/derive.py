@@ -138,9 +138,9 @@ class Deriver:
         if not chosen.any():
             return events
         rows = chosen.nonzero()[0]
-        own = events[rows]
-        answers = list(map(Answer, own.prediction.tolist(), own.score.tolist()))
-        for at, (row, task) in enumerate(zip(rows.tolist(), self._tasks(own), strict=True)):
+        derivable = events[rows]
+        answers = list(map(Answer, derivable.prediction.tolist(), derivable.score.tolist()))
+        for at, (row, task) in enumerate(zip(rows.tolist(), self._tasks(derivable), strict=True)):
             try:
                 answers[at] = self._answer(task, answers[at], vectors.get(row))
             except Rejected as fault:

@@ -33,13 +33,13 @@ def with_ood_segment(events: Events, settings_of: Callable[[str], ModelSettings]
     """With no threshold, only true and false, or 1 and 0, say anything."""
     scores, models = events.column("ood_score"), events.model.compacted()
     limits = (settings_of(name or DEFAULT_MODEL).ood for name in models.names)
-    threshold = np.array([own and own.threshold for own in limits], np.float64)[models.codes]
+    threshold = np.array([ood and ood.threshold for ood in limits], np.float64)[models.codes]
     is_flag = np.isnan(threshold) & np.isin(scores, [-np.inf, 0, 1, np.inf])
     threshold[is_flag] = 1
     names = events.segments.names
     codes = np.select([scores < threshold, scores >= threshold], [len(names), len(names) + 1])
     # A producer's own segment of that name gives way, since an event has one value of each.
-    is_own = events.segments.mapped(lambda own: own[0] == INSIDE[0]) == 1
+    is_own = events.segments.mapped(lambda part: part[0] == INSIDE[0]) == 1
     others = np.where(is_own, 0, events.segments.codes)
     return replace(
         events, segments=Column(np.column_stack([others, codes]), [*names, INSIDE, OUTSIDE])

@@ -42,17 +42,17 @@ def are_probabilities(found: Any, *, exclusive: bool) -> bool:
     if _scored_labels(found):
         return True
     numbers = list(found.values()) if isinstance(found, dict) else found or []
-    if len(numbers) < 2 or not all(is_number(own) and 0 <= own <= 1 for own in numbers):
+    if len(numbers) < 2 or not all(is_number(item) and 0 <= item <= 1 for item in numbers):
         return False
     if exclusive:
-        return any(type(own) is float for own in numbers) and abs(sum(numbers) - 1) < _ROUNDING
-    return isinstance(found, dict) or any(0 < own < 1 for own in numbers)
+        return any(type(item) is float for item in numbers) and abs(sum(numbers) - 1) < _ROUNDING
+    return isinstance(found, dict) or any(0 < number < 1 for number in numbers)
 
 
 def by_class(found: Any, classes: Sequence[str]) -> dict[str, float]:
     """From a vector, an object by class, or `{"label", "score"}` objects. Raises `Rejected`."""
     if scored := _scored_labels(found):
-        pairs = [(own["label"], own["score"]) for own in scored]
+        pairs = [(item["label"], item["score"]) for item in scored]
     elif isinstance(found, dict) and len(found) > 1:
         pairs = list(found.items())
     elif isinstance(found, list) and len(found) > 1:
@@ -70,8 +70,10 @@ def by_class(found: Any, classes: Sequence[str]) -> dict[str, float]:
 def _scored_labels(found: Any) -> list[dict[str, Any]]:
     objects = found if isinstance(found, list) else [found]
     fit = all(
-        isinstance(own, dict) and isinstance(own.get("label"), str | int | float) and "score" in own
-        for own in objects
+        isinstance(item, dict)
+        and isinstance(item.get("label"), str | int | float)
+        and "score" in item
+        for item in objects
     )
     return objects if fit else []
 

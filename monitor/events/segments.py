@@ -119,10 +119,10 @@ class SegmentReader:
                 codes: dict[str, int] = {}
                 for key, value in sorted(values.items()):
                     if value is not None and (segment := self._segment_name(key)) is not None:
-                        own: Faults = {}
-                        code = int(self._codes(segment, [value], own)[0])
-                        if own:
-                            raise own[0]
+                        value_faults: Faults = {}
+                        code = int(self._codes(segment, [value], value_faults)[0])
+                        if value_faults:
+                            raise value_faults[0]
                         codes[segment] = codes.get(segment) or code
                 version = codes.pop(VERSION, 0)
                 columns[VERSION][row] = columns[VERSION][row] or version

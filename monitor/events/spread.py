@@ -32,9 +32,9 @@ def classes_of(paths: Sequence[str]) -> list[str]:
     """The paths without the words that they all start or end with: `p_cat` is `cat`, `p0` is 0."""
     words = [_WORD.findall(path) for path in paths]
     # Each keeps a word at least, so its last is never a shared start, nor its next a shared end.
-    start = _shared([own[:-1] for own in words])
-    end = _shared([list(reversed(own[start + 1 :])) for own in words])
-    return ["".join(own[start : len(own) - end]) for own in words]
+    start = _shared([name_words[:-1] for name_words in words])
+    end = _shared([list(reversed(name_words[start + 1 :])) for name_words in words])
+    return ["".join(name_words[start : len(name_words) - end]) for name_words in words]
 
 
 def _shared(lists: list[list[str]]) -> int:
@@ -77,14 +77,14 @@ class SpreadProbabilities:
         """A list for a list of paths, so that the model's `classes` can name its places."""
         if isinstance(self.paths, list):
             found = [_number(value_in(document, path)) for path in self.paths]
-            return found if any(own is not None for own in found) else None
+            return found if any(value is not None for value in found) else None
         holder, pattern = document, self.paths
         parent, dot, last = pattern.rpartition(".")
         if dot and isinstance(inner := structure(value_in(document, parent)), dict):
             holder, pattern = inner, last
         named = {name: _number(holder[key]) for name, key in matching(pattern, holder).items()}
         # In a table of several models, each leaves the others' classes empty.
-        return {name: own for name, own in named.items() if own is not None} or None
+        return {name: number for name, number in named.items() if number is not None} or None
 
 
 def _number(raw: Any) -> Any:

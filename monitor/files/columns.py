@@ -61,7 +61,7 @@ class ColumnResolver:
         self._complete = complete
         self._partial = options.settings.join is not None
         # Judged claims are a label that needs no prediction.
-        self._has_claims = any(own.task == "claims" for own in options.settings.every_model)
+        self._has_claims = any(model.task == "claims" for model in options.settings.every_model)
         self._missing: list[str] = []
         self._found: dict[str, Any] = {}
         self._displaced: dict[str, str] = {}
@@ -240,15 +240,15 @@ class ColumnResolver:
         return folded(self._name_of[key])
 
     def _usual(self, field: str, taken: set[str]) -> str | None:
-        own = own_name(field)
+        field_name = own_name(field)
         free = [key for key in self._names if key not in taken]
         kin = [key for key in free if self._fold(key) in KIN[field]]
         in_file = [key for key in kin if key not in self._from_path]
-        is_outranked = (in_file or field == "score") and own in map(folded, self._from_path)
-        if field in _SIDES and any(folded(name) == own for name in taken):
+        is_outranked = (in_file or field == "score") and field_name in map(folded, self._from_path)
+        if field in _SIDES and any(folded(name) == field_name for name in taken):
             # `--prediction label` must not leave that column as the truth as well.
             self._displaced[field] = DISPLACED
-        elif not is_outranked and (name := self._named(own, f"the {field}")) is not None:
+        elif not is_outranked and (name := self._named(field_name, f"the {field}")) is not None:
             return name
         kin = in_file or kin
         if field == "score" and not kin:

@@ -78,7 +78,9 @@ def find_header(top: TextBlock, options: ReadOptions) -> tuple[TableHeader, Text
 def _places(fields: Fields) -> dict[str, int]:
     """The index of each column that `fields` gives by position, unless it gives one by name."""
     paths = [getattr(fields, field) for field in sorted(ESSENTIAL & fields.model_fields_set)]
-    paths = [path for own in paths for path in (own if isinstance(own, list) else [own]) if path]
+    paths = [
+        path for given in paths for path in (given if isinstance(given, list) else [given]) if path
+    ]
     places = {path: at for path in paths if (at := position(path)) is not None}
     return places if all(path in places for path in paths) else {}
 
@@ -89,11 +91,11 @@ def _first_line_or_none(
     """Where columns go by position, the first line is a header only if it is unlike the others."""
     needed = max(at + 1 if at >= 0 else -at for at in places.values())
     first = max(
-        (own for own in candidates if own.start == candidates[0].start),
-        key=lambda own: (
-            len(own.names) >= max(2, needed),
-            own.dialect["delimiter"] != " ",
-            len(own.names),
+        (header for header in candidates if header.start == candidates[0].start),
+        key=lambda header: (
+            len(header.names) >= max(2, needed),
+            header.dialect["delimiter"] != " ",
+            len(header.names),
         ),
     )
     if len(first.names) < needed:
@@ -104,9 +106,9 @@ def _first_line_or_none(
         options.diagnostics.note(said, line)
         return first
     rows = [
-        {"0" if PLAIN.fullmatch(own.names[at]) else own.names[at] for at in places.values()}
-        for own in candidates
-        if own.dialect == first.dialect and len(own.names) == len(first.names)
+        {"0" if PLAIN.fullmatch(header.names[at]) else header.names[at] for at in places.values()}
+        for header in candidates
+        if header.dialect == first.dialect and len(header.names) == len(first.names)
     ]
     in_rows = Counter(cell for row in rows for cell in row)
     is_alone = [all(in_rows[cell] == 1 for cell in row) for row in rows]
@@ -130,8 +132,8 @@ def _candidates(lines: list[str], starts: list[int], separators: str) -> Iterato
         for separator in separators:
             dialect: Any = {"delimiter": separator, "quotechar": quote, "skipinitialspace": True}
             # NumPy writes its header as a comment.
-            own = [lines[start].removeprefix("# "), *lines[start + 1 : start + _WRAPPED_LINES]]
-            wrapped = (f"{line}\n" for line in own)
+            window = [lines[start].removeprefix("# "), *lines[start + 1 : start + _WRAPPED_LINES]]
+            wrapped = (f"{line}\n" for line in window)
             reader = csv.reader(wrapped, strict=True, **dialect)
             try:
                 names = list(map(tidy, next(reader)))

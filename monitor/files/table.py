@@ -66,7 +66,7 @@ def read_table(blocks: Iterator[TextBlock], options: ReadOptions) -> LogContents
 
 def _note_empty_labels(path: object, sample: list[Document], options: ReadOptions) -> None:
     models = options.settings.every_model
-    is_separated = any(own.task == "multilabel" and own.separator for own in models)
+    is_separated = any(model.task == "multilabel" and model.separator for model in models)
     if is_separated and isinstance(path, str) and "" in values(sample, path):
         said = "an empty label is a list of no classes; write null where it is not known"
         options.diagnostics.note(said)

@@ -33,16 +33,16 @@ def read_workbook(content: IO[bytes], options: ReadOptions) -> LogContents:
         _check_archive(file, diagnostics)
         workbook = CalamineWorkbook.from_filelike(file)
         sheets = [
-            workbook.get_sheet_by_name(own.name)
-            for own in workbook.sheets_metadata
-            if own.typ == SheetTypeEnum.WorkSheet and options.source.sheet in (None, own.name)
+            workbook.get_sheet_by_name(entry.name)
+            for entry in workbook.sheets_metadata
+            if entry.typ == SheetTypeEnum.WorkSheet and options.source.sheet in (None, entry.name)
         ]
     except (CalamineError, *_ZIP_ERRORS) as error:
         raise diagnostics.refusal(
             f"cannot be read as a workbook ({error}); save the sheet as CSV, "
             "copy it again if it is cut short, or unpack the file if it is a zip archive"
         ) from None
-    sheet = _choose([own for own in sheets if own.height], workbook.sheet_names, options)
+    sheet = _choose([sheet for sheet in sheets if sheet.height], workbook.sheet_names, options)
     return read_table(_blocks(sheet), options)
 
 

@@ -156,9 +156,9 @@ def packed_segments(events: Events) -> list[PackedSegments]:
     return list(map(packed.__getitem__, rows))
 
 
-def merged(own: PackedSegments, context: PackedSegments) -> PackedSegments:
+def merged(segments: PackedSegments, context: PackedSegments) -> PackedSegments:
     """A prediction's segments, and those that only its request had."""
-    version, *slices = _decode_segments(own)
+    version, *slices = _decode_segments(segments)
     context_version, *context_slices = _decode_segments(context)
     have = {segment for segment, _ in filter(None, slices)}
     for segment, value in filter(None, context_slices):

@@ -56,9 +56,9 @@ class Expiry:
         """Nearly every entry is one prediction of that minute. Those go together, by model."""
         lone: dict[str, dict[bytes, HeldPrediction]] = defaultdict(dict)
         for key, entry in held.items():
-            own = entry.predictions
-            if len(own) == 1 and own[0].time // 60 == minute and not entry.alias_of:
-                lone[own[0].model][key] = own[0]
+            of_id = entry.predictions
+            if len(of_id) == 1 and of_id[0].time // 60 == minute and not entry.alias_of:
+                lone[of_id[0].model][key] = of_id[0]
             else:
                 self._expire(key, entry, minute, wait)
         for model, predictions in lone.items():
@@ -69,7 +69,7 @@ class Expiry:
             self.overlay.changes.update(dict.fromkeys(predictions))
             self.state.stats.entries -= len(predictions)
             self._give_up_on(
-                model, {k: own for k, own in predictions.items() if own.counted is None}
+                model, {k: held for k, held in predictions.items() if held.counted is None}
             )
 
     def _expire(self, key: bytes, entry: JoinEntry, minute: int, wait: float) -> None:
@@ -100,10 +100,12 @@ class Expiry:
 
     def _waits(self, key: bytes, entry: JoinEntry, moment: float) -> bool:
         """Whether a label or request may yet meet a prediction. If so it is queued again."""
-        ends = [(own.time // 60, self.rules.horizon_of_label(own.model)) for own in entry.labels]
+        ends = [
+            (label.time // 60, self.rules.horizon_of_label(label.model)) for label in entry.labels
+        ]
         if entry.context:
             ends.append((entry.context.time // 60, self.rules.longest))
-        minute, horizon = max(ends, key=lambda own: own[0] * 60 + own[1], default=(-math.inf, 0))
+        minute, horizon = max(ends, key=lambda end: end[0] * 60 + end[1], default=(-math.inf, 0))
         if minute * 60 + horizon <= moment:
             return False
         self._notes.arrivals[horizon][minute].append(key)
@@ -116,8 +118,8 @@ class Expiry:
             stats.expired += len(unlabeled)
             return
         stats.assumed += len(unlabeled)
-        for key, own in unlabeled.items():
+        for key, held in unlabeled.items():
             # Labels are not both sampled and assumed, so only a weight of its own counts.
-            pair = Pair(own, assumed, own.time, key, rules.weight(own) if own.further else 1.0)
-            (out.pairs if own.counted_at is None else out.corrected).append(pair)
-            own.counted, own.counted_at = assumed, own.time
+            pair = Pair(held, assumed, held.time, key, rules.weight(held) if held.further else 1.0)
+            (out.pairs if held.counted_at is None else out.corrected).append(pair)
+            held.counted, held.counted_at = assumed, held.time

@@ -62,7 +62,7 @@ class Joiner:
             wanted += map(entries.key_of, events.column("alias").distinct())
         held = entries.load(self.overlay, wanted)
         if out.forwarded is None:
-            linked = [key for own in held.values() for key in own.alias_of if key not in held]
+            linked = [key for entry in held.values() for key in entry.alias_of if key not in held]
             held |= entries.load(self.overlay, linked)
         entries_before, parts_before = len(held), len(out.predictions)
         Matcher(self.rules, state.stats, held, notes, out).run(events, keys)

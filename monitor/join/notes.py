@@ -34,9 +34,9 @@ class Notes:
         numbers = {model: number for number, model in enumerate(self.pending)}
         which = predictions.model.mapped(numbers.__getitem__, absent=numbers.get(DEFAULT_MODEL, -1))
         for model, number in numbers.items():
-            own = stats.of(model)
-            own.pending += self.pending[model]
-            own.note(
+            model_stats = stats.of(model)
+            model_stats.pending += self.pending[model]
+            model_stats.note(
                 predictions.time[which == number],
                 np.array(self.predicted_at[model], np.float64),
                 np.array(self.labeled_at[model], np.float64),

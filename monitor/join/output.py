@@ -52,19 +52,20 @@ class JoinOutput:
     def rows(self, fate: Fate) -> Ints:
         return np.sort(np.concatenate([no_ints(), *self._rows[fate]]))
 
-    def note_duels(self, entry: JoinEntry, own: HeldPrediction, times: int) -> None:
+    def note_duels(self, entry: JoinEntry, prediction: HeldPrediction, times: int) -> None:
         """With each other version of the model that is counted with the same label just now."""
-        if len(entry.predictions) < 2 or own.counted is None or own.version is None:
+        if len(entry.predictions) < 2 or prediction.counted is None or prediction.version is None:
             return
-        rivals = [held for held in entry.predictions if held.model == own.model][:_MOST_RIVALS]
-        for other in rivals if any(held is own for held in rivals) else ():
-            is_rival = other.version not in (None, own.version)
-            if is_rival and other.counted == own.counted:
-                first, second = sorted([own, other], key=lambda held: held.version or "")
-                minute = int(max(held.counted_at or 0 for held in (own, other)) // 60)
+        rivals = [held for held in entry.predictions if held.model == prediction.model]
+        del rivals[_MOST_RIVALS:]
+        for other in rivals if any(held is prediction for held in rivals) else ():
+            is_rival = other.version not in (None, prediction.version)
+            if is_rival and other.counted == prediction.counted:
+                first, second = sorted([prediction, other], key=lambda held: held.version or "")
+                minute = int(max(held.counted_at or 0 for held in (prediction, other)) // 60)
                 versions = first.version or "", second.version or ""
-                duel = Duel(minute, versions, (first.value, second.value), own.counted)
-                self.duels[own.model][duel] += times
+                duel = Duel(minute, versions, (first.value, second.value), prediction.counted)
+                self.duels[prediction.model][duel] += times
 
     def pack(self) -> None:
         """Turns the pairs so far into columns, which lets go of their entries."""
@@ -80,8 +81,8 @@ class JoinOutput:
         self.pack()
         nothing = as_events([])
         corrected, withdrawn, moved_from, moved_to = (
-            as_events(own, with_ids=self.with_ids) if own else nothing
-            for own in (self.corrected, self.withdrawn, self.moved_from, self.moved_to)
+            as_events(pairs, with_ids=self.with_ids) if pairs else nothing
+            for pairs in (self.corrected, self.withdrawn, self.moved_from, self.moved_to)
         )
         predictions, pairs, requests, conflicts = (
             Events.concat(parts or [nothing])

@@ -51,7 +51,7 @@ class JoinRules:
         self._default = _rules(settings, None, tasks.default)
         self._named = {name: _rules(settings, name, task) for name, task in tasks.named.items()}
         self.horizons = {"": self._default.horizon} | {
-            name: own.horizon for name, own in self._named.items()
+            name: rules.horizon for name, rules in self._named.items()
         }
         """By model, with that of all others under the empty name."""
         self.longest = max(self.horizons.values())

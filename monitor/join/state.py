@@ -41,7 +41,7 @@ class JoinState:
     def follow(self, horizons: dict[str, float]) -> None:
         if horizons != self.horizons:
             shortest, self.horizons = min(horizons.values()), horizons
-            self.arrivals = [Arrivals(min(wait, shortest), own) for wait, own in self.arrivals]
+            self.arrivals = [Arrivals(min(wait, shortest), queue) for wait, queue in self.arrivals]
 
     def push_arrivals(self, overlay: Overlay, by_horizon: dict[float, KeysByMinute]) -> None:
         for horizon, by_minute in by_horizon.items():
@@ -51,8 +51,8 @@ class JoinState:
         for arrivals in self.arrivals:
             if (arrivals.wait, arrivals.is_spared) == (horizon, is_spared):
                 return arrivals.queue
-        self.arrivals = [own for own in self.arrivals if own.queue.chunks]
-        taken = {own.queue.prefix for own in self.arrivals}
+        self.arrivals = [waiting for waiting in self.arrivals if waiting.queue.chunks]
+        taken = {waiting.queue.prefix for waiting in self.arrivals}
         prefixes = (b"%s%d/" % (_SPARED if is_spared else _ARRIVALS, number) for number in count())
         prefix = next(prefix for prefix in prefixes if prefix not in taken)
         self.arrivals.append(Arrivals(horizon, Queue(prefix)))
@@ -78,7 +78,8 @@ class JoinState:
     @classmethod
     def load(cls, stored: StoredJoin) -> Self:
         arrivals = [
-            Arrivals(own.wait, Queue.load(own.prefix, own.chunks)) for own in stored.arrivals
+            Arrivals(waiting.wait, Queue.load(waiting.prefix, waiting.chunks))
+            for waiting in stored.arrivals
         ]
         matches = Queue.load(_MATCHES, stored.matches)
         return cls(arrivals, matches, JoinStats.load(stored.stats), stored.horizons)

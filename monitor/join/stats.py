@@ -104,7 +104,9 @@ class JoinStats:
         """Forgets other models, unless they still have predictions waiting."""
         if len(self.models) > len(models):
             self.models = {
-                name: own for name, own in self.models.items() if name in models or own.pending
+                name: stats
+                for name, stats in self.models.items()
+                if name in models or stats.pending
             }
 
     def dump(self) -> StoredJoinStats:
@@ -114,7 +116,7 @@ class JoinStats:
             orphans=self.orphans,
             evicted_matched=self.evicted_matched,
             evicted_pending=self.evicted_pending,
-            models={name: own.dump() for name, own in self.models.items()},
+            models={name: stats.dump() for name, stats in self.models.items()},
         )
 
     @classmethod
@@ -125,19 +127,21 @@ class JoinStats:
             orphans=stored.orphans,
             evicted_matched=stored.evicted_matched,
             evicted_pending=stored.evicted_pending,
-            models={name: ModelStats.load(own) for name, own in stored.models.items()},
+            models={name: ModelStats.load(stats) for name, stats in stored.models.items()},
         )
 
     def held(self) -> "JoinStats":
         """Only what it holds now, with none of what has happened."""
-        models = {name: ModelStats(own.pending) for name, own in self.models.items() if own.pending}
+        models = {
+            name: ModelStats(stats.pending) for name, stats in self.models.items() if stats.pending
+        }
         return JoinStats(self.entries, self.waiting_labels, models=models)
 
     def add_held(self, other: "JoinStats") -> None:
         self.entries += other.entries
         self.waiting_labels += other.waiting_labels
-        for name, own in other.models.items():
-            self.of(name).pending += own.pending
+        for name, theirs in other.models.items():
+            self.of(name).pending += theirs.pending
 
     def add_history(self, other: "JoinStats") -> None:
         """All that `add_held` leaves out."""
@@ -145,13 +149,13 @@ class JoinStats:
         self.evicted_matched += other.evicted_matched
         self.evicted_pending += other.evicted_pending
         for name, theirs in other.models.items():
-            own = self.of(name)
-            own.expired += theirs.expired
-            own.assumed += theirs.assumed
-            own.delays = np.add(own.delays, theirs.delays).tolist()
-            own.delay_sum += theirs.delay_sum
-            own.predicted = dict(Counter(own.predicted) + Counter(theirs.predicted))
-            own.labeled = dict(Counter(own.labeled) + Counter(theirs.labeled))
+            ours = self.of(name)
+            ours.expired += theirs.expired
+            ours.assumed += theirs.assumed
+            ours.delays = np.add(ours.delays, theirs.delays).tolist()
+            ours.delay_sum += theirs.delay_sum
+            ours.predicted = dict(Counter(ours.predicted) + Counter(theirs.predicted))
+            ours.labeled = dict(Counter(ours.labeled) + Counter(theirs.labeled))
 
     def copy(self) -> "JoinStats":
-        return replace(self, models={name: replace(own) for name, own in self.models.items()})
+        return replace(self, models={name: replace(stats) for name, stats in self.models.items()})

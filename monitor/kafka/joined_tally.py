@@ -35,6 +35,6 @@ def decode(parts: Sequence[bytes]) -> tuple[Tally, JoinStats]:
         stats, counts = msgspec.msgpack.decode(b"".join(parts), type=tuple[StoredJoinStats, bytes])
     except msgspec.DecodeError:
         raise Unusable("is damaged (a part of it is missing)") from None
-    if any(len(own.delays) != len(DELAY_BOUNDS) + 1 for own in stats.models.values()):
+    if any(len(model.delays) != len(DELAY_BOUNDS) + 1 for model in stats.models.values()):
         raise Unusable("is damaged (its delays cannot be read)")
     return tally_counts.decode(counts)[0], JoinStats.load(stats)

@@ -61,8 +61,8 @@ def sample(
         problems.append(str(failure))
     rates = dict.fromkeys(found, 0.0)
     for partition, bounds in metadata.bounds.items():
-        own = [batch for batch in batches if partition_of(batch) == partition]
-        rates[partition.topic] += _rate(bounds, own, now)
+        its_batches = [batch for batch in batches if partition_of(batch) == partition]
+        rates[partition.topic] += _rate(bounds, its_batches, now)
     return TopicSample(
         {name: [batch for batch in batches if batch.source == name] for name in found},
         {name: len(topic.partitions) for name, topic in found.items()},

@@ -66,20 +66,20 @@ def encode(tally: Tally, recent_rejects: Sequence[RecentReject] = ()) -> bytes |
     """None when it is over `MOST_BYTES`."""
     models = {
         name: _WireModel(
-            own.classes,
-            own.slices,
-            _narrowed(own.traffic),
-            _narrowed(own.labeled),
-            own.last_prediction,
-            own.last_label,
-            _narrowed_features(own.features),
-            own.feature_names,
-            own.examples,
-            _narrowed(own.corrections) if len(own.corrections) else None,
-            own.has_moves,
-            own.withdrawn_examples,
+            model.classes,
+            model.slices,
+            _narrowed(model.traffic),
+            _narrowed(model.labeled),
+            model.last_prediction,
+            model.last_label,
+            _narrowed_features(model.features),
+            model.feature_names,
+            model.examples,
+            _narrowed(model.corrections) if len(model.corrections) else None,
+            model.has_moves,
+            model.withdrawn_examples,
         )
-        for name, own in tally.models.items()
+        for name, model in tally.models.items()
     }
     rejects = {str(reason): count for reason, count in tally.rejects.items()}
     # A detail may quote a name from the input, lone surrogates and all.
@@ -96,7 +96,7 @@ def decode(data: bytes) -> tuple[Tally, list[RecentReject]]:
         counts = msgspec.msgpack.decode(
             zlib.decompressobj().decompress(data, MOST_BYTES), type=_WireTally
         )
-        models = {name: _checked(own) for name, own in counts.models.items()}
+        models = {name: _checked(model) for name, model in counts.models.items()}
         _require(all(is_time(reject.time) for reject in counts.recent_rejects))
     except (zlib.error, msgspec.DecodeError, ValueError, OverflowError):
         raise Unusable("is damaged (its counts cannot be read)") from None
@@ -111,7 +111,7 @@ def _checked(model: _WireModel) -> ModelTally:
     for names, first in ((model.classes, OTHER), (model.slices, WHOLE)):
         _require(names[:1] == [first] and len(set(names)) == len(names))
     _require(is_time(model.last_prediction) and is_time(model.last_label))
-    _require(all(is_time(own.time) for own in model.examples))
+    _require(all(is_time(example.time) for example in model.examples))
     _require(all(0 <= key < 1 << KEY_BITS for key in model.feature_names))
     return ModelTally(
         model.classes,

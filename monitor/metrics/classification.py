@@ -98,8 +98,8 @@ def _of_own_average(score: ClassScore, text: InText | None = None) -> Metric:
 
 def _of_positive(score: ClassScore, ends: Callable[[ClassCounts], tuple[Floats, Floats]]) -> Metric:
     def intervals(counts: SliceCounts) -> Floats:
-        own = counts.positive
-        return BoundedScores(score.of(own, counts.task), *ends(own)).intervals()
+        positive = counts.positive
+        return BoundedScores(score.of(positive, counts.task), *ends(positive)).intervals()
 
     return Metric(
         key=f"{score.key}_interval",

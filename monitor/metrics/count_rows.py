@@ -90,10 +90,10 @@ class CountRows:
         return slice(self._starts[measure], self._starts[measure + 1])
 
     def measure(self, measure: Measure) -> MeasureCells:
-        own = self._range(measure)
-        keys = self._keys[own]
+        span = self._range(measure)
+        keys = self._keys[span]
         return MeasureCells(
-            self._rows[own], cells.class_of(keys), cells.detail_of(keys), self._values[own]
+            self._rows[span], cells.class_of(keys), cells.detail_of(keys), self._values[span]
         )
 
     def has(self, measure: Measure) -> Bools:
@@ -102,10 +102,10 @@ class CountRows:
 
     def total(self, measure: Measure, detail: int | None = None) -> Ints:
         """For each row, the sum of a measure or of one of its details."""
-        own = self._range(measure)
-        rows, values = self._rows[own], self._values[own]
+        span = self._range(measure)
+        rows, values = self._rows[span], self._values[span]
         if detail is not None:
-            wanted = cells.detail_of(self._keys[own]) == detail
+            wanted = cells.detail_of(self._keys[span]) == detail
             rows, values = rows[wanted], values[wanted]
         return sum_by(rows, values, self.size)
 
@@ -116,15 +116,15 @@ class CountRows:
 
     def classes_seen(self) -> Ints:
         """For each row, how many classes occur as a truth or as a prediction."""
-        own = self._class_range()
-        places = _places(self._rows[own], cells.class_of(self._keys[own]))
-        seen, _ = distinct(places[self._values[own] > 0])
+        span = self._class_range()
+        places = _places(self._rows[span], cells.class_of(self._keys[span]))
+        seen, _ = distinct(places[self._values[span] > 0])
         return np.bincount(seen >> cells.CLASS_SHIFT, minlength=self.size)
 
     def class_cells(self) -> ClassCells:
         """tp, fp and fn of the classes that occur in each row."""
-        own = self._class_range()
-        counted = own.start + (self._values[own] > 0).nonzero()[0]
+        span = self._class_range()
+        counted = span.start + (self._values[span] > 0).nonzero()[0]
         keys = self._keys[counted]
         places, cell_of_count = distinct(_places(self._rows[counted], cells.class_of(keys)))
         table = np.zeros((len(_CLASS_MEASURES), len(places)), self._values.dtype)
@@ -144,11 +144,11 @@ class CountRows:
 
     def class_counts_at(self, at: ClassCells) -> tuple[Floats, Floats, Floats]:
         """tp, fp and fn for the cells of a table that has the same rows."""
-        own, wanted = self.class_cells(), _places(at.rows, at.classes)
-        places = _places(own.rows, own.classes)
+        held, wanted = self.class_cells(), _places(at.rows, at.classes)
+        places = _places(held.rows, held.classes)
         _, ours, theirs = np.intersect1d(places, wanted, assume_unique=True, return_indices=True)
         table = np.zeros((len(_CLASS_MEASURES), len(wanted)))
-        table[:, theirs] = own.tp[ours], own.fp[ours], own.fn[ours]
+        table[:, theirs] = held.tp[ours], held.fp[ours], held.fn[ours]
         return table[0], table[1], table[2]
 
     def _class_range(self) -> slice:

@@ -37,21 +37,23 @@ class LevelCounts:
     values: Ints
 
     def total(self, kind: int) -> Ints:
-        own: Bools = self.kind == kind
-        return sum_by(self.entry[own], self.values[own], len(self.entries.rows))
+        chosen: Bools = self.kind == kind
+        return sum_by(self.entry[chosen], self.values[chosen], len(self.entries.rows))
 
 
 @once
 def _levels(counts: SliceCounts) -> LevelCounts:
-    own = counts.measure(Measure.TASK)
-    level, kind = np.divmod(own.details, hierarchy.DETAILS_PER_LEVEL)
+    counted = counts.measure(Measure.TASK)
+    level, kind = np.divmod(counted.details, hierarchy.DETAILS_PER_LEVEL)
     depths = np.zeros(counts.size, np.int64)
-    np.maximum.at(depths, own.rows, level + 1)
+    np.maximum.at(depths, counted.rows, level + 1)
     first_entry = depths.cumsum() - depths
     rows = np.arange(counts.size).repeat(depths)
     order = np.arange(len(rows))
     entries = Entries(rows, order - first_entry[rows], _LEVEL_NAMES, order)
-    return LevelCounts(entries, first_entry[own.rows] + level, kind, own.classes, own.values)
+    return LevelCounts(
+        entries, first_entry[counted.rows] + level, kind, counted.classes, counted.values
+    )
 
 
 def _accuracy(counts: SliceCounts) -> Floats:

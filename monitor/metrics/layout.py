@@ -47,7 +47,7 @@ def on_page(counts: SliceCounts, by: Breakdown | None = None) -> list[PageMetric
         for metric in metrics_for(counts)
         if metric.page and metric.by is by
     ]
-    return sorted(shown, key=lambda own: own.place.position)
+    return sorted(shown, key=lambda entry: entry.place.position)
 
 
 def in_text(counts: SliceCounts, by: Breakdown | None = None) -> list[TextMetric]:
@@ -58,4 +58,4 @@ def in_text(counts: SliceCounts, by: Breakdown | None = None) -> list[TextMetric
         if metric.text and metric.by is by
         if counts.task.has_classes or (by is not CLASSES and metric.within not in _AVERAGES)
     ]
-    return sorted(shown, key=lambda own: own.place.position)
+    return sorted(shown, key=lambda entry: entry.place.position)

@@ -141,11 +141,11 @@ class SliceCounts(CountRows):
 
     @cached_property
     def classes(self) -> ClassCells:
-        own, heavy = self.class_cells(), self.model.typical_weight
+        plain, heavy = self.class_cells(), self.model.typical_weight
         if self._unweighted is None and (heavy == 1 or self.is_baseline):
-            return own
+            return plain
         squares = CountRows([part.mapped(squared) for part in self._chosen])
-        return replace(own, squares=Squares(*squares.class_counts_at(own), heavy))
+        return replace(plain, squares=Squares(*squares.class_counts_at(plain), heavy))
 
     @cached_property
     def pooled(self) -> ClassTable:
@@ -169,8 +169,10 @@ class SliceCounts(CountRows):
     @cached_property
     def histograms(self) -> ScoreHistograms:
         """Positives against negatives or, where the score is a confidence, right against wrong."""
-        own = histograms_of(self, self.task)
-        return own.of_events(histograms_of(self.events, self.task)) if self._unweighted else own
+        summed = histograms_of(self, self.task)
+        if not self._unweighted:
+            return summed
+        return summed.of_events(histograms_of(self.events, self.task))
 
 
 def once(compute: Callable[[SliceCounts], Part]) -> Callable[[SliceCounts], Part]:

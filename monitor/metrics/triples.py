@@ -23,8 +23,8 @@ _SERIES = {
 
 
 def _has_triples(counts: SliceCounts) -> Bools:
-    own = counts.measure(Measure.TASK)
-    return np.bincount(own.rows[own.details >= ENTITIES.tp], minlength=counts.size) > 0
+    counted = counts.measure(Measure.TASK)
+    return np.bincount(counted.rows[counted.details >= ENTITIES.tp], minlength=counts.size) > 0
 
 
 def _level(key: str, details: MatchDetails, page_position: int, text_position: int) -> Average:

@@ -81,4 +81,4 @@ NEGATIVE_SCORES = Withheld(
 
 def has_negative_labels(counts: Counts) -> bool:
     """For whoever scores one slice's counts without a `SliceCounts`."""
-    return any(own in OF_LABELS for own in cells.measure_of(counts.keys[counts.values < 0]))
+    return any(measure in OF_LABELS for measure in cells.measure_of(counts.keys[counts.values < 0]))

@@ -110,9 +110,9 @@ class ClassCounts(ABC):
 
     def mapped(self, change: Callable[[Numbers], Numbers]) -> "ClassTable":
         """A table of what `change` makes of each kind of count, and of its squares alike."""
-        own = self.squares
-        squares = own and Squares(
-            change(own.tp), change(own.fp), change(own.fn), own.typical_weight
+        squared = self.squares
+        squares = squared and Squares(
+            change(squared.tp), change(squared.fp), change(squared.fn), squared.typical_weight
         )
         return ClassTable(change(self.tp), change(self.fp), change(self.fn), squares=squares)
 
@@ -136,7 +136,7 @@ class ClassCounts(ABC):
         hits, truths, answers = self.tp, self.support, self.predicted
         if max(truths.sum(), answers.sum()) >= _LARGEST_SQUARED_IN_64_BITS:
             # Python's integers keep the differences of huge squares exact.
-            hits, truths, answers = (own.astype(object) for own in (hits, truths, answers))
+            hits, truths, answers = (counts.astype(object) for counts in (hits, truths, answers))
         labeled = self.total(truths)
         agreement = self.total(hits) * labeled
         agreement -= self.total(np.asarray(truths * answers))
@@ -225,5 +225,5 @@ class ClassCells(ClassCounts):
         return self.mapped(self.total)
 
     def only(self, code: int | None) -> ClassTable:
-        own = no_ints() if code is None else (self.classes == code).nonzero()[0]
-        return self.mapped(lambda counts: sum_by(self.rows[own], counts[own], self.row_count))
+        kept = no_ints() if code is None else (self.classes == code).nonzero()[0]
+        return self.mapped(lambda counts: sum_by(self.rows[kept], counts[kept], self.row_count))

@@ -87,13 +87,15 @@ def difference(
     if not strata:
         return None
     # By stratum, side, kind and cell. The kinds are hits and errors.
-    counts = np.array([[_hits_and_errors(own.table) for own in pair] for pair in strata])
-    squares = np.array([[_squares(own.table) for own in pair] for pair in strata])
-    sizes = np.array([[own.weight for own in pair] for pair in strata])
+    counts = np.array([[_hits_and_errors(side.table) for side in pair] for pair in strata])
+    squares = np.array([[_squares(side.table) for side in pair] for pair in strata])
+    sizes = np.array([[side.weight for side in pair] for pair in strata])
     shares = sizes.prod(axis=1) / sizes.sum(axis=1)
     shares /= shares.sum()
-    is_true = np.any([own.table.support > 0 for pair in strata for own in pair], axis=0)
-    heavy = max(own.table.squares.typical_weight if own.table.squares else 1 for own in strata[0])
+    is_true = np.any([side.table.support > 0 for pair in strata for side in pair], axis=0)
+    heavy = max(
+        side.table.squares.typical_weight if side.table.squares else 1 for side in strata[0]
+    )
     strays = _own_strays(counts[:, :, 1].sum(axis=0) * ~is_true / heavy, sizes.sum(axis=0))
     counts *= is_true
     hits, errors = counts.sum(axis=(0, 1)) / sizes.sum()
@@ -134,5 +136,6 @@ def _hits_and_errors(table: ClassTable) -> Floats:
 
 
 def _squares(table: ClassTable) -> Floats:
-    own = table.squares
-    return np.array([own.tp, own.fp + own.fn], np.float64) if own else _hits_and_errors(table)
+    if squares := table.squares:
+        return np.array([squares.tp, squares.fp + squares.fn], np.float64)
+    return _hits_and_errors(table)

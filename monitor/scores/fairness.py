@@ -36,15 +36,17 @@ class Groups:
     def of(labeled: Numbers, positive: ClassTable, pooled: ClassTable) -> "Groups":
         """From the positive class's counts, and those of all classes as one."""
         counts = positive.tp, positive.fp, positive.fn
-        if (own := positive.squares) is None or pooled.squares is None:
+        if (squared := positive.squares) is None or pooled.squares is None:
             return Groups(labeled, *counts)
-        squares = Groups(pooled.squares.tp + pooled.squares.fn, own.tp, own.fp, own.fn)
-        return Groups(labeled, *counts, squares, own.typical_weight)
+        squares = Groups(pooled.squares.tp + pooled.squares.fn, squared.tp, squared.fp, squared.fn)
+        return Groups(labeled, *counts, squares, squared.typical_weight)
 
     @property
     def positive(self) -> ClassTable:
-        own = self.squares
-        squares = Squares(own.tp, own.fp, own.fn, self.typical_weight) if own else None
+        squared = self.squares
+        squares = (
+            Squares(squared.tp, squared.fp, squared.fn, self.typical_weight) if squared else None
+        )
         return ClassTable(self.tp, self.fp, self.fn, squares=squares)
 
     def where(self, chosen: Bools | Ints) -> "Groups":
@@ -52,8 +54,8 @@ class Groups:
         return Groups(*counts, self.squares and self.squares.where(chosen), self.typical_weight)
 
     def weighted(self, share: Callable[["Groups"], HitsAndTrials]) -> WeightedShare:
-        own = self.squares or self
-        return weighted_share(share(self), share(own), self.typical_weight)
+        squared = self.squares or self
+        return weighted_share(share(self), share(squared), self.typical_weight)
 
     def selections(self) -> HitsAndTrials:
         return self.tp + self.fp, self.labeled
@@ -121,13 +123,14 @@ def ratio_interval(rates: BoundedScores) -> tuple[float, float]:
     return math.exp(-high), math.exp(-low)
 
 
-def _range_interval(own: BoundedScores) -> tuple[float, float]:
+def _range_interval(scores: BoundedScores) -> tuple[float, float]:
     """Each pair's interval is made of its two, as Newcombe does.
 
     The lower end allows for the widest of many pairs being wide by chance.
     """
-    below, above = own.value - own.low, own.high - own.value
-    gaps, is_pair = np.subtract.outer(own.value, own.value), ~np.eye(len(below), dtype=np.bool_)
+    below, above = scores.value - scores.low, scores.high - scores.value
+    gaps = np.subtract.outer(scores.value, scores.value)
+    is_pair = ~np.eye(len(below), dtype=np.bool_)
     z = NormalDist().inv_cdf
     wider = z(1 - 0.05 / is_pair.sum()) / z(0.975)
     low, high = gaps - wider * np.hypot.outer(below, above), gaps + np.hypot.outer(above, below)

@@ -108,7 +108,7 @@ class ScoreHistograms:
         unit = np.where(mixed, self.positive_weight, 1)
         precision[lone] = ratio(tp[lone], tp[lone] + fp[lone])
         precision[mixed] = _precision_through_bin(
-            *((own / unit)[mixed] for own in (tp, fp, self.positives, self.negatives))
+            *((counts / unit)[mixed] for counts in (tp, fp, self.positives, self.negatives))
         )
         weighted = sum_by(self.rows, self.positives * precision, self.row_count)
         return ratio(weighted, self.all_positives)

@@ -93,8 +93,10 @@ def f1_of_jaccard(jaccard: Floats) -> Floats:
 def f1_interval(table: ClassCounts, z: float = Z_95) -> tuple[Floats, Floats]:
     """Per class. F1 is a monotone function of tp / (tp + fp + fn), which is a plain share."""
     hits, errors = np.asarray(table.tp, np.float64), table.fp + table.fn
-    if own := table.squares:
-        share = WeightedShare.of(hits, errors, own.tp, own.fp + own.fn, own.typical_weight)
+    if squares := table.squares:
+        share = WeightedShare.of(
+            hits, errors, squares.tp, squares.fp + squares.fn, squares.typical_weight
+        )
         low, high = share.interval(z)
     else:
         low, high = wilson(hits, hits + errors, z)
@@ -102,16 +104,17 @@ def f1_interval(table: ClassCounts, z: float = Z_95) -> tuple[Floats, Floats]:
 
 
 def recall_interval(table: ClassCounts) -> tuple[Floats, Floats]:
-    if own := table.squares:
-        return WeightedShare.of(table.tp, table.fn, own.tp, own.fn, own.typical_weight).interval()
+    if squares := table.squares:
+        share = WeightedShare.of(table.tp, table.fn, squares.tp, squares.fn, squares.typical_weight)
+        return share.interval()
     return wilson(table.tp, table.support)
 
 
 def precision_interval(table: ClassCounts) -> tuple[Floats, Floats]:
-    if own := table.squares:
+    if squares := table.squares:
         # A false alarm that the sample missed would have been sampled as the class's others were.
-        unseen = np.fmax(ratio(own.tp + own.fp, table.predicted), _LIGHTEST)
-        return WeightedShare.of(table.tp, table.fp, own.tp, own.fp, unseen).interval()
+        unseen = np.fmax(ratio(squares.tp + squares.fp, table.predicted), _LIGHTEST)
+        return WeightedShare.of(table.tp, table.fp, squares.tp, squares.fp, unseen).interval()
     return wilson(table.tp, table.predicted)
 
 
@@ -145,8 +148,9 @@ def _variance_of_summed_f1(table: ClassCounts, f1: Floats) -> tuple[Floats, Floa
     size = np.where(table.present, hits + hits + errors, 1.0)
     slope, shortfall = f1 / size, 1.0 - f1
     shared = 2 * table.total_over_confusions(slope)
-    if own := table.squares:
-        hits, errors, shared = np.asarray(own.tp), np.asarray(own.fp + own.fn), shared * np.nan
+    if squares := table.squares:
+        hits, errors = np.asarray(squares.tp), np.asarray(squares.fp + squares.fn)
+        shared = shared * np.nan
     of_hits = 4 * table.weighted_total((shortfall / size) ** 2, hits)
     of_errors = table.weighted_total(slope**2, errors)
     # Without the confusions or their squares, take the most that shared errors can add.

@@ -21,18 +21,20 @@ def largest_shift(before: ClassTable, now: ClassTable) -> float:
     if not before.support.sum() or not now.support.sum():
         return 0.0
     # The arcsine of a share has a variance that does not depend on the share.
-    was, share = (np.arcsin(np.sqrt(own.support / own.support.sum())) for own in (before, now))
+    was, share = (
+        np.arcsin(np.sqrt(table.support / table.support.sum())) for table in (before, now)
+    )
     variance = _variance_of_shares(before) + _variance_of_shares(now)
     return float((2 * np.abs(share - was) / np.sqrt(variance)).max())
 
 
 def _variance_of_shares(table: ClassTable) -> Floats | float:
     total = float(table.support.sum())
-    if (own := table.squares) is None:
+    if (squared := table.squares) is None:
         return 1 / total
-    squares, rest = own.tp + own.fn, np.asarray(total - table.support)
+    squares, rest = squared.tp + squared.fn, np.asarray(total - table.support)
     effect = WeightedShare.of(
-        rest, table.support, squares.sum() - squares, squares, own.typical_weight
+        rest, table.support, squares.sum() - squares, squares, squared.typical_weight
     ).design_effect()
     return effect / total
 
@@ -65,11 +67,11 @@ def at_mix_of(table: ClassTable, usual: ClassTable) -> ClassTable:
     filler = reweighted(usual, one_label * usual.support, usual.confusions)
     confusions = None
     if usual.confusions is not None:
-        own, theirs = table.confusions or Confusions(), usual.confusions
+        ours, theirs = table.confusions or Confusions(), usual.confusions
         confusions = Confusions(
-            np.r_[own.truth, theirs.truth],
-            np.r_[own.predicted, theirs.predicted],
-            np.r_[own.count, theirs.count * one_label[theirs.truth]],
+            np.r_[ours.truth, theirs.truth],
+            np.r_[ours.predicted, theirs.predicted],
+            np.r_[ours.count, theirs.count * one_label[theirs.truth]],
         )
     filled = ClassTable(table.tp + filler.tp, table.fp + filler.fp, table.fn + filler.fn)
     return reweighted(filled, usual.support, confusions)

@@ -100,12 +100,12 @@ def _shape(
         "max_skew": float(settings.max_skew),
         "limits": settings.limits.model_dump(include=_LIMITS),
         "defaults": defaults,
-        "models": {name: own for name, own in models.items() if own != defaults},
+        "models": {name: model for name, model in models.items() if model != defaults},
     }
     if settings.join:
         joins = {name or "": settings.join_of(name) for name in (None, *settings.models)}
         shape["join"] = {
-            name: own and own.model_dump(exclude={"max_entries"}) for name, own in joins.items()
+            name: join and join.model_dump(exclude={"max_entries"}) for name, join in joins.items()
         }
         shape["clock"] = settings.clock
     return shape

@@ -119,8 +119,8 @@ class KafkaInput:
     def _pause_those_ahead(self, now: float) -> None:
         """Only a backlog that is moving holds others up: a partition that is down does not."""
         behind = [partition for partition, lag in self._reader.lag().items() if lag > _BACKLOG]
-        self._waiting_since = {own: self._waiting_since.get(own, now) for own in behind}
-        moving = [own for own in behind if now - self._waiting_since[own] < _STUCK_SECONDS]
+        self._waiting_since = {place: self._waiting_since.get(place, now) for place in behind}
+        moving = [place for place in behind if now - self._waiting_since[place] < _STUCK_SECONDS]
         ahead = self._live.watermarks.ahead(moving)
         self._waiting_since |= dict.fromkeys(ahead, now)
         self._reader.pause(ahead)

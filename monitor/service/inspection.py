@@ -133,7 +133,7 @@ class Inspection:
         read += feature_paths(fields.features or [])
         if spread := SpreadProbabilities.of(fields.probabilities):
             read += spread.columns(paths)
-        named = [own for own in read if isinstance(own, str)]
+        named = [path for path in read if isinstance(path, str)]
         return [
             path
             for path in paths
@@ -184,7 +184,7 @@ class Inspection:
 
 
 def _likely_features(paths: Collection[str]) -> str | None:
-    return next((own for own in ("features", "inputs") if _has(paths, own)), None)
+    return next((key for key in ("features", "inputs") if _has(paths, key)), None)
 
 
 def _uncapped(settings: Settings) -> Settings:
@@ -232,8 +232,10 @@ def _opened(batch: Batch, source: Source) -> tuple[list[str], list[Document]]:
         headers += [f"$headers.{name}" for name, _ in record.headers]
         if isinstance(message, bytes | dict):
             with suppress(Rejected):
-                own = parse_object(message) if isinstance(message, bytes) else message
-                documents += ENVELOPES[source.envelope](own, record) if source.envelope else [own]
+                document = parse_object(message) if isinstance(message, bytes) else message
+                documents += (
+                    ENVELOPES[source.envelope](document, record) if source.envelope else [document]
+                )
     return headers, documents
 
 

@@ -53,7 +53,9 @@ class JoinedTallies:
         self.parts[number].append(received)
         if header.next == header.first:
             return
-        parts = [own.counts for own in self.parts.pop(number) if own.header.first == header.first]
+        parts = [
+            part.counts for part in self.parts.pop(number) if part.header.first == header.first
+        ]
         try:
             tally, stats = joined_tally.decode(parts)
         except Unusable as fault:

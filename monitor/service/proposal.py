@@ -53,7 +53,8 @@ def propose(settings: Settings, advice: Advice) -> Proposal:
             f"No way to read the answers was found: in the likeliest, {advice.withheld}. "
             "Say where they are with --label and --prediction."
         )
-    return Proposal({key: own for key, own in given.items() if own != {} or key == "join"}, remarks)
+    kept = {key: value for key, value in given.items() if value != {} or key == "join"}
+    return Proposal(kept, remarks)
 
 
 def as_yaml(proposal: Proposal, encoding: str) -> str:

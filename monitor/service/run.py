@@ -104,7 +104,7 @@ def stop_on_signals() -> Event:
 
     Thread(target=pass_on, name="signals", daemon=True).start()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda own, _: received.put(own))
+        signal.signal(number, lambda signum, _: received.put(signum))
         # As it exits, Python restores the default action, by which a late signal would kill it.
         atexit.register(signal.signal, number, signal.SIG_IGN)
     return stop

@@ -130,7 +130,7 @@ class Sending:
                 self._models.add(DEFAULT_MODEL)
         self.labels += int(events.label.present.sum())
         origins, firsts, sizes = np.unique(decoded.origins, return_index=True, return_counts=True)
-        self.rejected += len({own.message for own in decoded.rejects} - set(origins.tolist()))
+        self.rejected += len({reject.message for reject in decoded.rejects} - set(origins.tolist()))
         is_label = events.label.present | (events.role == Role.RETRACTION)
         untimed = set(decoded.origins[is_label & np.isnan(events.time)].tolist())
         rows: list[tuple[int, int, bytes, int, int, bool] | None] = [None]

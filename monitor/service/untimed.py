@@ -33,8 +33,8 @@ def dated(labels: Iterable[Events], in_order: Iterable[Events], index: Path) -> 
         for events in labels:
             keys = list(map(_key, events.id.tolist(), events.model.tolist()))
             times = [
-                own if found is None else _TIME.unpack(found)[0]
-                for own, found in zip(events.time.tolist(), store.get_many(keys), strict=True)
+                time if found is None else _TIME.unpack(found)[0]
+                for time, found in zip(events.time.tolist(), store.get_many(keys), strict=True)
             ]
             yield replace(events, time=np.array(times))
 

@@ -29,8 +29,8 @@ def first_mistake(error: ValidationError, given: Any) -> SettingMistake:
     # A union fails once per member; the one that got furthest is what was meant.
     errors = error.errors()
     first = _keys(errors[0], given)
-    related = (own for own in errors if _keys(own, given)[: len(first)] == first)
-    found = max(related, key=lambda own: len(_keys(own, given)))
+    related = (details for details in errors if _keys(details, given)[: len(first)] == first)
+    found = max(related, key=lambda details: len(_keys(details, given)))
     keys, kind = _keys(found, given), found["type"]
     if kind == "extra_forbidden":
         return SettingMistake(keys[:-1], SettingType(keys[:-1]).unknown(str(keys[-1])), kind)

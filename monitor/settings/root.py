@@ -124,7 +124,9 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _quantiles_have_files(self) -> Self:
-        if any(own.ood and own.ood.quantile and not own.baseline for own in self.every_model):
+        if any(
+            model.ood and model.ood.quantile and not model.baseline for model in self.every_model
+        ):
             raise ValueError("ood.quantile is of the baseline's scores, so it needs baseline.file")
         return self
 
@@ -143,15 +145,15 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _joins_make_sense(self) -> Self:
-        if self.join is None and any(own.join for own in self.every_model):
+        if self.join is None and any(model.join for model in self.every_model):
             # The process has one join, whichever models use it. `joins` says which do.
             object.__setattr__(self, "join", JoinSettings())
             self.model_fields_set.discard("join")
         for name, model in zip([None, *self.models], self.every_model, strict=True):
-            own, place = self.join_of(name), "defaults" if name is None else f"models.{name}"
-            if own and model.join and (model.join.maturity or 0) > own.horizon:
+            join, place = self.join_of(name), "defaults" if name is None else f"models.{name}"
+            if join and model.join and (model.join.maturity or 0) > join.horizon:
                 raise ValueError(f"{place}.join.maturity cannot be longer than its horizon")
-            if own and own.assume_label is not None and model.label_sampling:
+            if join and join.assume_label is not None and model.label_sampling:
                 raise ValueError(
                     f"{place}.label_sampling cannot go with assume_label, which gives every event "
                     "a label; set its `assume_labels: false`"
@@ -164,7 +166,7 @@ class Settings(Section):
 
     @property
     def keeps_examples(self) -> bool:
-        return any(own.examples for own in self.every_model)
+        return any(model.examples for model in self.every_model)
 
     @property
     def has_lists(self) -> bool:
@@ -187,12 +189,12 @@ class Settings(Section):
         return max(map(self.label_lag_of, [None, *self.models]))
 
     def label_lag_of(self, model: str | None) -> float:
-        return (own.matures_after or 0.0) if (own := self.join_of(model)) else 0.0
+        return (join.matures_after or 0.0) if (join := self.join_of(model)) else 0.0
 
     @property
     def longest_horizon(self) -> float:
         joins = map(self.join_of, [None, *self.models])
-        return max((own.horizon for own in joins if own), default=0.0)
+        return max((join.horizon for join in joins if join), default=0.0)
 
     def joins(self, name: str | None) -> bool:
         """Whether a model's events meet by id. The nearest `join` that is written decides."""
@@ -206,10 +208,10 @@ class Settings(Section):
         if self.join is None or not self.joins(name):
             return None
         model = self.defaults if name is None else self.model(name)
-        own: ModelJoin = _overlay(self.join, model.join) if model.join else self.join
-        if own.maturity is not None and own.maturity > own.horizon:
-            own = own.model_copy(update={"maturity": own.horizon})
-        return own if model.assume_labels else own.model_copy(update={"assume_label": None})
+        join: ModelJoin = _overlay(self.join, model.join) if model.join else self.join
+        if join.maturity is not None and join.maturity > join.horizon:
+            join = join.model_copy(update={"maturity": join.horizon})
+        return join if model.assume_labels else join.model_copy(update={"assume_label": None})
 
     @property
     def joins_in_workers(self) -> bool:
@@ -226,8 +228,8 @@ class Settings(Section):
         return [self.defaults, *map(self.model, self.models)]
 
     def model(self, name: str) -> ModelSettings:
-        own = self.models.get(name)
-        return self.defaults if own is None else _overlay(self.defaults, own)
+        given = self.models.get(name)
+        return self.defaults if given is None else _overlay(self.defaults, given)
 
     def source(self, name: str) -> Source:
         """How to read the topic, file or `http` route called `name`."""
@@ -248,7 +250,7 @@ class Settings(Section):
     def source_key(self, name: str) -> str | None:
         """The first key of `sources` that matches."""
         spellings = name, PurePath(name).name
-        keys = (key for key in self.sources if any(fnmatchcase(own, key) for own in spellings))
+        keys = (key for key in self.sources if any(fnmatchcase(form, key) for form in spellings))
         return next(keys, None)
 
 

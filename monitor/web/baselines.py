@@ -64,14 +64,16 @@ class BaselineRoutes:
             mismatch := await asyncio.to_thread(unlike_production, ModelView(snapshot, state), file)
         ):
             raise Refusal(400, f"in {file.origin.files}, {mismatch}")
-        reply = await self._run(name, lambda own: operations.set_baseline(own, name, file, version))
+        reply = await self._run(
+            name, lambda tracker: operations.set_baseline(tracker, name, file, version)
+        )
         warnings = (f"{file.origin.files}: {warning}" for warning in file.warnings)
         return json_reply(reply | {"warnings": [*file.notes, *warnings]})
 
     async def _reset(self, request: web.Request) -> web.Response:
         body = await self._body(request, _Reset)
         reply = await self._run(
-            body.model, lambda own: operations.reset_baseline(own, body.model, body.version)
+            body.model, lambda tracker: operations.reset_baseline(tracker, body.model, body.version)
         )
         return json_reply(reply)
 
@@ -89,7 +91,7 @@ class BaselineRoutes:
     ) -> dict[str, object]:
         result = await asyncio.wrap_future(self._backend.command(action))
         shown = await asyncio.to_thread(_baseline_of, self._backend.snapshot, name)
-        return {"baseline": shown, "resolved": [describe(*own) for own in result.resolved]}
+        return {"baseline": shown, "resolved": [describe(*change) for change in result.resolved]}
 
 
 def _baseline_of(snapshot: Snapshot, name: str) -> dict[str, object] | None:

@@ -85,8 +85,8 @@ class Writing:
 
     async def _reading_settings(self, request: web.Request) -> web.Response:
         """Those that say how a file is read, so that `send` needs none of its own."""
-        own = self._settings.model_dump(mode="json", include=_SHAPE_READING, exclude_unset=True)
-        return json_reply(own)
+        given = self._settings.model_dump(mode="json", include=_SHAPE_READING, exclude_unset=True)
+        return json_reply(given)
 
     async def _events(self, request: web.Request) -> web.Response:
         limit = self._settings.limits.request_bytes
@@ -164,17 +164,23 @@ class Writing:
 
     async def _resolve(self, request: web.Request) -> web.Response:
         body = await _command_body(request, CommandBody)
-        result = await self._command(lambda own: operations.resolve(own, body.target, body.note))
+        result = await self._command(
+            lambda tracker: operations.resolve(tracker, body.target, body.note)
+        )
         return json_reply({"resolved": [describe(*change) for change in result.resolved]})
 
     async def _retire(self, request: web.Request) -> web.Response:
         body = await _command_body(request, RetireBody)
-        result = await self._command(lambda own: operations.retire(own, body.model, body.version))
+        result = await self._command(
+            lambda tracker: operations.retire(tracker, body.model, body.version)
+        )
         return json_reply({"resolved": [describe(*change) for change in result.resolved]})
 
     async def _accept(self, request: web.Request) -> web.Response:
         body = await _command_body(request, CommandBody)
-        result = await self._command(lambda own: operations.accept(own, body.target, body.note))
+        result = await self._command(
+            lambda tracker: operations.accept(tracker, body.target, body.note)
+        )
         reply = {
             "resolved": [describe(*change) for change in result.resolved],
             "baselines": [change._asdict() for change in result.baselines],

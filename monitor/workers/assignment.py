@@ -151,7 +151,7 @@ class Assignment:
                 self._open[partition] = self._begin(partition, header.next)
         if transaction.messages and self._shuffle is not None:
             # Offsets are what the group fences, so even a report of progress goes with some.
-            offsets |= {p: own.header.next for p, own in self._open.items() if p in known}
+            offsets |= {p: span.header.next for p, span in self._open.items() if p in known}
         self._closed, self._held_messages, self._held_bytes = [], 0, 0
         self._packed_work = self._work()
         return transaction, offsets

@@ -109,7 +109,9 @@ class LocalCopy:
 
     def state(self) -> JoinState:
         summary, spans = self.position.summary, self.position.spans
-        arrivals = [StoredArrivals(wait, own, spans.get(own, {})) for wait, own in summary.waits]
+        arrivals = [
+            StoredArrivals(wait, prefix, spans.get(prefix, {})) for wait, prefix in summary.waits
+        ]
         stored = StoredJoin(arrivals, spans.get(_MATCHES, {}), summary.horizons, summary.held)
         return JoinState.load(stored)
 
@@ -151,21 +153,21 @@ class LocalCopy:
 
     def apply(self, commit: Commit, records: int, next_offset: int) -> None:
         self.store.apply(commit.changes)
-        own = self.position
+        position = self.position
         for prefix, changed in commit.spans.items():
-            spans = own.spans.setdefault(prefix, {})
+            spans = position.spans.setdefault(prefix, {})
             for minute, span in changed.items():
                 if span is None:
                     spans.pop(minute, None)
                 else:
                     spans[minute] = span
         if commit.keeps_first_records:
-            commit.summary.first_records = own.summary.first_records
-        own.summary, own.offset = commit.summary, max(own.offset, next_offset)
-        own.is_checked &= commit.salvaged_from is None
-        if own.next_record == own.whole_from:
-            own.lost_until = commit.summary.latest
-        own.next_record += records
+            commit.summary.first_records = position.summary.first_records
+        position.summary, position.offset = commit.summary, max(position.offset, next_offset)
+        position.is_checked &= commit.salvaged_from is None
+        if position.next_record == position.whole_from:
+            position.lost_until = commit.summary.latest
+        position.next_record += records
         if time.monotonic() - self._saved_at > _SAVE_SECONDS:
             self.save()
 
@@ -191,13 +193,13 @@ class LocalCopy:
         if changes:
             summary.first_records = {int(summary.latest // 3600): number} | old.first_records
             now: Spans = {prefix: {} for prefix in self.position.spans}
-            now |= {own.prefix: dict(own.chunks) for own in queues}
+            now |= {queue.prefix: dict(queue.chunks) for queue in queues}
             for prefix, chunks in now.items():
                 before = self.position.spans.get(prefix, {})
                 spans[prefix] = dict.fromkeys(before.keys() - chunks.keys())
                 spans[prefix].update(chunks.items() - before.items())
             # Whatever is in use has a place in a queue, under a minute no later than its events.
-            oldest = min((min(own.chunks) for own in queues if own.chunks), default=math.inf)
+            oldest = min((min(queue.chunks) for queue in queues if queue.chunks), default=math.inf)
             in_use = summary.first_records.items()
             summary.first_records = {hour: at for hour, at in in_use if (hour + 1) * 60 > oldest}
         needed = min(summary.first_records.values(), default=number)
@@ -220,4 +222,4 @@ class LocalCopy:
             )
         first = max(self.position.summary.obsolete_before, commit.salvaged_from or 0)
         obsolete = range(first, commit.summary.obsolete_before)
-        return records, [KeyedValue(b"%d" % own, None, *self._partition) for own in obsolete]
+        return records, [KeyedValue(b"%d" % number, None, *self._partition) for number in obsolete]

@@ -69,10 +69,12 @@ class SourceClaims:
         return self.reached + SMALL_DOUBT_SECONDS if is_doubted else math.inf
 
     def watermark(self, sources: Iterable[Partition]) -> float:
-        return min((self._claims.get(own, -math.inf) for own in sources), default=-math.inf)
+        return min((self._claims.get(source, -math.inf) for source in sources), default=-math.inf)
 
     def are_fresh(self, sources: Iterable[Partition], now: float) -> bool:
-        return all(now - self._written.get(own, -math.inf) < PATIENCE_SECONDS for own in sources)
+        return all(
+            now - self._written.get(source, -math.inf) < PATIENCE_SECONDS for source in sources
+        )
 
 
 class _FeatureNames:

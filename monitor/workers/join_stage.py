@@ -51,14 +51,16 @@ class JoinStage:
         self._began = self._last_record = time.monotonic()
         self._changelog_ends: dict[int, int] = {}
         sources = [settings.source(topic) for topic in kafka.topics]
-        self._has_aliases = any(own.envelope == "kserve" or own.fields.alias for own in sources)
+        self._has_aliases = any(
+            source.envelope == "kserve" or source.fields.alias for source in sources
+        )
         reader.restrict(())
         reader.offsets.clear()
         reader.jumps.clear()
 
     @property
     def is_full(self) -> bool:
-        return sum(own.held_events for own in self._ready.values()) >= _MOST_EVENTS
+        return sum(join.held_events for join in self._ready.values()) >= _MOST_EVENTS
 
     @property
     def rebuilding(self) -> int:
@@ -150,18 +152,18 @@ class JoinStage:
         if self._has_aliases and inputs:
             # Another partition may still have an alias's label to pass on.
             sources += [Partition(kafka.shuffle_topic, n) for n in range(kafka.join_partitions)]
-        for number, own in self._ready.items():
-            if own.has_news:
+        for number, join in self._ready.items():
+            if join.has_news:
                 partition = Partition(kafka.shuffle_topic, number)
                 offset = offsets[partition] = self._reader.offsets[partition]
                 joined = self._copies[number].position.summary.offset or 0
                 if (resumed := self._reader.jumps.pop(partition, 0)) > joined:
-                    own.gaps.append(
+                    join.gaps.append(
                         f"Offsets {joined} to {resumed - 1} of topic {partition.topic} partition "
                         f"{number} were deleted before they were joined."
                     )
-                transaction.messages += own.pack(offset, sources, shuffle, limit)
-                reached = own.claims.watermark(inputs)
+                transaction.messages += join.pack(offset, sources, shuffle, limit)
+                reached = join.claims.watermark(inputs)
                 reached_or_none = reached if math.isfinite(reached) else None
                 progress.append(Progress(partition, reached_or_none, False, time.time()))
         if self._has_aliases:
@@ -173,8 +175,8 @@ class JoinStage:
         return offsets
 
     def committed(self) -> None:
-        for number, own in self._ready.items():
-            own.committed(self._changelog_ends.get(number, 0))
+        for number, join in self._ready.items():
+            join.committed(self._changelog_ends.get(number, 0))
 
     def close(self, *, is_damaged: bool = False) -> None:
         self._reader.restrict(())

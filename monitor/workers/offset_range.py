@@ -126,8 +126,8 @@ class OffsetRange:
             return
         del tally
         # More parts than the sizes suggest, because some cells recur in each of them.
-        for own, batches in self._parts(2 * len(value) // limit if value else 2):
-            part = OffsetRange(self._aggregator, own, tallies_events=self._tallies_events)
+        for part_header, batches in self._parts(2 * len(value) // limit if value else 2):
+            part = OffsetRange(self._aggregator, part_header, tallies_events=self._tallies_events)
             for read in batches:
                 part.add(read.batch, read.arrival)
             part.pack(limit, transaction)

@@ -47,12 +47,12 @@ class Shuffle:
     def forward(self, labels: Sequence[tuple[bytes, HeldLabel]]) -> None:
         """An alias's labels, each for the id that has that key."""
         if labels:
-            weights = np.array([own.weight for _, own in labels], np.float64)
+            weights = np.array([label.weight for _, label in labels], np.float64)
             rows = replace(
-                _blank(np.array([own.time for _, own in labels]), Role.FORWARDED),
+                _blank(np.array([label.time for _, label in labels]), Role.FORWARDED),
                 id=Column.of([entries.id_of(key) for key, _ in labels]),
-                model=Column.of([own.model for _, own in labels]),
-                label=Column.of([own.value for _, own in labels]),
+                model=Column.of([label.model for _, label in labels]),
+                label=Column.of([label.value for _, label in labels]),
                 further={} if np.isnan(weights).all() else {"weight": weights},
             )
             self._events.append(rows)
@@ -62,8 +62,8 @@ class Shuffle:
         events = Events.concat(parts) if parts else _blank(np.zeros(0), Role.EVENT)
         targets = self._targets(events)
         for partition in range(self.partitions):
-            own = events[np.flatnonzero(targets == partition)] if len(events) else events
-            for value in self._values(own, progress, limit):
+            its_events = events[np.flatnonzero(targets == partition)] if len(events) else events
+            for value in self._values(its_events, progress, limit):
                 yield KeyedValue(b"", value, self.topic, partition)
         self.feature_names = {}
 
@@ -115,5 +115,7 @@ def _blank(times: np.ndarray, role: Role) -> Events:
 
 def _links(events: Events) -> Events:
     is_call = events.prediction.present | (events.role == Role.CONTEXT)
-    own = events[np.flatnonzero(is_call & events.id.present & events.column("alias").present)]
-    return replace(_blank(own.time, Role.LINK), id=own.column("alias"), further={"alias": own.id})
+    calls = events[np.flatnonzero(is_call & events.id.present & events.column("alias").present)]
+    return replace(
+        _blank(calls.time, Role.LINK), id=calls.column("alias"), further={"alias": calls.id}
+    )

@@ -55,7 +55,10 @@ class WorkerStatus:
                 self._join_bytes += len(message.value or b"")
 
     def publish(
-        self, own: Collection[Partition], stage: JoinStage | None, join_reader: TopicReader | None
+        self,
+        assigned: Collection[Partition],
+        stage: JoinStage | None,
+        join_reader: TopicReader | None,
     ) -> None:
         if time.monotonic() - self._published < _PUBLISH_SECONDS:
             return
@@ -76,12 +79,12 @@ class WorkerStatus:
             catching_up=not self.joined,
             started=self._started,
             problems=(*filter(None, [self.problem]), *health.problems),
-            lag={partition: lag for partition, lag in health.lag.items() if partition in own},
+            lag={partition: lag for partition, lag in health.lag.items() if partition in assigned},
             dead_letters_failed=self._dead_letters.failed,
         )
         outcomes = {**self._outcomes, "rejected": self._rejects.total()}
         self._own = {
-            "count_partitions": len(own),
+            "count_partitions": len(assigned),
             "count_tallies_total": self._tallies,
             "count_tally_bytes_total": self._bytes,
             "count_join_bytes_total": self._join_bytes,

@@ -153,12 +153,12 @@ class Worker:
     def _resume(self, group: GroupMember) -> None:
         kafka, committed, shuffle = self._kafka, group.resume(), None
         partitions = self._partitions = group.assigned or frozenset()
-        inputs = frozenset(own for own in partitions if own.topic in kafka.topics)
+        inputs = frozenset(place for place in partitions if place.topic in kafka.topics)
         if self._join_reader:
             shuffle = Shuffle(kafka.shuffle_topic, kafka.join_partitions)
-            joined = {own.number: committed.get(own) for own in sorted(partitions - inputs)}
+            joined = {place.number: committed.get(place) for place in sorted(partitions - inputs)}
             self._stage = JoinStage(self._settings, kafka, self._join_reader, self._folder, joined)
-        offsets = {own: offset for own, offset in committed.items() if own in inputs}
+        offsets = {place: offset for place, offset in committed.items() if place in inputs}
         self._assignment = Assignment(
             self._settings, self._reader, inputs, offsets, self._clock, shuffle
         )
@@ -179,7 +179,7 @@ class Worker:
             except KafkaFailure as failure:
                 self.status.failed_commits += 1
                 if isinstance(failure, MessageTooLarge):
-                    largest = max(len(own.value or b"") for own in transaction.messages)
+                    largest = max(len(message.value or b"") for message in transaction.messages)
                     self._limit = max(largest // 2, BATCH_BYTES)
                 raise
             if self._stage:

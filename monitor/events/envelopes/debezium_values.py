@@ -23,7 +23,7 @@ def members(schema: Any) -> dict[str, Document]:
     """The schemas of a struct's fields, by name."""
     fields = schema.get("fields") if isinstance(schema, dict) else None
     found = fields if isinstance(fields, list) else []
-    return {str(own.get("field")): own for own in found if isinstance(own, dict)}
+    return {str(member.get("field")): member for member in found if isinstance(member, dict)}
 
 
 def plain_row(row: Document, schema: Any) -> Document:
@@ -42,7 +42,7 @@ def _plain(value: Any, schema: Document) -> Any:
         if isinstance(value, dict):
             return _unboxed(value, schema)
         if isinstance(value, list):
-            return [_plain(own, {}) for own in value]
+            return [_plain(item, {}) for item in value]
         if isinstance(value, str) and schema.get("name") == _DECIMAL:
             return _decimal(value, schema["parameters"]["scale"])
         if isinstance(value, int) and schema.get("name") in _DATES:

@@ -119,7 +119,7 @@ def _lists_in(cells: list[Any]) -> Document:
     """Autopilot can add two cells to a class: every probability, and their classes."""
     lists = [found for cell in cells if isinstance(cell, str) and (found := parse_cell(cell))]
     return {
-        "probabilities" if any(isinstance(own, float) for own in found) else "labels": found
+        "probabilities" if any(isinstance(item, float) for item in found) else "labels": found
         for found in lists
     }
 

@@ -45,8 +45,8 @@ class ConfluentCluster:
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._errors = ConnectionErrors()
-        own = {"allow.auto.create.topics": False, **self._errors.config}
-        self._admin: Any = build(admin.AdminClient, settings, own)
+        config = {"allow.auto.create.topics": False, **self._errors.config}
+        self._admin: Any = build(admin.AdminClient, settings, config)
         self._committer: Committer | None = None
 
     def describe(self, topics: Sequence[str]) -> dict[str, Topic | TopicFault]:

@@ -21,14 +21,14 @@ _WAIT_SECONDS = 2.0
 
 class Committer:
     def __init__(self, settings: KafkaSettings) -> None:
-        own = {
+        config = {
             "group.id": settings.group_id,
             "enable.auto.commit": False,
             "allow.auto.create.topics": False,
             "on_commit": self._note_answer,
             "error_cb": lambda error: None,
         }
-        self._consumer: Any = build(Consumer, settings, own)
+        self._consumer: Any = build(Consumer, settings, config)
         self._is_waiting = self._succeeded = False
 
     def commit(self, offsets: Mapping[Partition, int]) -> bool:

@@ -54,7 +54,9 @@ class ConnectionErrors:
 
 
 def build(
-    kind: Callable[[dict[str, Any]], ClientT], settings: KafkaSettings, own: Mapping[str, Any]
+    kind: Callable[[dict[str, Any]], ClientT],
+    settings: KafkaSettings,
+    client_config: Mapping[str, Any],
 ) -> ClientT:
     config = {
         "bootstrap.servers": ",".join(settings.bootstrap_servers),
@@ -64,7 +66,7 @@ def build(
         "socket.keepalive.enable": True,
         "reconnect.backoff.max.ms": 2000,
         **_security(settings),
-        **own,
+        **client_config,
     }
     for name, value in settings.options.items():
         # Variables cannot hold dots.

@@ -56,8 +56,8 @@ class ConfluentConsumer:
     def __init__(self, settings: KafkaSettings, offsets: Mapping[Partition, int]) -> None:
         self._settings = settings
         self._one_topic = len({topic for topic, _ in offsets}) == 1
-        own = {**_CONFIG, "group.id": settings.group_id, "error_cb": lambda error: None}
-        self._consumer: Any = build(Consumer, settings, own)
+        config = {**_CONFIG, "group.id": settings.group_id, "error_cb": lambda error: None}
+        self._consumer: Any = build(Consumer, settings, config)
         self._consumer.assign([TopicPartition(*p, offset) for p, offset in offsets.items()])
 
     def fetch(self, limit: int, timeout: float) -> Fetched:

@@ -60,8 +60,8 @@ class ConfluentGroupMember:
         self._metadata: Any = None
         self._producer: Any = None
         self._refusals: list[int] = []
-        own = {**_MEMBER, "group.id": group, "error_cb": lambda error: None}
-        self._consumer: Any = build(Consumer, settings, own)
+        config = {**_MEMBER, "group.id": group, "error_cb": lambda error: None}
+        self._consumer: Any = build(Consumer, settings, config)
         self._consumer.subscribe(settings.topics, self._assign, self._revoke)
 
     def poll(self) -> None:

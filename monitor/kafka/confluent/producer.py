@@ -36,8 +36,8 @@ class ConfluentProducer:
         self.problem: str | None = None
         self._settings = settings
         errors = ConnectionErrors()
-        own = {**_CONFIG, **errors.config, "on_delivery": self._undelivered}
-        self._producer: Any = build(Producer, settings, own)
+        config = {**_CONFIG, **errors.config, "on_delivery": self._undelivered}
+        self._producer: Any = build(Producer, settings, config)
         deadline = time.monotonic() + REQUEST_SECONDS
         while not self._answers():
             if errors.all_down or time.monotonic() > deadline:

@@ -36,8 +36,8 @@ class KafkaPythonCluster:
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
-        own = {"request_timeout_ms": int(REQUEST_SECONDS * 1000)}
-        self._admin, self._connections = build(KafkaAdminClient, settings, own)
+        config = {"request_timeout_ms": int(REQUEST_SECONDS * 1000)}
+        self._admin, self._connections = build(KafkaAdminClient, settings, config)
 
     def describe(self, topics: Sequence[str]) -> dict[str, Topic | TopicFault]:
         self._connections.errors.clear()

@@ -89,7 +89,7 @@ class _Network(NamedTuple):
 
 
 def build(
-    kind: Any, settings: KafkaSettings, own: Mapping[str, Any], versions: Any = None
+    kind: Any, settings: KafkaSettings, client_config: Mapping[str, Any], versions: Any = None
 ) -> tuple[Any, ConnectionManager]:
     """Blocks until a broker answers, unless another client has learned its `versions`."""
     made: list[_Network] = []
@@ -108,7 +108,7 @@ def build(
         "metrics_enabled": False,
         "kafka_client": network,
         **_security(settings),
-        **own,
+        **client_config,
         **_options(settings),
     }
     try:
