@@ -13,10 +13,16 @@ import typer
 
 from monitor.cli import reading
 from monitor.cli.client import NoAnswer, Reply, Urls, addresses, ask
-from monitor.cli.common import Config, fail, progress_bar, settings_from, start_logging
-from monitor.files.log import UnreadableLog
+from monitor.cli.common import (
+    Config,
+    fail,
+    failing_on_file_errors,
+    progress_bar,
+    settings_from,
+    start_logging,
+)
 from monitor.names import printable
-from monitor.service.sending import Parcel, Sending
+from monitor.service.sending import PartRequest, Sending
 from monitor.settings import Settings
 from monitor.storage.deliveries import HOLD_SECONDS
 from monitor.web.file_parts import ROUTE
@@ -45,25 +51,20 @@ def send(
 ) -> None:
     """Read files as `replay` does, and deliver them to a running monitor in order of time."""
     start_logging(timestamps=False)
-    own = settings_from(config)
-    totals = {url: Counter[str]() for url in addresses(urls, own)}
+    settings = settings_from(config)
+    totals = {url: Counter[str]() for url in addresses(urls, settings)}
     try:
         # Each is asked first, so that a wrong address fails before any file is read.
-        theirs, *_ = [ask(url, "/api/v1/settings", None, own) for url in totals]
-        with TemporaryDirectory(prefix="f1mon-") as scratch:
+        theirs, *_ = [ask(url, "/api/v1/settings", None, settings) for url in totals]
+        with failing_on_file_errors(), TemporaryDirectory(prefix="f1mon-") as scratch:
             (given := Path(scratch, "settings.json")).write_text(json.dumps(theirs))
             sending = Sending(reading.settings_with(config or given, flags), again)
-        with progress_bar() as progress:
-            for parcel in sending.parcels(files, progress):
+        with failing_on_file_errors(), progress_bar() as progress:
+            for request in sending.requests(files, progress):
                 for url, total in totals.items():
-                    _deliver(parcel, url, own, total)
-    except UnreadableLog as error:
-        fail(error)
+                    _deliver(request, url, settings, total)
     except NoAnswer as error:
-        advice = _SEND_AGAIN
-        fail(f"{error}{advice if any(totals.values()) else ''}")
-    except OSError as error:
-        fail(f"{error.filename}: {error.strerror}" if error.filename else error)
+        fail(f"{error}{_SEND_AGAIN if any(totals.values()) else ''}")
     for note in sending.notes:
         log.warning("%s", printable(note))
     for url, total in totals.items():
@@ -77,20 +78,20 @@ def send(
         fail("there is no usable event in the input")
 
 
-def _deliver(parcel: Parcel, url: str, settings: Settings, total: Counter[str]) -> None:
-    reply = _answer(parcel, url, settings)
+def _deliver(request: PartRequest, url: str, settings: Settings, total: Counter[str]) -> None:
+    reply = _answer(request, url, settings)
     for error in reply["errors"][: max(_ERRORS_SHOWN - total["rejected"], 0)]:
-        name, line = parcel.places[error["index"]]
+        name, line = request.places[error["index"]]
         said = f"Rejected {name} line {line} ({error['reason']}): {error['detail']}"
         log.warning("%s", printable(said))
     total.update({key: count for key, count in reply.items() if type(count) is int})
 
 
-def _answer(parcel: Parcel, url: str, settings: Settings) -> Reply:
+def _answer(request: PartRequest, url: str, settings: Settings) -> Reply:
     deadline, tries = clock.monotonic() + _RETRY_SECONDS, 0
     while True:
         try:
-            return ask(url, ROUTE, parcel.body, settings, 60, key=parcel.key)
+            return ask(url, ROUTE, request.body, settings, 60, key=request.key)
         except NoAnswer as error:
             if not error.may_pass or clock.monotonic() > deadline:
                 raise

@@ -32,7 +32,7 @@ from monitor.events.spread import GATHERED, SpreadProbabilities
 from monitor.events.steps import top_keys
 from monitor.events.times import TimeReader
 from monitor.settings import Fields, Settings, Source
-from monitor.settings.fields import EVENT_FIELDS, FieldKind, FieldPath
+from monitor.settings.fields import ANSWER_FIELDS, EVENT_FIELDS, FieldKind, FieldPath
 
 # Codebooks start afresh once they hold this much, so that junk cannot grow them without bound.
 _FORGET_AFTER_BYTES = 4 << 20
@@ -166,8 +166,8 @@ class Decoder:
         events, decoded.feature_texts = decoded.events, texts
         if arrival is not None:
             if (untimed := np.isnan(events.time)).any():
-                own = batch.times()[decoded.origins[untimed]] if batch.times else np.nan
-                events.time[untimed] = np.where(np.isnan(own), arrival, own)
+                stamps = batch.times()[decoded.origins[untimed]] if batch.times else np.nan
+                events.time[untimed] = np.where(np.isnan(stamps), arrival, stamps)
             skew = self._settings.max_skew
             detail = f"the time is more than max_skew ({skew:g}s) ahead of the clock"
             decoded.reject(events.time > arrival + leeway + skew, Reason.FUTURE, detail)
@@ -196,9 +196,11 @@ class Decoder:
         if (is_retraction := events.role == Role.RETRACTION).any():
             is_joined = are_joined(self._settings, events.model, events.prediction)
             events.role[is_retraction & ~is_joined] = Role.EVENT
-        own = documents.origins
+        rows = documents.origins
         origins = (
-            np.arange(own.start, own.stop) if isinstance(own, range) else np.array(own, np.int64)
+            np.arange(rows.start, rows.stop)
+            if isinstance(rows, range)
+            else np.array(rows, np.int64)
         )
         return Decoded(events, origins, faults, documents.rejects, documents.skipped)
 
@@ -224,14 +226,14 @@ def _with_envelope_keys(source: Source) -> Fields:
 
 def _one_field_a_path(fields: Fields, settings: Settings) -> Fields:
     """What a producer calls the prediction may be a score, and the other way round."""
-    for name in ("prediction", "score", "probabilities"):
+    for name in ANSWER_FIELDS:
         if isinstance(fields.label, str) and getattr(fields, name) == fields.label:
             # Nothing is scored against itself. A default gives way to what was named.
             displaced = name if "label" in fields.model_fields_set else "label"
             fields = fields.model_copy(update={displaced: _NOWHERE})
     if fields.prediction == fields.score and "score" not in fields.model_fields_set:
         return fields.model_copy(update={"score": _NOWHERE})
-    has_threshold = any(own.threshold is not None for own in settings.every_model)
+    has_threshold = any(model.threshold is not None for model in settings.every_model)
     is_derived = has_threshold or "prediction" not in fields.model_fields_set
     if fields.prediction == fields.probabilities or (
         fields.prediction == fields.score and is_derived

@@ -28,7 +28,7 @@ from monitor.metrics.withheld import (
     Withheld,
 )
 from monitor.scores.classes import ClassCells, ClassTable, Squares
-from monitor.scores.histograms import Histograms
+from monitor.scores.histograms import ScoreHistograms
 from monitor.tasks.base import Task
 
 Part = TypeVar("Part")
@@ -141,11 +141,11 @@ class SliceCounts(CountRows):
 
     @cached_property
     def classes(self) -> ClassCells:
-        own, heavy = self.class_cells(), self.model.typical_weight
+        plain, heavy = self.class_cells(), self.model.typical_weight
         if self._unweighted is None and (heavy == 1 or self.is_baseline):
-            return own
+            return plain
         squares = CountRows([part.mapped(squared) for part in self._chosen])
-        return replace(own, squares=Squares(*squares.class_counts_at(own), heavy))
+        return replace(plain, squares=Squares(*squares.class_counts_at(plain), heavy))
 
     @cached_property
     def pooled(self) -> ClassTable:
@@ -167,10 +167,12 @@ class SliceCounts(CountRows):
         return usable & (self.total(Measure.SCORES) > 0) & (self.model.contradiction is None)
 
     @cached_property
-    def histograms(self) -> Histograms:
+    def histograms(self) -> ScoreHistograms:
         """Positives against negatives or, where the score is a confidence, right against wrong."""
-        own = histograms_of(self, self.task)
-        return own.of_events(histograms_of(self.events, self.task)) if self._unweighted else own
+        summed = histograms_of(self, self.task)
+        if not self._unweighted:
+            return summed
+        return summed.of_events(histograms_of(self.events, self.task))
 
 
 def once(compute: Callable[[SliceCounts], Part]) -> Callable[[SliceCounts], Part]:

@@ -19,7 +19,7 @@ from monitor.view.snapshot import Snapshot
 from monitor.view.warnings.baseline_file import unlike_production
 from monitor.web.access import Refusal, visible
 from monitor.web.backend import Backend, BadBaseline, BaselineUpload
-from monitor.web.requests import RETRY, guarded, json_reply, read_body
+from monitor.web.requests import RETRY, guarded, json_reply, parsed_body, read_body
 
 
 class _Reset(msgspec.Struct, forbid_unknown_fields=True):
@@ -64,26 +64,23 @@ class BaselineRoutes:
             mismatch := await asyncio.to_thread(unlike_production, ModelView(snapshot, state), file)
         ):
             raise Refusal(400, f"in {file.origin.files}, {mismatch}")
-        reply = await self._run(name, lambda own: operations.set_baseline(own, name, file, version))
+        reply = await self._run(
+            name, lambda tracker: operations.set_baseline(tracker, name, file, version)
+        )
         warnings = (f"{file.origin.files}: {warning}" for warning in file.warnings)
         return json_reply(reply | {"warnings": [*file.notes, *warnings]})
 
     async def _reset(self, request: web.Request) -> web.Response:
         body = await self._body(request, _Reset)
         reply = await self._run(
-            body.model, lambda own: operations.reset_baseline(own, body.model, body.version)
+            body.model, lambda tracker: operations.reset_baseline(tracker, body.model, body.version)
         )
         return json_reply(reply)
 
     async def _body(self, request: web.Request, kind: type[Body]) -> Body:
         limits = self._settings.limits
-        data = await read_body(
-            request, limits.request_bytes, "limits.request_bytes", lambda size: None
-        )
-        try:
-            body = msgspec.json.decode(data, type=kind)
-        except (msgspec.DecodeError, ValueError, RecursionError) as error:
-            raise Refusal(400, f"the body is not as expected: {error}") from None
+        data = await read_body(request, limits.request_bytes, "limits.request_bytes")
+        body = parsed_body(data, kind, "the body is not as expected")
         body.model, body.version = plain_name(body.model) or "", plain_name(body.version) or ""
         if not body.model or max(len(body.model), len(body.version)) > limits.name_length:
             raise Refusal(400, "the model needs a name, and none may be over limits.name_length")
@@ -94,7 +91,7 @@ class BaselineRoutes:
     ) -> dict[str, object]:
         result = await asyncio.wrap_future(self._backend.command(action))
         shown = await asyncio.to_thread(_baseline_of, self._backend.snapshot, name)
-        return {"baseline": shown, "resolved": [describe(*own) for own in result.resolved]}
+        return {"baseline": shown, "resolved": [describe(*change) for change in result.resolved]}
 
 
 def _baseline_of(snapshot: Snapshot, name: str) -> dict[str, object] | None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 from aiohttp import web
@@ -19,7 +19,15 @@ from monitor.view.incidents import describe
 from monitor.web.access import Refusal
 from monitor.web.backend import Backend
 from monitor.web.file_parts import IDEMPOTENCY_KEY, IS_FILE_PART, ROUTE, read_part
-from monitor.web.requests import RETRY, Handler, guarded, json_reply, read_body
+from monitor.web.requests import (
+    RETRY,
+    Body,
+    Handler,
+    guarded,
+    json_reply,
+    parsed_body,
+    read_body,
+)
 
 _REQUESTS_IN_FLIGHT = 512
 _BODIES_IN_FLIGHT = 4
@@ -53,9 +61,6 @@ class RetireBody(msgspec.Struct, forbid_unknown_fields=True):
     version: str
 
 
-Body = TypeVar("Body", CommandBody, RetireBody)
-
-
 class Writing:
     def __init__(self, backend: Backend, settings: Settings) -> None:
         self._backend, self._settings = backend, settings
@@ -80,8 +85,8 @@ class Writing:
 
     async def _reading_settings(self, request: web.Request) -> web.Response:
         """Those that say how a file is read, so that `send` needs none of its own."""
-        own = self._settings.model_dump(mode="json", include=_SHAPE_READING, exclude_unset=True)
-        return json_reply(own)
+        given = self._settings.model_dump(mode="json", include=_SHAPE_READING, exclude_unset=True)
+        return json_reply(given)
 
     async def _events(self, request: web.Request) -> web.Response:
         limit = self._settings.limits.request_bytes
@@ -159,17 +164,23 @@ class Writing:
 
     async def _resolve(self, request: web.Request) -> web.Response:
         body = await _command_body(request, CommandBody)
-        result = await self._command(lambda own: operations.resolve(own, body.target, body.note))
+        result = await self._command(
+            lambda tracker: operations.resolve(tracker, body.target, body.note)
+        )
         return json_reply({"resolved": [describe(*change) for change in result.resolved]})
 
     async def _retire(self, request: web.Request) -> web.Response:
         body = await _command_body(request, RetireBody)
-        result = await self._command(lambda own: operations.retire(own, body.model, body.version))
+        result = await self._command(
+            lambda tracker: operations.retire(tracker, body.model, body.version)
+        )
         return json_reply({"resolved": [describe(*change) for change in result.resolved]})
 
     async def _accept(self, request: web.Request) -> web.Response:
         body = await _command_body(request, CommandBody)
-        result = await self._command(lambda own: operations.accept(own, body.target, body.note))
+        result = await self._command(
+            lambda tracker: operations.accept(tracker, body.target, body.note)
+        )
         reply = {
             "resolved": [describe(*change) for change in result.resolved],
             "baselines": [change._asdict() for change in result.baselines],
@@ -197,8 +208,5 @@ def _quiet_to_cloudevents(handler: Handler) -> Handler:
 
 
 async def _command_body(request: web.Request, kind: type[Body]) -> Body:
-    body = await read_body(request, _COMMAND_BYTES, "the limit", lambda size: None)
-    try:
-        return msgspec.json.decode(body, type=kind)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
-        raise Refusal(400, f'expected JSON such as {{"model": "fraud"}}: {error}') from None
+    body = await read_body(request, _COMMAND_BYTES, "the limit")
+    return parsed_body(body, kind, 'expected JSON such as {"model": "fraud"}')
