@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 KAFKA_PORT ?= 9092
-FLEET := replays large-fleet model-limit growth junk
+FLEET := replays large-fleet model-limit growth growth-to-limit junk
 
 .PHONY: generate demo test quick lint kafka bench-alerts bench bench-fleet bench-history bench-join soak docs
 

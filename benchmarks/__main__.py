@@ -19,6 +19,7 @@ BENCHMARKS = {
     "large-fleet": fleet.large,
     "model-limit": fleet.at_the_limit,
     "growth": fleet.growth,
+    "growth-to-limit": fleet.to_the_limit,
     "junk": junk.costs,
     "history-year": history.year,
     "history-ingestion": history.ingestion,

@@ -1,5 +1,6 @@
 """What a fleet costs: replay, the large fleet while it runs, and how costs grow."""
 
+import json
 import subprocess
 import sys
 import time
@@ -40,7 +41,7 @@ def _process_seconds(*arguments: str) -> float:
 def replays() -> Iterator[Result]:
     """Whole processes, from start to exit."""
     workloads: dict[str, tuple[Callable[[], list[bytes]], float]] = {
-        "fleet": (fleet_workload.fleet, 1.5),
+        "fleet": (fleet_workload.fleet, 1),
         "standard": (partial(workload.standard, 1_000_000), 4),
     }
     with TemporaryDirectory() as scratch:
@@ -116,7 +117,7 @@ def large() -> Iterator[Result]:
     yield at_most("checkpoint", costs.megabytes, 40, "MB")
     yield at_most("its pause", costs.pause, 0.2, "s")
     yield at_most("a live batch of five events a model", 1000 * costs.batch, 100, "ms")
-    yield Result("the batch that closes a minute", f"{1000 * costs.slowest_batch:.0f} ms")
+    yield at_most("the batch that closes a minute", 1000 * costs.slowest_batch, 300, "ms")
     with running({}) as process:
         _load(process, fleet_workload.large_fleet(end_time=time.time()))
         time.sleep(10)
@@ -184,3 +185,15 @@ def growth() -> Iterator[Result]:
     for name, grown in (("20 to 200 models", measured(10, 1)), ("1 to 10 days", measured(1, 10))):
         for cost, value in grown.items():
             yield at_most(f"{name}: {cost}", value / small[cost], 11, "times")
+
+
+def to_the_limit() -> Iterator[Result]:
+    """The first 50 of 500 models have over a tenth of the events, so costs are by the event."""
+    messages = fleet_workload.large_fleet(25)
+
+    def counting(models: int) -> float:
+        wanted = {f"model{model}" for model in range(models)}
+        kept = [message for message in messages if json.loads(message)["model"] in wanted]
+        return cpu_seconds(lambda: ingest(batched(kept, workload.END))) / len(kept) * models
+
+    yield at_most("50 to 500 models: counting", counting(500) / counting(50), 11, "times")

@@ -14,7 +14,7 @@ from kafka import TopicPartition as Partition
 
 from benchmarks import peers, workload
 from benchmarks.driver import running
-from benchmarks.measure import ROUNDS, Result, against, cpu_seconds, rate
+from benchmarks.measure import ROUNDS, Result, against, at_most, cpu_seconds, rate
 from benchmarks.scrape import spread_over
 from tests.broker import Broker, any_broker
 
@@ -104,7 +104,7 @@ def memory() -> Iterator[Result]:
             part = pool[(first := index * size % len(pool)) : first + size]
             broker.produce(topic, part, timestamps=repeat(now - 60 * minute), compression="lz4")
         peak = catch_up(settings(broker, topic), len(minutes) * size)[1]
-        yield Result("peak, 1,000 classes with every bucket full", f"{peak:.0f} MB")
+        yield at_most("peak, 1,000 classes with every bucket full", peak, 900, "MB")
 
 
 def scrapes() -> Iterator[Result]:

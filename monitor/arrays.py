@@ -1,6 +1,6 @@
 """The array types that the core passes around."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import numpy.typing as npt
@@ -9,6 +9,7 @@ Ints = npt.NDArray[np.int64]
 Floats = npt.NDArray[np.float64]
 Bools = npt.NDArray[np.bool_]
 Numbers = Ints | Floats
+NumbersT = TypeVar("NumbersT", Ints, Floats)
 Narrow = tuple[int, Literal[1, 2, 4, 8], bytes]
 """Integers for storage: the lowest, and each one's excess over it in so many bytes."""
 _WIDTHS: tuple[Literal[1, 2, 4, 8], ...] = (1, 2, 4, 8)
@@ -18,7 +19,7 @@ def no_ints() -> Ints:
     return np.zeros(0, np.int64)
 
 
-def padded(counts: Ints, length: int) -> Ints:
+def padded(counts: NumbersT, length: int) -> NumbersT:
     """`counts` with zeros added to its last axis, for a vocabulary that has grown."""
     missing = length - counts.shape[-1]
     if missing <= 0:

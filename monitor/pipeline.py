@@ -29,7 +29,8 @@ from monitor.join.stats import JoinStats
 from monitor.join.store import MemoryStore, Overlay, Store
 from monitor.names import DEFAULT_MODEL
 from monitor.settings import Settings, Source
-from monitor.stored.checkpoint import StoredPipeline
+from monitor.stored.base import Stored
+from monitor.stored.join import StoredJoin
 from monitor.tasks import Tasks, shadows
 from monitor.tasks.consistency import Repeats
 from monitor.tasks.marks import apply_marks
@@ -45,7 +46,7 @@ from monitor.tasks.validate import validate
 from monitor.track.event_time import Clock
 from monitor.track.history import HistoryLog
 from monitor.track.receipts import Receipt
-from monitor.track.tracker import Baselines, Change, Tracker, no_baselines
+from monitor.track.tracker import Baselines, Change, StoredTracker, Tracker, no_baselines
 from monitor.view.snapshot import Snapshot, Snapshots
 
 RECENT_REJECTS = 50
@@ -258,6 +259,17 @@ def join_and_tally(
         unjoined = _tally(out.unjoined, tasks, feature_names, repeats)
         models = merge([Tally(models), unjoined]).models
     return Tally(models, out.outcomes, Counter({Reason.BAD_LABEL: out.invalid_labels})), watermark
+
+
+class StoredPipeline(Stored):
+    """All that has been counted or is waiting to be."""
+
+    tracker: StoredTracker
+    join: StoredJoin | None
+    items: dict[str, dict[int, tuple[int, int, dict[int, int]]]]
+    """By model and an item's digest: its runs, whether the first was right, and its answers."""
+    losses: list[tuple[str, str, str, int]]
+    """Events that were not counted: their kind, model and version, and how many."""
 
 
 class Pipeline:

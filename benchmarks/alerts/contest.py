@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from benchmarks.alerts import peers
-from benchmarks.alerts.drops import ABRUPT, DECAY, RARE, SMALL, dropped
-from benchmarks.alerts.fleet import GROUP, SLICES, groups, labels_until, watch
+from benchmarks.alerts.drops import ABRUPT, DECAY, RARE, SMALL, dropped, watch_drops
+from benchmarks.alerts.fleet import GROUP, SLICES, groups, labels_until, watch_each
 from benchmarks.alerts.generator import DAY, WEEK, Sample, simulate
 from benchmarks.alerts.results import Result, at_most, figure, quantile
 from monitor.arrays import Bools, Floats
@@ -52,8 +52,8 @@ def _matched(daily: Floats) -> float:
 
 def fleet(months: float = 10, matched_on: float = 4, runs: int = 200) -> Iterator[Result]:
     pages, parts = 0, defaultdict(list)
-    for index, group in enumerate(groups("healthy", months)):
-        run = watch(sample := simulate(*group))
+    samples = (simulate(*group) for group in groups("healthy", months))
+    for index, (sample, run) in enumerate(watch_each(samples)):
         pages += run.page_count
         if index * GROUP < matched_on * SLICES:
             for name, scores in [(OURS, run.evidence), *_scores(sample, index)]:
@@ -81,8 +81,8 @@ def _median_delays(entries: list[tuple[str, float]], runs: int) -> Floats:
     medians = []
     for drop in RATIOS:
         found: list[list[float]] = [[] for _ in entries]
-        for index, (sample, begins) in enumerate(dropped(drop, runs)):
-            scores = {OURS: watch(sample).evidence, **dict(_scores(sample, index))}
+        for index, (sample, begins, run) in enumerate(watch_drops(dropped(drop, runs))):
+            scores = {OURS: run.evidence, **dict(_scores(sample, index))}
             labels = sample.labels
             for (name, level), own in zip(entries, found, strict=True):
                 if name in scores:

@@ -1,11 +1,12 @@
 """Delays: how many labels pass before a drop pages, and before its end resolves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import tee
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.alerts.fleet import GROUP, groups, labels_until, watch
+from benchmarks.alerts.fleet import GROUP, Run, groups, labels_until, page_count, watch_each
 from benchmarks.alerts.generator import (
     DAY,
     WEEK,
@@ -66,9 +67,15 @@ def dropped(
         yield expected(labels, errors).draw(rng), begins
 
 
+def watch_drops(cases: Iterable[tuple[Sample, Ints]]) -> Iterator[tuple[Sample, Ints, Run]]:
+    first, second = tee(cases)
+    for (sample, run), (_, begins) in zip(watch_each(own for own, _ in first), second, strict=True):
+        yield sample, begins, run
+
+
 def delays_of(drop: Drop, runs: int, follow: int = WEEK, at_label: int = 0) -> Floats:
-    cases = dropped(drop, runs, follow, at_label=at_label)
-    return np.concatenate([labels_until(s.labels, at, watch(s).pages) for s, at in cases])
+    cases = watch_drops(dropped(drop, runs, follow, at_label=at_label))
+    return np.concatenate([labels_until(s.labels, at, run.pages) for s, at, run in cases])
 
 
 def delays(runs: int = 200) -> Iterator[Result]:
@@ -80,8 +87,8 @@ def delays(runs: int = 200) -> Iterator[Result]:
     yield share_of("Those five: detected", caught, 0.99)
     minutes = [
         min((page + 1 - begin for page in pages if page >= begin), default=np.inf)
-        for sample, begins in dropped(ABRUPT._replace(rate=100), min(runs, 100), follow=DAY)
-        for pages, begin in zip(watch(sample).pages, begins, strict=True)
+        for _, begins, run in watch_drops(dropped(ABRUPT._replace(rate=100), min(runs, 100), DAY))
+        for pages, begin in zip(run.pages, begins, strict=True)
     ]
     yield at_most("Abrupt at 100 labels a minute: median minutes to page", quantile(minutes), 6)
 
@@ -96,8 +103,7 @@ def recovery(runs: int = 100) -> Iterator[Result]:
     once = []
     for drop, lasts, most in ((ABRUPT, 360, 1400), (SMALL, 2 * DAY, 1900), (RARE, 2 * DAY, 40_000)):
         waits = []
-        for sample, begins in dropped(drop, runs, 5 * DAY, lasts):
-            run = watch(sample)
+        for sample, begins, run in watch_drops(dropped(drop, runs, 5 * DAY, lasts)):
             once += [len(pages) == 1 for pages in run.pages]
             paged = np.array([bool(pages) for pages in run.pages])
             waits += labels_until(sample.labels, begins + lasts, run.resolves)[paged].tolist()
@@ -113,17 +119,20 @@ def _binary(labels: Floats, recall: Floats, index: int) -> Sample:
 
 def binary(months: float = 3, runs: int = 200) -> Iterator[Result]:
     """One event in a hundred is positive; precision and recall are 0.8."""
-    pages = 0
-    for index, (rng, rates, errors) in enumerate(groups("binary fleet", months)):
-        labels = volume(rng, len(errors), rates)
-        pages += watch(_binary(labels, np.full(labels.shape, 0.8), index)).page_count
+    healthy = (
+        _binary(volume(rng, len(errors), rates), np.full(errors.shape, 0.8), index)
+        for index, (rng, rates, errors) in enumerate(groups("binary fleet", months))
+    )
+    pages = page_count(healthy)
     yield at_most(f"Binary fleet at 1% positives, {months:g} months: pages", pages, 2)
-    found = []
-    for index in range(runs // GROUP):
+
+    def halved(index: int) -> tuple[Sample, Ints]:
         rng = seeded("binary drop", index)
         labels = volume(rng, 9 * DAY + WEEK, np.full(GROUP, 10.0))
         begins = rng.integers(8 * DAY, 9 * DAY, GROUP)
         recall = np.where(np.arange(len(labels))[:, None] < begins, 0.8, 0.4)
-        sample = _binary(labels, recall, -1 - index)
-        found += labels_until(sample.labels, begins, watch(sample).pages).tolist()
+        return _binary(labels, recall, -1 - index), begins
+
+    cases = watch_drops(map(halved, range(runs // GROUP)))
+    found = np.concatenate([labels_until(s.labels, at, run.pages) for s, at, run in cases])
     yield delay("Binary, recall halves: labels to page", found, 9500)

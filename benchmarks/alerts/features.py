@@ -11,12 +11,19 @@ import numpy as np
 from benchmarks.alerts.generator import WEEK, seeded
 from benchmarks.alerts.playback import Event, Playback, baseline_of, read_log
 from benchmarks.alerts.results import Result, at_most, delay, share_of
-from monitor.alerts.batch import MinuteBatch, ModelContext
+from monitor.alerts.context import ModelContext
+from monitor.alerts.detector import FileBaseline
 from monitor.alerts.detectors.data_quality import DataQuality
+from monitor.alerts.driver import judge
 from monitor.alerts.incidents import Incident, Kind
+from monitor.alerts.model import AlertState, ClosedMinutes, ModelAlerts
+from monitor.alerts.rates.tables import Rates
 from monitor.counts.features import count_features
+from monitor.counts.sparse import Counts
+from monitor.counts.tally import WHOLE
 from monitor.feature_keys import feature_id
-from monitor.names import DEFAULT_MODEL
+from monitor.names import DEFAULT_MODEL, OTHER
+from monitor.stored import codec
 from monitor.track.features import FeatureVocabulary
 
 _LOGS = "stops", "carrier", "beijing", "occupancy", "rainfall"
@@ -45,17 +52,21 @@ def _tickets(playback: Playback, log: Sequence[Event]) -> list[Incident]:
 class _Run:
     """The detector alone, which can be copied at any event to try a fault from there."""
 
-    def __init__(self, baseline: Any) -> None:
-        self._playback = Playback({}, fields=_FIELDS)
-        self._vocabulary, self.detector = FeatureVocabulary(), DataQuality()
+    def __init__(self, baseline: Any, state: AlertState | None = None) -> None:
+        self._playback, self._vocabulary = Playback({}, fields=_FIELDS), FeatureVocabulary()
+        self._alerts = ModelAlerts(Rates(), self._context(), state or AlertState(), [DataQuality])
+        self.detector = self._alerts.model.detector(DataQuality)
         if baseline:
             self._vocabulary.include(baseline.features)
-            self.detector.take_records(baseline.records)
+            self.detector.set_baseline(FileBaseline(Counts(), baseline.records), self._alerts.model)
+
+    def _context(self) -> ModelContext:
+        task = self._playback.pipeline.tracker.tasks.default
+        return ModelContext(task, [OTHER], [WHOLE], feature_names=self._vocabulary.names)
 
     def copy(self) -> "_Run":
-        other = _Run(None)
+        other = _Run(None, codec.decode(codec.encode(self._alerts.state), AlertState))
         other._vocabulary = replace(self._vocabulary)
-        other.detector = DataQuality.load(self.detector.dump())
         return other
 
     def play(self, log: Sequence[Event], feature: str | None = None) -> float:
@@ -66,16 +77,17 @@ class _Run:
         counts = count_features(minutes, events.features)
         names = pipeline.aggregator.feature_names.of(log[0].get("model", DEFAULT_MODEL))
         counts = self._vocabulary.encode(counts, names, pipeline.settings.limits)
-        context = ModelContext(
-            pipeline.tracker.tasks.default, [], [], 1, feature_names=self._vocabulary.names
-        )
-        for minute in self.detector.update(MinuteBatch.of(counts), context):
-            if feature and self.is_broken(feature):
-                return int(minutes.searchsorted(minute, "right"))
+        episodes = self._alerts.state.episodes
+        closed = ClosedMinutes(self._context(), int(minutes[-1]) + 1, features=counts)
+        judge(self._alerts.model.rates, [(self._alerts, closed)])
+        for spell in episodes.spells if feature else ():
+            is_new = spell.is_break and spell.noticed >= minutes[0]
+            if is_new and spell.feature == feature_id(feature or ""):
+                return int(minutes.searchsorted(spell.noticed, "right"))
         return np.inf
 
     def is_broken(self, feature: str) -> bool:
-        return self.detector.watches[feature_id(feature)].is_broken
+        return self.detector.records.features[feature_id(feature)].is_broken
 
 
 def _faults(log: Sequence[Event]) -> Iterator[tuple[str, str, list[Event]]]:

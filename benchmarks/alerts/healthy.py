@@ -5,10 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.alerts.fleet import DEFAULT, GROUP, MONTH, groups, watch
+from benchmarks.alerts.fleet import (
+    GROUP,
+    MONTH,
+    first_days,
+    groups,
+    page_count,
+    watch_each,
+    watch_together,
+)
 from benchmarks.alerts.generator import (
     DAY,
-    START,
     WEEK,
     Sample,
     error_for,
@@ -19,22 +26,18 @@ from benchmarks.alerts.generator import (
     volume,
 )
 from benchmarks.alerts.results import Result, at_most, figure
-from monitor.alerts.rule import ReferencePeriod
 from monitor.arrays import Floats
 
 
 def stress(months: float = 3) -> Iterator[Result]:
-    one_day = replace(DEFAULT, reference=ReferencePeriod(START, START + DAY))
     pages = dict.fromkeys(("a one-day reference", "every event counted thrice", "bursts"), 0)
     for rng, rates, errors in groups("stress", months):
         sample = simulate(rng, rates, errors)
         minute, row = (rng.random(errors.shape) < 1 / WEEK).nonzero()
         bursts = np.stack([minute, row, 0 * row, 0 * row + 1]).repeat(20, axis=1)
-        runs = (
-            watch(sample, one_day),
-            watch(simulate(rng, rates / 3, errors).thrice()),
-            watch(Sample.of(sample.tp, np.hstack([sample.mistakes, bursts]))),
-        )
+        thrice = simulate(rng, rates / 3, errors).thrice()
+        with_bursts = Sample.of(sample.tp, np.hstack([sample.mistakes, bursts]))
+        runs = watch_together([sample, thrice, with_bursts], [first_days(1), {}, {}])
         for name, run in zip(pages, runs, strict=True):
             pages[name] += run.page_count
     for name, count in pages.items():
@@ -44,12 +47,13 @@ def stress(months: float = 3) -> Iterator[Result]:
 def many_classes(slices: int = 40, minutes: int = MONTH) -> Iterator[Result]:
     shares = 1 / np.arange(1, 151)
     shares /= shares.sum()
-    pages = 0
-    for index in range(slices):
+
+    def drawn(index: int) -> Sample:
         rng = seeded("many classes", index)
         labels = volume(rng, minutes, np.array([10.0]))
-        sample = expected(labels, rng.uniform(0.02, 0.4, 150), shares).draw(rng, shares)
-        pages += watch(sample).page_count
+        return expected(labels, rng.uniform(0.02, 0.4, 150), shares).draw(rng, shares)
+
+    pages = page_count(map(drawn, range(slices)))
     yield at_most(f"150 classes, {slices} slices: pages", pages, 1)
 
 
@@ -66,21 +70,22 @@ def late_labels(slices: int = 80) -> Iterator[Result]:
         labels = volume(rng, MONTH, np.resize([10.0, 100.0], GROUP))
         means = expected(labels, noisy(rng, _fleet_errors("late", index, MONTH)))
         in_time = replace(means, right=means.right * (1 - np.exp(-DAY / 360)))
-        matured += watch(in_time.draw(rng)).slices_paged
-        on_arrival += watch(means.delayed(360, 30).draw(rng)).slices_paged
+        waited, not_waited = watch_together([in_time.draw(rng), means.delayed(360, 30).draw(rng)])
+        matured, on_arrival = matured + waited.slices_paged, on_arrival + not_waited.slices_paged
     yield at_most(f"Late labels, 24-hour maturity: slices paged of {slices}", matured, 1)
     yield Result(f"Late labels, taken on arrival: slices paged of {slices}", figure(on_arrival))
 
 
 def swinging(daily: float, weekly: float, minutes: int, slices: int) -> int:
     """How many slices of 100 labels a minute page when their error rate has these rhythms."""
-    paged = 0
-    for index in range(slices // GROUP):
+
+    def drawn(index: int) -> Sample:
         rng = seeded("rhythm", daily, weekly, index)
         errors = noisy(rng, _fleet_errors("rhythm", index, minutes), daily, weekly)
         labels = volume(rng, minutes, np.full(GROUP, 100.0))
-        paged += watch(expected(labels, errors).draw(rng)).slices_paged
-    return paged
+        return expected(labels, errors).draw(rng)
+
+    return sum(run.slices_paged for _, run in watch_each(map(drawn, range(slices // GROUP))))
 
 
 def rhythms(slices: int = 40) -> Iterator[Result]:

@@ -40,7 +40,7 @@ def as_they_are() -> Iterator[Result]:
             new = _indexes(run, run.incidents(Kind.NEW_CLASS))
             yield _first("clinc150: event of the new-class ticket", new, change, 3100)
             run = played([event | {"label": None} for event in events], model)
-            unsure = [i for i in run.incidents(Kind.DRIFT) if "low_confidence" in i.explanation]
+            unsure = [i for i in run.incidents(Kind.DRIFT) if i.explanation.low_confidence]
             check = "clinc150 without labels: event of the low-confidence ticket"
             yield _first(check, _indexes(run, unsure), change, 3400)
         elif name == "compas":

@@ -1,19 +1,23 @@
 """One model's whole `ModelAlerts`, fed the counts that the tracker would hand it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from benchmarks.alerts.generator import START, Sample
-from monitor.alerts.batch import ModelContext
+from monitor.alerts.context import ModelContext
+from monitor.alerts.detector import Detector
+from monitor.alerts.detectors import DETECTORS
+from monitor.alerts.driver import judge
 from monitor.alerts.incidents import Incident, Kind
-from monitor.alerts.model import ModelAlerts
+from monitor.alerts.model import AlertState, ClosedMinutes, ModelAlerts
+from monitor.alerts.rates.tables import Rates
 from monitor.arrays import Ints
 from monitor.counts import cells
 from monitor.counts.cells import Measure
-from monitor.counts.sparse import MinuteCounts
+from monitor.counts.sparse import NO_COUNTS, MinuteCounts
 from monitor.counts.tally import WHOLE, Slice
 from monitor.names import OTHER
 from monitor.settings import Settings
@@ -60,22 +64,45 @@ def subject_of(classes: int, segments: Iterable[Slice] = (), **model: Any) -> Mo
     """Classes are named 0, 1 and so on. `model` holds the model's settings."""
     settings = Settings.model_validate({"defaults": {"task": "multiclass", **model}})
     names = [OTHER, *map(str, range(classes))]
-    most_slices = settings.limits.streams // len(names)
-    return ModelContext(Tasks(settings).default, names, [WHOLE, *segments], most_slices)
+    return ModelContext(Tasks(settings).default, names, [WHOLE, *segments])
 
 
-@dataclass
 class Watched:
-    subject: ModelContext
-    alerts: ModelAlerts = field(default_factory=ModelAlerts)
+    def __init__(
+        self,
+        subject: ModelContext,
+        kinds: Sequence[type[Detector]] = DETECTORS,
+        rates: Rates | None = None,
+    ) -> None:
+        self.subject, self.rates = subject, rates or Rates()
+        self.alerts = ModelAlerts(self.rates, subject, AlertState(), kinds)
 
-    def take(self, labeled: MinuteCounts, traffic: MinuteCounts | None = None) -> "Watched":
-        self.alerts.update(traffic or MinuteCounts(), labeled, self.subject, 0)
+    def closed(self, labeled: MinuteCounts, traffic: MinuteCounts = NO_COUNTS) -> ClosedMinutes:
+        last = max(counts.minutes.max(initial=0) for counts in (labeled, traffic))
+        return ClosedMinutes(self.subject, int(last) + 1, labeled, traffic)
+
+    def take(self, labeled: MinuteCounts, traffic: MinuteCounts = NO_COUNTS) -> "Watched":
+        judge(self.rates, [(self.alerts, self.closed(labeled, traffic))])
         return self
 
     def incidents(self, kind: Kind | None = None) -> list[Incident]:
         every = [*self.alerts.incidents.resolved, *self.alerts.incidents.open]
         return sorted((i for i in every if kind in (None, i.kind)), key=lambda i: i.opened)
+
+
+def watched_together(
+    subject: ModelContext,
+    runs: Iterable[tuple[MinuteCounts, ...]],
+    kinds: Sequence[type[Detector]] = DETECTORS,
+    at_once: int = 10,
+) -> Iterator[Watched]:
+    """Each run's labels, and its traffic if it has any, as a model in a fleet of several."""
+    remaining = iter(runs)
+    while some := list(islice(remaining, at_once)):
+        rates = Rates()
+        fleet = [Watched(subject, kinds, rates) for _ in some]
+        judge(rates, [(own.alerts, own.closed(*run)) for own, run in zip(fleet, some, strict=True)])
+        yield from fleet
 
 
 def opened_in(incident: Incident) -> int:

@@ -5,10 +5,8 @@ from dataclasses import replace
 import numpy as np
 from river.drift import ADWIN
 
-from benchmarks.alerts.fleet import DEFAULT, stream_counts, stream_tables
-from benchmarks.alerts.generator import DAY, START, WEEK, Sample, seeded
-from monitor.alerts.rule import ReferencePeriod
-from monitor.alerts.scanner import Scanner
+from benchmarks.alerts.fleet import first_days, stream_tables, watch
+from benchmarks.alerts.generator import DAY, WEEK, Sample, seeded
 from monitor.arrays import Floats, Numbers
 
 _FOR_MINUTES = 11
@@ -37,14 +35,14 @@ def _running(sample: Sample) -> tuple[Numbers, Numbers]:
 
 
 def likelihood_ratio(sample: Sample) -> Floats:
-    """The strongest of five windows on every stream, against limits fitted as the scanner's."""
+    """The strongest of five windows on every stream, against limits fitted as f1mon's."""
     e, m = stream_tables(sample)
-    scanner, rule = Scanner(), replace(DEFAULT, reference=ReferencePeriod(START, START + WEEK))
-    scanner.add_lines(*np.indices(e.shape[1:]).reshape(2, -1))
-    list(scanner.run(stream_counts(sample).between(0, WEEK + 1), rule))
-    level = scanner.baseline.level
-    limits = rule.worsened(level.upper, scanner.lines.streams, rule.tolerance)
-    limits = np.where((level.upper > 0) & (limits < 0.99), limits, 1).reshape(e.shape[1:])
+    week = replace(sample, tp=sample.tp[:WEEK], fp=sample.fp[:WEEK], fn=sample.fn[:WEEK])
+    rows = watch(week, **first_days(7)).rows
+    streams = rows[0].rates.streams
+    limits = np.array([row.by_class(streams.limit[row.streams]) for row in rows])
+    dispersion = np.array([row.by_class(streams.dispersion[row.streams], 1) for row in rows])
+    limits = np.where(limits > 0, limits, 1)
     best = np.zeros((len(e) - WEEK, e.shape[1]))
     e, m = e.cumsum(axis=0), m.cumsum(axis=0)
     for minutes in (5, 15, 60, 360, DAY):
@@ -54,7 +52,7 @@ def likelihood_ratio(sample: Sample) -> Floats:
         q, right = limits.take(stream), trials - errors
         evidence = errors * np.log(errors / trials / q)
         evidence += right * np.log(np.maximum(right, 1e-9) / trials / (1 - q))
-        evidence /= level.dispersion.take(stream)
+        evidence /= dispersion.take(stream)
         np.maximum.at(best.reshape(-1), over // e.shape[2], evidence)
     return _from_second_week(np.sqrt(2 * best))
 

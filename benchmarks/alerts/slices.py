@@ -45,7 +45,9 @@ def segmented(rng: Generator, regions: Floats, after: float = 0.75) -> tuple[Sam
 
 def names(incident: Incident, part: Slice) -> bool:
     """Whether it is that slice's incident, or puts the slice first in its explanation."""
-    blamed = [(s["segment"], s["segment_value"]) for s in incident.explanation["segments"]]
+    blamed = [
+        (s["segment"], s["segment_value"]) for s in incident.explanation.reported()["segments"]
+    ]
     return part == incident.slice or blamed[:1] == [part]
 
 
@@ -114,7 +116,9 @@ def versions(runs: int = 40) -> Iterator[Result]:
         single.append([page.slice for page in pages] == [_NEW_VERSION])
         delays.append(labels_to(pages, sample.labels[:, 1], _BEGIN))
         found = deployed(rng, 1, 0.75)[1].incidents()
-        named.append([i.explanation["new_versions"] for i in found] == [[_NEW_VERSION[1]]])
+        named.append(
+            [i.explanation.reported()["new_versions"] for i in found] == [[_NEW_VERSION[1]]]
+        )
         healthy += len(deployed(rng, 0.5, 0.93)[1].incidents())
     yield share_of("Bad canary on 5% of traffic: one page, the version's", single, 0.95)
     yield delay("The same: the canary's own labels to page", delays)

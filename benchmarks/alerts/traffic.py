@@ -25,10 +25,11 @@ from benchmarks.alerts.model import (
     prediction_rows,
     rows_of,
     subject_of,
+    watched_together,
 )
 from benchmarks.alerts.results import Result, at_most, delay, share_of
 from monitor.alerts.incidents import Kind
-from monitor.arrays import Floats
+from monitor.arrays import Floats, Ints
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import MinuteCounts
 from monitor.scores.ranking import COARSE_BINS
@@ -45,25 +46,40 @@ def _beta_bins(a: int, b: int) -> Floats:
     return np.asarray(density / density.sum())
 
 
-def _drift_delay(rng: Generator, scores: bool, distance: float, follow: int) -> float:
-    """Predictions until a ticket; 0 for a ticket before the change."""
+def _drifting(rng: Generator, scores: bool, distance: float, follow: int) -> tuple[int, Ints]:
+    """The minute of the change, and the predictions by minute and by class or score."""
     usual, other = (_beta_bins(5, 2), _beta_bins(2, 3)) if scores else (SHARES, np.eye(5)[3])
     begin, minutes = int(rng.integers(8 * DAY, 9 * DAY)), 9 * DAY + follow
     weight = (np.arange(minutes) >= begin)[:, None] * distance / (np.abs(usual - other).sum() / 2)
-    counts = rng.poisson(volume(rng, minutes, _RATE) * (usual + weight * (other - usual)))
-    binned = rows_of(Measure.CONFIDENCE, counts[:, None], details=True)
-    traffic = binned if scores else prediction_rows(counts)
-    tickets = Watched(subject_of(5)).take(MinuteCounts(), traffic).incidents(Kind.DRIFT)
-    early = tickets and opened_in(tickets[0]) < begin
-    return 0 if early else labels_to(tickets, counts, begin)
+    return begin, rng.poisson(volume(rng, minutes, _RATE) * (usual + weight * (other - usual)))
+
+
+def _drift_delays(
+    rng: Generator, scores: bool, distance: float, follow: int, runs: int
+) -> Iterator[float]:
+    """Predictions until a ticket; 0 for a ticket before the change."""
+
+    def traffic(counts: Ints) -> tuple[MinuteCounts, MinuteCounts]:
+        if not scores:
+            return MinuteCounts(), prediction_rows(counts)
+        binned = rows_of(Measure.CONFIDENCE, counts[:, None], details=True)
+        return MinuteCounts(), MinuteCounts.concat(
+            [binned, prediction_rows(counts.sum(axis=1)[:, None])]
+        )
+
+    drawn = [_drifting(rng, scores, distance, follow) for _ in range(runs)]
+    fleet = watched_together(subject_of(5), (traffic(counts) for _, counts in drawn), at_once=25)
+    for (begin, counts), watched in zip(drawn, fleet, strict=True):
+        tickets = watched.incidents(Kind.DRIFT)
+        yield 0 if tickets and opened_in(tickets[0]) < begin else labels_to(tickets, counts, begin)
 
 
 def drift(runs: int = 100) -> Iterator[Result]:
     for scores, what in ((True, "Scores"), (False, "Predicted classes")):
         rng = seeded("drift", what)
-        slight = sum(_drift_delay(rng, scores, 0.02, WEEK) < np.inf for _ in range(runs))
+        slight = sum(wait < np.inf for wait in _drift_delays(rng, scores, 0.02, WEEK, runs))
         yield at_most(f"{what} move by 0.02 in total variation: tickets in {runs} runs", slight, 0)
-        caught = [0 < _drift_delay(rng, scores, 0.2, DAY) <= 1000 for _ in range(runs)]
+        caught = [0 < wait <= 1000 for wait in _drift_delays(rng, scores, 0.2, DAY, runs)]
         yield share_of(f"{what} move by 0.20: ticket within 1,000 predictions", caught, 0.9)
 
 
@@ -80,21 +96,24 @@ def mix_change(
 
 
 def class_mix(runs: int = 40) -> Iterator[Result]:
-    rng, ticket_only = seeded("class mix"), []
-    for begin in rng.integers(8 * DAY, 9 * DAY, runs).tolist():
-        watched = Watched(subject_of(5)).take(label_rows(mix_change(rng, begin, None, 16 * DAY)))
-        ticket_only.append([i.kind for i in watched.incidents()] == [Kind.DRIFT])
+    rng = seeded("class mix")
+    begins = rng.integers(8 * DAY, 9 * DAY, runs).tolist()
+    shifted = ((label_rows(mix_change(rng, begin, None, 16 * DAY)),) for begin in begins)
+    fleet = watched_together(subject_of(5), shifted, at_once=20)
+    ticket_only = [[i.kind for i in watched.incidents()] == [Kind.DRIFT] for watched in fleet]
     yield share_of("Class mix alone, for a week: one ticket and no page", ticket_only, 0.95)
     for name, later, after in (
         ("Abrupt drop with a mix change", 0, 0.75),
         ("Abrupt drop a day into a mix change", DAY, 0.75),
         ("Drop of 0.07 a day into a mix change", DAY, 0.86),
     ):
-        delays = []
-        for begin in rng.integers(8 * DAY, 9 * DAY, runs).tolist():
-            sample = mix_change(rng, begin, begin + later, 13 * DAY, after)
-            pages = Watched(subject_of(5)).take(label_rows(sample)).incidents(Kind.F1_DROP)
-            delays.append(labels_to(pages, sample.labels, begin + later))
+        begins = rng.integers(8 * DAY, 9 * DAY, runs).tolist()
+        samples = [mix_change(rng, begin, begin + later, 13 * DAY, after) for begin in begins]
+        fleet = watched_together(subject_of(5), ((label_rows(own),) for own in samples), at_once=20)
+        delays = [
+            labels_to(watched.incidents(Kind.F1_DROP), sample.labels, begin + later)
+            for watched, sample, begin in zip(fleet, samples, begins, strict=True)
+        ]
         yield share_of(f"{name}: paged", np.isfinite(delays).tolist(), 0.95)
         yield delay(f"{name}: labels to page", delays)
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.batch import ModelContext
-from monitor.alerts.cusum import log_likelihood, poisson_log_likelihood
+from monitor.alerts.context import ModelContext
+from monitor.alerts.rates.cusum import log_likelihood, poisson_log_likelihood
 from monitor.alerts.streams import POOL, table_design_effects, table_streams
 from monitor.arrays import Bools, Floats
 from monitor.counts.cells import WHOLE_MODEL, Measure, class_of
@@ -34,7 +34,7 @@ class Comparison:
     context: ModelContext
     baseline: Counts
     baseline_by_slice: Counts
-    """As `ReferenceCounts.by_slice`."""
+    """Every slice's counts, without classes, over the minutes of the model's baseline."""
     recent: Counts
     code: int = WHOLE_MODEL
     recent_over_time: MinuteCounts = field(default_factory=MinuteCounts)
@@ -68,9 +68,9 @@ class Comparison:
     @cached_property
     def before_counts(self) -> Counts:
         """The model's baseline stands in for one that is too thin, or that a version lacks."""
-        own = self.baseline.of_slice(self.code)
-        is_thin = own.total(Measure.LABELED) < tuning.THIN_BASELINE
-        return self.baseline.of_slice(WHOLE_MODEL) if is_thin else own
+        of_slice = self.baseline.of_slice(self.code)
+        is_thin = of_slice.total(Measure.LABELED) < tuning.THIN_BASELINE
+        return self.baseline.of_slice(WHOLE_MODEL) if is_thin else of_slice
 
     @cached_property
     def now_counts(self) -> Counts:
@@ -139,8 +139,9 @@ class Comparison:
         codes = [
             code for code in np.flatnonzero(wrong > 0.1 * loss).tolist() if code != WHOLE_MODEL
         ]
-        found = [own for own in map(self.of, codes) if own.stands_out(stream)]
-        return sorted(found, key=lambda own: (-own.concentration(stream), own.code))
+        names = self.context.slices
+        found = [part for part in map(self.of, codes) if part.stands_out(stream)]
+        return sorted(found, key=lambda part: (-part.concentration(stream), names[part.code]))
 
     def stands_out(self, stream: int) -> bool:
         """Whether this slice lost clearly more than the rest of the model did."""
@@ -148,12 +149,12 @@ class Comparison:
         all_e, all_m = (float(counts[stream]) for counts in table_streams(self.model.now))
         if not 0 < trials < all_m or not 0 < all_e < all_m:
             return False
-        own = float(self.excess[stream]) / trials
+        inside = float(self.excess[stream]) / trials
         rest = float(self.model.excess[stream] - self.excess[stream]) / (all_m - trials)
         rate = all_e / all_m
         variance = rate * (1 - rate) * self.model.design_effects[stream]
         noise = math.sqrt(variance * (1 / trials + 1 / (all_m - trials)))
-        return errors > 0 and own - rest > tuning.STANDS_OUT_Z * noise and rest < own / 2
+        return errors > 0 and inside - rest > tuning.STANDS_OUT_Z * noise and rest < inside / 2
 
     def mix_shifted(self) -> bool:
         return largest_shift(self.before, self.now) > tuning.SHIFTED_Z

@@ -1,18 +1,43 @@
 """What every detector is to the rest of the monitor.
 
-A detector never opens or resolves an incident. It keeps its evidence, and can say at any time which
-alerts are firing. `ModelAlerts` derives the incidents from that, so the two cannot disagree.
+A detector is a dataclass. Each model has an instance, which is made with no arguments, and whose
+fields are what a checkpoint stores. It never opens or resolves an incident: it keeps its evidence,
+and can say at any time which alerts are firing. `ModelAlerts` derives the incidents from that, so
+the two cannot disagree.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
-from monitor.alerts.batch import MinuteBatch, ModelContext
-from monitor.alerts.incidents import Alert, Description, Resolution
+from monitor.alerts.explanation import Explanation
+from monitor.alerts.features.usual import FeatureRecords
+from monitor.alerts.incidents import Alert, Resolution
+from monitor.alerts.learned import Learned
+from monitor.alerts.rates.watch import RowName, Watch
+from monitor.alerts.steps import Pace, Source, Step
+from monitor.alerts.watched import WatchedModel
+from monitor.arrays import Bools
 from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts
-from monitor.stored.base import Stored
+
+
+class Reading(NamedTuple):
+    """The steps that a detector is given."""
+
+    source: Source
+    pace: Pace = Pace()
+    measures: Bools | None = None
+    """As `cells.any_of` gives them; None for all that `cells.is_for_alerts` lets through."""
+    has_slices: bool = False
+    """Otherwise it gets the whole model's counts alone."""
+
+
+class FileBaseline(NamedTuple):
+    counts: Counts
+    """Of its predictions and its labels together."""
+    features: FeatureRecords | None
 
 
 class BaselineChange(NamedTuple):
@@ -27,92 +52,78 @@ class NothingToAccept(Exception):
     """The trouble behind a firing alert is over, or on its way to being so."""
 
 
+@dataclass
 class Detector(ABC):
-    """One model's instance. It is made with no arguments, and then knows nothing yet."""
-
     name: ClassVar[str]
-    """Checkpoints store its state under this name."""
-    stored_as: ClassVar[type[Stored]]
-    needs_labels: ClassVar[bool]
-    """Whether it gets the minutes of labeled events, or those of all predictions."""
-    needs_slices: ClassVar[bool] = False
-    """Whether those of all predictions also have each slice's number of them."""
-    needs_features: ClassVar[bool] = False
-    """Whether it gets the minutes of input features instead."""
-    explained_by_f1: ClassVar[bool] = True
-    """Whether its descriptions go on to say what F1 has done since their onset."""
-    yields_to_pages: ClassVar[bool] = False
-    """If so it gets no minutes while the model has a page open, and is told by `interrupt`."""
-    why_not_accepted: ClassVar[str | None] = "its detector has no baseline to move"
-    """None for a detector that implements `accept`."""
+    """Checkpoints store it under this name."""
+    why_not_accepted: ClassVar[str | None] = None
+    """A detector with no baseline to move must give this reason, in place of `accept`."""
+
+    suspicious_since: int | None = None
+    """The onset of any trouble, firing or not. `model.since` reaches back as far."""
 
     @abstractmethod
-    def update(self, batch: MinuteBatch, model: ModelContext) -> Iterator[int]:
-        """Judges closed minutes, and pauses to yield each one in which `firing` may have changed.
-
-        The result must not depend on how the minutes are split into batches.
-        """
+    def reading(self, model: WatchedModel) -> Reading | None:
+        """None if it has nothing to look at. It may not depend on the evidence."""
 
     @abstractmethod
-    def firing(self, model: ModelContext) -> list[Alert]:
-        """The alerts that hold as of the last minute judged."""
+    def update(self, step: Step, model: WatchedModel) -> Resolution | None:
+        """Takes one step. If that ends an alert other than by recovery, it returns why."""
 
     @abstractmethod
-    def describe(self, alert: Alert, model: ModelContext) -> Description:
-        """It is asked once, at the pause in which the alert began to fire."""
+    def firing(self, model: WatchedModel) -> list[Alert]:
+        """It is asked after every step, so it must be cheap and change nothing."""
 
     @abstractmethod
-    def reset(self, alert: Alert, model: ModelContext) -> None:
+    def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
+        """It is asked once, in the minute in which the alert begins to fire."""
+
+    @abstractmethod
+    def reset(self, alert: Alert, model: WatchedModel) -> None:
         """Forgets the evidence for a firing alert, so that it stops."""
 
-    @abstractmethod
-    def dump(self) -> Stored: ...
+    # The rest are for a detector that has a baseline, or keeps state by class or slice.
 
-    @classmethod
-    @abstractmethod
-    def load(cls, stored: Any) -> Self:
-        """From an instance of `stored_as`."""
-
-    # The rest have defaults, which suit a detector with no baseline and no state by slot.
-
-    def why_ended(self, alert: Alert, model: ModelContext) -> Resolution:
-        """For an alert that stopped firing during `update`."""
-        return Resolution.RECOVERED
-
-    def accept(self, alert: Alert, model: ModelContext) -> list[BaselineChange]:
+    def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
         """Makes the present level the baseline, so that a firing alert stops and does not return.
 
-        If it raises `NothingToAccept`, it has changed nothing.
+        `model.since` has the counts of that level. If it raises `NothingToAccept`, it has changed
+        nothing.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{self.name} needs `accept` or `why_not_accepted`")
 
-    def take_baseline(self, counts: Counts, model: ModelContext) -> None:
-        """From a file's counts, of predictions and of labels together."""
+    def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
+        """With None it forgets the one that it has, to learn another from the steps to come."""
         return
 
-    def forget_baseline(self) -> None:
-        """To learn a new one from the minutes to come."""
+    def adapt(self, model: WatchedModel) -> None:
+        """The model's settings, its task, its watched slices or `is_paging` have changed."""
         return
 
-    def interrupt(self) -> None:
-        """A page has opened. Forgets all evidence."""
+    def forget(self, remap: Remap, model: WatchedModel) -> None:
+        """Some codes have been freed, for other names to have."""
         return
 
-    def remap(self, remap: Remap) -> None:
-        """Forgets what it knows of freed slots, which other names are about to have."""
+    def show(self, learned: Learned, model: WatchedModel) -> None:
+        """Adds what it knows for the report and the page."""
         return
 
-    def apply_settings(self, model: ModelContext) -> Iterable[str]:
-        """After a restart, drops what the settings no longer ask for, and says what that was."""
-        return ()
 
-    def needed_classes(self) -> Iterable[int]:
-        """The codes that its firing alerts rest on, which must keep their slots."""
-        return ()
+class RowNews(NamedTuple):
+    """What one step has done to a watch's rows."""
 
-    def needed_slices(self) -> Iterable[int]:
-        return ()
+    crossed: list[RowName]
+    recovered: list[RowName]
 
-    def possible_onsets(self) -> Iterable[int]:
-        """Where an alert that is not firing yet would begin. Counts are kept from there on."""
-        return ()
+
+@dataclass
+class RateDetector(Detector):
+    """One whose evidence is in `rates`, where one step a minute tests all models' at once."""
+
+    @property
+    @abstractmethod
+    def watches(self) -> Collection[Watch]: ...
+
+    @abstractmethod
+    def react(self, watch: Watch, news: RowNews, model: WatchedModel) -> Resolution | None:
+        """It must close the rows that have recovered. It returns as `update` does."""

@@ -10,15 +10,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from hashlib import blake2b
-from typing import Any, Self
+from typing import NamedTuple
 
 from monitor.alerts import tuning
+from monitor.alerts.explanation import Explanation
 from monitor.alerts.features.changes import FeatureChange
 from monitor.counts.examples import Example
-from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE, Slice
 from monitor.names import OUTSIDE
-from monitor.stored.alerts import StoredCause, StoredDescription, StoredIncident
 
 RESOLVED_KEPT = 1000
 _FEATURES_NAMED = 5
@@ -35,7 +34,7 @@ class Kind(StrEnum):
     DATA_QUALITY = "data_quality"
 
 
-EXPLAINED_BY_F1 = frozenset([Kind.F1_DROP, Kind.DRIFT, Kind.NEW_CLASS])
+_EXPLAINED_BY_F1 = frozenset([Kind.F1_DROP, Kind.DRIFT, Kind.NEW_CLASS])
 """The kinds whose incidents go on being compared with the F1 baseline while they are open."""
 
 
@@ -58,37 +57,29 @@ class Resolution(StrEnum):
     """The slice has gone past `limits.streams`."""
 
 
-@dataclass(frozen=True)
-class Alert:
+class Alert(NamedTuple):
     kind: Kind
     slice: Slice
     name: str
     """Tells one detector's alerts for the same kind and slice apart."""
-    also: tuple[Slice, ...] = field(default=(), compare=False)
-    """Further slices that it covers. It stays the same alert when they change."""
-    is_dormant: bool = field(default=False, compare=False)
+    also: tuple[Slice, ...] = ()
+    """Further slices that it covers."""
+    is_dormant: bool = False
     """Its slices get no labels any more, so it says nothing of the model's present."""
+
+    @property
+    def key(self) -> tuple[Kind, Slice, str]:
+        """It stays the same alert when anything else changes."""
+        return self.kind, self.slice, self.name
 
 
 @dataclass(frozen=True)
 class Description:
-    """What an alert said when it began to fire."""
+    """What an alert said when it began to fire. Its words are kept, so that they never change."""
 
-    onset: int
-    """The minute in which the evidence began."""
+    explanation: Explanation
+    lead: str
     summary: str
-    explanation: dict[str, Any] = field(default_factory=dict)
-    traffic: Counts | None = field(default=None, compare=False)
-    """The predictions since the onset, for F1 to be estimated from. It is not kept."""
-
-    def dump(self) -> StoredDescription:
-        return StoredDescription(
-            onset=self.onset, summary=self.summary, explanation=self.explanation
-        )
-
-    @classmethod
-    def load(cls, stored: StoredDescription) -> Self:
-        return cls(stored.onset, stored.summary, stored.explanation)
 
 
 @dataclass(frozen=True)
@@ -98,6 +89,9 @@ class Cause:
     detector: str
     alert: Alert
     description: Description
+
+    def is_of(self, detector: str, alert: Alert) -> bool:
+        return (self.detector, self.alert.key) == (detector, alert.key)
 
 
 @dataclass(frozen=True)
@@ -123,17 +117,21 @@ class Incident:
         has_ended = self.resolved is not None and example.time > self.resolved
         if example.time < self.onset * 60 or has_ended or not example.is_in(*self.slice):
             return False
-        is_of_ood = "ood_share" in self.explanation or (self.explanation.get("ood") or {}).get(
-            "inside_held"
-        )
-        if is_of_ood:
+        change = self.explanation.f1
+        if self.explanation.ood_share or (change and change.ood and change.ood.inside_held):
             return example.is_in(*OUTSIDE)
-        confusions = self.explanation.get("confusions") if self.slice == WHOLE else None
-        if confusions:
+        if change and change.confusions and self.slice == WHOLE:
             pair = example.label, example.prediction
-            return any((own["truth"], own["predicted"]) == pair for own in confusions)
-        classes = {own["class"] for own in self.explanation.get("classes", ())}
+            return any((grown.truth, grown.predicted) == pair for grown in change.confusions)
+        classes = {loss.class_name for loss in change.classes} if change else set()
         return not classes or not classes.isdisjoint(example.classes)
+
+    def compared_since(self, label_lag: int) -> int | None:
+        """The first minute of the labels that are compared with the baseline while it is open."""
+        if self.kind not in _EXPLAINED_BY_F1:
+            return None
+        # The labels since its onset were not kept for a detector that does not look at them.
+        return self.onset if self.opening.explanation.f1 else int(self.opened // 60) - label_lag
 
     def key(self, model: str) -> str:
         """The same in every copy of the monitor, and each time that this trouble comes back."""
@@ -142,7 +140,7 @@ class Incident:
 
     @property
     def onset(self) -> int:
-        return self.opening.onset
+        return self.opening.explanation.onset
 
     @property
     def description(self) -> Description:
@@ -151,7 +149,7 @@ class Incident:
 
     @property
     def summary(self) -> str:
-        texts = [own.text for own in self.features[:_FEATURES_NAMED]]
+        texts = [feature.text for feature in self.features[:_FEATURES_NAMED]]
         if more := len(self.features) - len(texts):
             texts.append(f"{more} more features changed")
         if not texts:
@@ -160,52 +158,8 @@ class Incident:
         return f"{start}Features: {'; '.join(texts)}."
 
     @property
-    def explanation(self) -> dict[str, Any]:
+    def explanation(self) -> Explanation:
         return self.description.explanation
-
-    def dump(self) -> StoredIncident:
-        return StoredIncident(
-            kind=self.kind,
-            slice=self.slice,
-            opened=self.opened,
-            opening=self.opening.dump(),
-            causes=[
-                StoredCause(
-                    detector=own.detector,
-                    slice=own.alert.slice,
-                    name=own.alert.name,
-                    description=own.description.dump(),
-                )
-                for own in self.causes
-            ],
-            slices=list(self.slices),
-            resolved=self.resolved,
-            resolution=self.resolution,
-            note=self.note,
-            features=list(self.features),
-            examples=list(self.examples),
-        )
-
-    @classmethod
-    def load(cls, stored: StoredIncident) -> Self:
-        kind = Kind(stored.kind)
-        causes = (
-            Cause(own.detector, Alert(kind, own.slice, own.name), Description.load(own.description))
-            for own in stored.causes
-        )
-        return cls(
-            kind,
-            stored.slice,
-            stored.opened,
-            Description.load(stored.opening),
-            tuple(causes),
-            tuple(stored.slices),
-            stored.resolved,
-            Resolution(stored.resolution) if stored.resolution else None,
-            stored.note,
-            tuple(FeatureChange(*own) for own in stored.features),
-            tuple(Example(*own) for own in stored.examples),
-        )
 
 
 @dataclass
@@ -215,11 +169,19 @@ class Incidents:
     open: list[Incident] = field(default_factory=list)
     resolved: list[Incident] = field(default_factory=list)
 
-    def amend(self, change: Callable[[Incident], Incident], resolved: int) -> None:
-        """Changes what the open ones say, and the last so many resolved ones."""
+    @property
+    def is_paging(self) -> bool:
+        alerts = (cause.alert for incident in self.open for cause in incident.causes)
+        return any(alert.kind == Kind.F1_DROP and not alert.is_dormant for alert in alerts)
+
+    def amend(
+        self, change: Callable[[Incident], Incident], latest: list[Incident]
+    ) -> list[Incident]:
+        """Changes what the open ones say, and `latest`, which have just opened or resolved."""
         self.open = list(map(change, self.open))
-        if resolved:
+        if resolved := sum(incident.resolved is not None for incident in latest):
             self.resolved = [*self.resolved[:-resolved], *map(change, self.resolved[-resolved:])]
+        return list(map(change, latest))
 
     def alerts_of(self, detector: str) -> list[Alert]:
         causes = (cause for incident in self.open for cause in incident.causes)
@@ -235,14 +197,18 @@ class Incidents:
             )
             return self.open[-1]
         self.open[index] = replace(self.open[index], causes=(*self.open[index].causes, cause))
-        self.spread(cause.detector, alert)
+        self.update_cause(cause.detector, alert)
         return None
 
-    def spread(self, detector: str, alert: Alert) -> None:
-        """Adds the slices that a cause covers now to those of its incident."""
+    def update_cause(self, detector: str, alert: Alert) -> None:
+        """Adds the slices that it covers now to those of its incident."""
         index = self._holder(detector, alert)
-        slices = dict.fromkeys([*self.open[index].slices, alert.slice, *alert.also])
-        self.open[index] = replace(self.open[index], slices=tuple(slices))
+        incident = self.open[index]
+        causes = [
+            replace(c, alert=alert) if c.is_of(detector, alert) else c for c in incident.causes
+        ]
+        slices = dict.fromkeys([*incident.slices, alert.slice, *alert.also])
+        self.open[index] = replace(incident, causes=tuple(causes), slices=tuple(slices))
 
     def remove_cause(
         self, detector: str, alert: Alert, resolution: Resolution, time: float, note: str | None
@@ -250,7 +216,7 @@ class Incidents:
         """Returns the incident if this resolved it."""
         index = self._holder(detector, alert)
         incident = self.open[index]
-        causes = tuple(c for c in incident.causes if (c.detector, c.alert) != (detector, alert))
+        causes = tuple(c for c in incident.causes if not c.is_of(detector, alert))
         if causes:
             self.open[index] = replace(incident, causes=causes)
             return None
@@ -264,13 +230,17 @@ class Incidents:
         return next(
             index
             for index, incident in enumerate(self.open)
-            if any((cause.detector, cause.alert) == (detector, alert) for cause in incident.causes)
+            if any(cause.is_of(detector, alert) for cause in incident.causes)
         )
 
     def _incident_for(self, cause: Cause) -> int | None:
         """The open incident with the cause's key or, for a page, one about the same fall."""
         alert = cause.alert
-        of_kind = {index: own for index, own in enumerate(self.open) if own.kind == alert.kind}
+        of_kind = {
+            index: incident
+            for index, incident in enumerate(self.open)
+            if incident.kind == alert.kind
+        }
         for index, incident in of_kind.items():
             if incident.slice == alert.slice:
                 return index
@@ -280,7 +250,7 @@ class Incidents:
             # A floor is crossed by whatever drags the model down, a little before or after it.
             if any(other.detector == cause.detector for other in incident.causes):
                 continue
-            later = cause.description.onset - incident.opened / 60
+            later = cause.description.explanation.onset - incident.opened / 60
             if (alert.slice == WHOLE and later < tuning.DAY) or (
                 incident.slice == WHOLE and later <= 0
             ):

@@ -1,395 +1,331 @@
-"""Runs one model's detectors, and derives its incidents from what they say is firing.
+"""One model's detectors, and the incidents that are derived from what they say is firing.
 
-After every public method but `remap` and those that take new settings, the causes of the open
-incidents are exactly the firing alerts. Incidents change in one place, `_apply`, and only by the
-difference between those two.
+Between ticks and after every command, the causes of the open incidents are exactly the firing
+alerts. Incidents open and resolve in one place, `follow_alerts`, and only by the difference between
+those two.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import msgspec
 
-from monitor.alerts.batch import MinuteBatch, ModelContext
-from monitor.alerts.detector import BaselineChange, Detector, NothingToAccept
+from monitor.alerts import wording
+from monitor.alerts.context import Census, ModelContext
+from monitor.alerts.detector import Detector, RateDetector, RowNews
 from monitor.alerts.detectors import DETECTORS
-from monitor.alerts.detectors.data_quality import DataQuality
-from monitor.alerts.detectors.f1_decay import F1Decay
-from monitor.alerts.detectors.f1_drop import WHOLE_F1, F1Drop
-from monitor.alerts.detectors.prediction_mix import PredictionMix
-from monitor.alerts.explain import explain
-from monitor.alerts.features.record import Problem
-from monitor.alerts.incidents import (
-    EXPLAINED_BY_F1,
-    Alert,
-    Cause,
-    Description,
-    Incident,
-    Incidents,
-    Kind,
-    Resolution,
-)
-from monitor.alerts.narrate import narrate
-from monitor.counts.cells import WHOLE_MODEL
+from monitor.alerts.features.episodes import Episodes
+from monitor.alerts.feed import Feed
+from monitor.alerts.incidents import Alert, Cause, Description, Incident, Incidents, Resolution
+from monitor.alerts.learned import Learned
+from monitor.alerts.plan import Plan
+from monitor.alerts.rates.tables import NEVER, Rates
+from monitor.alerts.rates.watch import Watch
+from monitor.alerts.steps import Gatherer, Source, Step
+from monitor.alerts.watched import WatchedModel
+from monitor.arrays import Ints
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
-from monitor.counts.tally import WHOLE, Slice
-from monitor.metrics.estimate import calibration, estimate_from
-from monitor.metrics.scored_part import can_calibrate, differs_by_answer
-from monitor.names import slice_name
-from monitor.settings import AlertSettings
-from monitor.stored.alerts import StoredAlerts
-
-DetectorT = TypeVar("DetectorT", bound=Detector)
+from monitor.counts.sparse import NO_COUNTS, MinuteCounts
+from monitor.stored import codec
 
 
-class _Transition(NamedTuple):
-    """An alert began, and has a description; or ended, and has a resolution; or else changed."""
+class VersionChange(NamedTuple):
+    """A version has stopped or come back."""
 
-    time: float
-    detector: Detector
-    alert: Alert
-    outcome: Description | Resolution | None
-
-
-@dataclass(eq=False)
-class _Observer:
-    """Notices how one detector's firing alerts differ from those that it saw last."""
-
-    detector: Detector
-    model: ModelContext
-    seen: list[Alert]
-
-    def __post_init__(self) -> None:
-        if self.seen:
-            dormant = [alert for alert in self.detector.firing(self.model) if alert.is_dormant]
-            self.seen = [replace(alert, is_dormant=alert in dormant) for alert in self.seen]
-
-    def run(self, batch: MinuteBatch, lag: float) -> Iterator[_Transition]:
-        for part in batch.split(len(self.model.classes)):
-            for minute in self.detector.update(part, self.model):
-                yield from self.compare((minute + 1) * 60 + lag)
-            # A detector that did not pause for a change makes it late, and does not lose it.
-            yield from self.compare((int(part.minutes[-1]) + 1) * 60 + lag)
-
-    def compare(self, time: float, why: Resolution | None = None) -> list[_Transition]:
-        detector, model = self.detector, self.model
-        firing = detector.firing(model) if model.settings.enabled else []
-        began = [alert for alert in firing if alert not in self.seen]
-        ended = [alert for alert in self.seen if alert not in firing]
-        was = {alert: (alert.also, alert.is_dormant) for alert in self.seen}
-        changed = [a for a in firing if a in was and was[a] != (a.also, a.is_dormant)]
-        self.seen = firing
-        return [
-            *(_Transition(time, detector, alert, None) for alert in changed),
-            *(_Transition(time, detector, a, detector.describe(a, model)) for a in began),
-            *(_Transition(time, detector, a, why or detector.why_ended(a, model)) for a in ended),
-        ]
+    tick: int
+    """The first that it holds for."""
+    code: int
+    has_stopped: bool
+    successor: int | None = None
+    """The one version that is left serving, if that is what the stop has led to."""
 
 
-class Acceptance(NamedTuple):
-    """What came of an operator's `accept`."""
+class ClosedMinutes(NamedTuple):
+    """One model's counts of the minutes that have closed, less those of versions not serving."""
 
-    resolved: list[Incident]
-    changes: list[BaselineChange]
-    refusals: list[str]
-
-
-def _in_order(transitions: Iterable[_Transition]) -> list[_Transition]:
-    """Of two at one time, an alert that ends goes last, so that no incident blinks."""
-    return sorted(transitions, key=lambda own: (own.time, isinstance(own.outcome, Resolution)))
-
-
-def _is_over(incident: Incident) -> str:
-    place = "" if incident.slice == WHOLE else f" of {slice_name(*incident.slice)}"
-    return (
-        f"the {incident.kind} incident{place} has nothing to accept, because its latest events "
-        "are back near the baseline; let it recover, or resolve it"
-    )
-
-
-def _in_all(changes: list[BaselineChange]) -> list[BaselineChange]:
-    """One change for each figure, however many incidents moved it."""
-    found: dict[str, BaselineChange] = {}
-    for change in changes:
-        found[change.what] = found.get(change.what, change)._replace(after=change.after)
-    return list(found.values())
-
-
-def _new_detectors() -> dict[str, Detector]:
-    return {kind.name: kind() for kind in DETECTORS}
+    declared: ModelContext
+    until: int
+    """The first tick that has not closed."""
+    labels: MinuteCounts = NO_COUNTS
+    traffic: MinuteCounts = NO_COUNTS
+    features: MinuteCounts = NO_COUNTS
+    label_lag: int = 0
+    versions: Sequence[VersionChange] = ()
 
 
 @dataclass
-class ModelAlerts:
-    detectors: dict[str, Detector] = field(default_factory=_new_detectors)
+class AlertState:
+    """All that is stored of a model's alerts, but for its rows in `Rates`."""
+
+    detectors: dict[str, Any] = field(default_factory=dict)
+    """By name. Each is read as plain data, and then as its own class."""
+    gatherers: dict[str, Gatherer] = field(default_factory=dict)
+    """By the name of their detector."""
+    feeds: dict[Source, Feed] = field(default_factory=lambda: {source: Feed() for source in Source})
+    census: Census = field(default_factory=Census)
+    episodes: Episodes = field(default_factory=Episodes)
     incidents: Incidents = field(default_factory=Incidents)
-    revision: int = 0
-    """It rises with every change, so that a snapshot can be reused."""
 
-    def detector(self, kind: type[DetectorT]) -> DetectorT:
-        found = self.detectors[kind.name]
-        assert isinstance(found, kind)
-        return found
 
-    def update(
+class ModelAlerts:
+    def __init__(
         self,
-        traffic: MinuteCounts,
-        labels: MinuteCounts,
-        model: ModelContext,
-        label_lag: float,
-        features: MinuteCounts = NO_COUNTS,
-    ) -> list[Incident]:
-        """Judges closed minutes, and returns the incidents that opened or resolved, in order.
+        rates: Rates,
+        declared: ModelContext,
+        state: AlertState,
+        kinds: Sequence[type[Detector]] = DETECTORS,
+    ) -> None:
+        """A detector that the state lacks starts empty. An unknown one is refused."""
+        if unknown := state.detectors.keys() - {kind.name for kind in kinds}:
+            raise msgspec.ValidationError(f"there is no detector `{min(unknown)}`")
+        stored, self.state, self.incidents = state.detectors, state, state.incidents
+        self.detectors: dict[str, Detector] = {
+            kind.name: codec.restored(stored[kind.name], kind) if kind.name in stored else kind()
+            for kind in kinds
+        }
+        state.detectors = self.detectors
+        context = state.census.context(declared)
+        self.model = WatchedModel(context, rates, state.feeds, state.episodes, self.detectors)
+        self.model.is_paging = self.incidents.is_paging
+        self.changes: list[Incident] = []
+        """The incidents that have opened or resolved, in order, since the caller last took them."""
+        self.revision = 0
+        """It rises with every change, so that a snapshot can be reused."""
+        self._firing = {name: self.incidents.alerts_of(name) for name in self.detectors}
+        self._endings: dict[str, Resolution] = {}
+        for watch in self.watches():
+            watch.apply_rules(self.model)
+        for name in self.detectors.keys() - stored.keys():
+            self.detectors[name].adapt(self.model)
 
-        A minute of labels is judged `label_lag` seconds after the same minute of traffic.
-        """
-        of_slices, of_labels = MinuteBatch.of(traffic), MinuteBatch.of(labels)
-        of_traffic = MinuteBatch(of_slices.counts.of_whole_model())
-        observers = self._observers(model)
-        seen = (alert for own in observers.values() for alert in own.seen)
-        paging = {alert for alert in seen if alert.kind == Kind.F1_DROP and not alert.is_dormant}
-        f1_observer = observers.pop(F1Drop.name)
-        yielding = [own for own in observers.values() if own.detector.yields_to_pages]
-        others: list[_Transition] = []
-        for observer in observers.values():
-            if observer.detector.needs_features:
-                others += observer.run(MinuteBatch.of(features), 0) if len(features) else ()
-            elif not observer.detector.needs_labels:
-                others += observer.run(
-                    of_slices if observer.detector.needs_slices else of_traffic, 0
-                )
-            elif observer not in yielding:
-                others += observer.run(of_labels, label_lag)
+    def watches(self) -> Iterator[Watch]:
+        for detector in self.detectors.values():
+            if isinstance(detector, RateDetector):
+                yield from detector.watches
 
-        # The F1 detector holds the counts that explain the others' alerts. So it goes last, and
-        # stops at each of those for long enough to say how F1 stood just then.
-        transitions: list[_Transition] = []
-        left = of_labels
-        for other in sorted(others, key=lambda transition: transition.time):
-            if isinstance(description := other.outcome, Description):
-                due, left = left.split_at(int((other.time - label_lag) // 60))
-                transitions += f1_observer.run(due, label_lag)
-                description = self._with_estimate(description, model)
-                if other.detector.explained_by_f1:
-                    description = self._with_f1(description, model)
-                other = other._replace(outcome=description)
-            transitions.append(other)
-        transitions += f1_observer.run(left, label_lag)
+    def rows(self, source: Source) -> list[int]:
+        return [
+            row for watch in self.watches() if watch.source == source for row in watch.rows.values()
+        ]
 
-        pages = _in_order(own for own in transitions if own.alert.kind == Kind.F1_DROP)
-        for observer in yielding:
-            transitions += self._run_between_pages(
-                observer, of_labels, set(paging), pages, label_lag
+    def refresh(self, declared: ModelContext) -> WatchedModel:
+        """Takes the model's present names, and returns what its detectors are told."""
+        self.revision += 1
+        self.model.context = self.state.census.context(declared)
+        return self.model
+
+    def has_fit_due(self, until: int, label_lag: int) -> bool:
+        """Whether it has to be given the ticks before `until`, even if they have no counts."""
+        feeds = self.state.feeds
+        fits = (feeds[Source.LABELS].next_fit, label_lag), (feeds[Source.TRAFFIC].next_fit, 0)
+        return any(minute is not None and minute + lag <= until for minute, lag in fits)
+
+    # What the driver calls, in this order.
+
+    def plans(self, closed: ClosedMinutes) -> Iterator[Plan]:
+        """One for each stretch in which the model stays as it is. Each is taken before the next."""
+        lag = self.model.label_lag = closed.label_lag
+        ticks = MinuteCounts.concat(
+            [closed.traffic, closed.labels.moved_to(closed.labels.minutes + lag)]
+        )
+        cuts = {
+            *self.state.census.changes(ticks, closed.declared),
+            *(change.tick for change in closed.versions),
+        }
+        start = -NEVER
+        for end in [*sorted(cuts), NEVER]:
+            counts = {
+                Source.LABELS: closed.labels.between(start - lag, end - lag),
+                Source.TRAFFIC: closed.traffic.between(start, end),
+                Source.FEATURES: closed.features.between(start, end),
+            }
+            self.refresh(closed.declared)
+            for change in closed.versions:
+                if change.tick == start:
+                    self.change_version(change, start * 60)
+            self._take_census(ticks.between(start, end), closed.declared)
+            plan = Plan()
+            for source, of_source in counts.items():
+                detectors, until = self.detectors.values(), min(end, closed.until)
+                plan.add(source, of_source, until, detectors, self.state.gatherers, self.model)
+            yield plan
+            start = end
+
+    def _take_census(self, ticks: MinuteCounts, declared: ModelContext) -> None:
+        before = self.model.context
+        self.state.census.add(ticks, declared.slices)
+        context = self.refresh(declared).context
+        has_new_task = context.task.average != before.task.average
+        if len(ticks) and (has_new_task or context.unwatched != before.unwatched):
+            self.adapt()
+            self.follow_alerts(
+                (int(ticks.minutes.min()) + 1) * 60,
+                Resolution.NOT_BINARY if has_new_task else Resolution.UNWATCHED,
             )
-        changed = self._apply(transitions)
-        self.detector(F1Drop).reference.keep_since(min(self._onsets(), default=None))
-        if (quality := self.detector(DataQuality)).episodes:
-            changed = self.amend(self._with_features, changed)
-            quality.drop_old_episodes()
-        return changed
 
-    def amend(
-        self, change: Callable[[Incident], Incident], changed: list[Incident]
-    ) -> list[Incident]:
-        """Of the open incidents, and of those among `changed` that have resolved."""
-        self.revision += 1
-        self.incidents.amend(change, sum(own.resolved is not None for own in changed))
-        return list(map(change, changed))
-
-    def _with_features(self, incident: Incident) -> Incident:
-        if incident.kind in (Kind.FAIRNESS, Kind.NEW_CLASS):
-            return incident
-        found = {own.feature: own for own in incident.features}
-        for change in self.detector(DataQuality).changes_behind(incident):
-            if (
-                change.problem != Problem.MOVED
-                or found.get(change.feature, change).problem == Problem.MOVED
-            ):
-                found[change.feature] = change
-        return replace(incident, features=tuple(found.values()))
-
-    def _with_estimate(self, description: Description, model: ModelContext) -> Description:
-        """Says so if the scores since the onset promise a lower F1 than the baseline's did."""
-        traffic, description = description.traffic, replace(description, traffic=None)
-        baseline = self.detector(F1Drop).reference.baseline.of_slice(WHOLE_MODEL)
-        if traffic is None or (chances := calibration(model.task, baseline)) is None:
-            return description
-        is_uneven = differs_by_answer(model.task, model.classes, traffic)
-        if is_uneven or not can_calibrate(model.task, model.classes, baseline):
-            return description
-        sides = self.detector(PredictionMix).reference.baseline, traffic
-        before, now = (estimate_from(model.task, chances, own) for own in sides)
-        if not now < before - model.settings.tolerance:
-            return description
-        said = f"F1 as estimated from the scores fell from {before:.2f} to {now:.2f}."
-        explanation = description.explanation | {"estimated_f1": {"before": before, "now": now}}
-        return Description(description.onset, f"{description.summary} {said}", explanation)
-
-    @staticmethod
-    def _run_between_pages(
-        observer: _Observer,
-        batch: MinuteBatch,
-        paging: set[Alert],
-        pages: Sequence[_Transition],
-        lag: float,
-    ) -> Iterator[_Transition]:
-        """`paging` has the pages that hold as the batch begins, and `pages` their changes."""
-        for page in pages:
-            due, batch = batch.split_at(int((page.time - lag) // 60))
-            if not paging:
-                yield from observer.run(due, lag)
-            if isinstance(page.outcome, Resolution) or page.alert.is_dormant:
-                paging.discard(page.alert)
-            elif page.alert not in paging:
-                paging.add(page.alert)
-                observer.detector.interrupt()
-                yield from observer.compare(page.time, Resolution.SUPERSEDED)
-        if not paging:
-            yield from observer.run(batch, lag)
-
-    def resolve(
-        self, incidents: Iterable[Incident], model: ModelContext, now: float, note: str | None
-    ) -> list[Incident]:
-        """Forgets the incidents' evidence. If the trouble goes on, new ones open."""
-        for incident in incidents:
-            for cause in incident.causes:
-                self.detectors[cause.detector].reset(cause.alert, model)
-        return self.refresh(model, now, Resolution.OPERATOR, note)
-
-    def accept(
-        self, incidents: Iterable[Incident], model: ModelContext, now: float, note: str | None
-    ) -> Acceptance:
-        """Makes the present level the baseline, where their causes have one."""
-        changes: list[BaselineChange] = []
-        refusals: list[str] = []
-        # Tickets first: accepting a page clears the evidence that a ticket beside it rests on.
-        for incident in sorted(incidents, key=lambda own: own.kind == Kind.F1_DROP):
-            for cause in incident.causes:
-                detector = self.detectors[cause.detector]
-                if why := detector.why_not_accepted:
-                    refusals.append(f"the {incident.kind} incident stays open, because {why}")
-                elif cause.alert in detector.firing(model):
-                    try:
-                        changes += detector.accept(cause.alert, model)
-                    except NothingToAccept:
-                        refusals.append(_is_over(incident))
-        changes = _in_all(changes)
-        self._follow_f1(changes)
-        resolved = self.refresh(model, now, Resolution.ACCEPTED, note)
-        return Acceptance(resolved, changes, list(dict.fromkeys(refusals)))
-
-    def retire(self, version: Slice, model: ModelContext, now: float) -> list[Incident]:
-        """Resolves the incidents that are about the version, and forgets its evidence."""
-        for incident in self.incidents.open:
-            for cause in incident.causes if incident.slice == version else ():
-                self.detectors[cause.detector].reset(cause.alert, model)
-        self.detector(F1Drop).forget_evidence(model.slices.index(version), model)
-        return self.refresh(model, now, Resolution.RETIRED)
-
-    def raise_level(self, code: int, level: Counts, minutes: int, model: ModelContext) -> bool:
-        """Whether a version has a baseline of its own, now that it has had `level` in so long."""
-        self.revision += 1
-        return self.detector(F1Drop).raise_level(code, level, minutes, model)
-
-    def accept_level(self, part: Slice, recent: MinuteCounts, model: ModelContext) -> Acceptance:
-        """For a slice with no incident. `recent` has the latest labeled counts."""
-        self.revision += 1
-        f1 = self.detector(F1Drop)
-        changes = f1.accept_level(model.slices.index(part), recent, model)
-        self._follow_f1(changes)
-        return Acceptance([], changes, [])
-
-    def _follow_f1(self, changes: list[BaselineChange]) -> None:
-        """A fall that an operator has accepted must not come back as a slow decay."""
-        decay, baseline = self.detector(F1Decay), self.detector(F1Drop).reference.baseline
-        for what, before, after in changes:
-            if what == WHOLE_F1 and before != after and not decay.is_open:
-                decay.move_level(baseline, (after or 0) - (before or 0))
-
-    def refresh(
-        self, model: ModelContext, now: float, why: Resolution, note: str | None = None
-    ) -> list[Incident]:
-        """Brings the incidents up to date after anything but `update` has changed the alerts."""
-        observers = self._observers(model).values()
-        return self._apply([change for own in observers for change in own.compare(now, why)], note)
-
-    def forget_baselines(self) -> None:
-        """To learn them from the minutes to come."""
-        self.revision += 1
+    def react(self, crossed: Mapping[int, Ints], recovered: set[int], tick: int) -> bool:
+        """Hands the fleet's crossed and recovered rows to their detectors, if any are its own."""
+        has_news, self.model.tick = False, tick
         for detector in self.detectors.values():
-            detector.forget_baseline()
+            for watch in list(detector.watches) if isinstance(detector, RateDetector) else ():
+                if any(news := self._news(watch, crossed, recovered)):
+                    assert isinstance(detector, RateDetector)
+                    self._note_ending(detector, detector.react(watch, news, self.model))
+                    has_news = True
+        return has_news
 
-    def apply_settings(self, before: AlertSettings, model: ModelContext) -> Iterator[str]:
-        """Yields what the detectors dropped."""
-        self.revision += 1
-        for detector in self.detectors.values():
-            yield from detector.apply_settings(model)
-            if not before.enabled and model.settings.enabled:
-                # Whatever is still wrong then opens an incident afresh.
-                while firing := detector.firing(model):
-                    detector.reset(firing[0], model)
+    def _news(self, watch: Watch, crossed: Mapping[int, Ints], recovered: set[int]) -> RowNews:
+        news = RowNews([], [])
+        for name in sorted(
+            name for name, row in watch.rows.items() if row in crossed or row in recovered
+        ):
+            if (row := watch.row(name, self.model)).id in recovered:
+                news.recovered.append(name)
+            elif row.cross(crossed[row.id]):
+                row.discard_pending()
+                news.crossed.append(name)
+        return news
 
-    def remap(self, remap: Remap) -> None:
-        self.revision += 1
-        for detector in self.detectors.values():
-            detector.remap(remap)
+    def update(self, detector: Detector, step: Step, tick: int) -> bool:
+        """Returns whether the incidents may have to change."""
+        model = self.model
+        model.tick = tick
+        self._note_ending(detector, ending := detector.update(step, model))
+        has_changed = detector.firing(model) != self._firing[detector.name]
+        return has_changed or ending is not None or model.episodes.has_changed
 
-    def needed_classes(self) -> list[int]:
-        return [code for own in self.detectors.values() for code in own.needed_classes()]
+    def _note_ending(self, detector: Detector, why: Resolution | None) -> None:
+        if why:
+            self._endings[detector.name] = why
 
-    def needed_slices(self) -> list[int]:
-        return [code for own in self.detectors.values() for code in own.needed_slices()]
-
-    def _observers(self, model: ModelContext) -> dict[str, _Observer]:
-        return {
-            name: _Observer(detector, model, self.incidents.alerts_of(name))
+    def follow_alerts(
+        self,
+        time: float | None = None,
+        why: Resolution = Resolution.RECOVERED,
+        note: str | None = None,
+    ) -> None:
+        """Brings the incidents up to date, by default as of the end of the tick."""
+        model, incidents, changed = self.model, self.incidents, []
+        time = time if model.tick is None or time is not None else (model.tick + 1) * 60
+        assert time is not None
+        before, self.revision = self._firing, self.revision + 1
+        self._firing = {
+            name: detector.firing(model) if model.settings.enabled else []
             for name, detector in self.detectors.items()
         }
+        # Alerts begin before others end, so that no incident blinks.
+        for name, firing in self._firing.items():
+            known = {alert.key: alert for alert in before[name]}
+            for alert in firing:
+                if alert.key not in known:
+                    changed.append(incidents.add_cause(self._cause(name, alert), time))
+                elif alert != known[alert.key]:
+                    incidents.update_cause(name, alert)
+        for name, firing in self._firing.items():
+            keys, ending = {alert.key for alert in firing}, self._endings.pop(name, why)
+            for alert in before[name]:
+                if alert.key not in keys:
+                    changed.append(incidents.remove_cause(name, alert, ending, time, note))
+        self.changes += incidents.amend(model.episodes.added_to, list(filter(None, changed)))
+        model.episodes.end_changes()
+        if model.is_paging != incidents.is_paging:
+            model.is_paging = incidents.is_paging
+            self.adapt()
+            self.follow_alerts(time, Resolution.SUPERSEDED)
 
-    def _apply(self, transitions: Iterable[_Transition], note: str | None = None) -> list[Incident]:
-        self.revision += 1
-        incidents, changed = self.incidents, []
-        for time, detector, alert, outcome in _in_order(transitions):
-            if isinstance(outcome, Description):
-                changed.append(incidents.add_cause(Cause(detector.name, alert, outcome), time))
-            elif isinstance(outcome, Resolution):
-                changed.append(incidents.remove_cause(detector.name, alert, outcome, time, note))
-            else:
-                incidents.spread(detector.name, alert)
-        return [incident for incident in changed if incident]
+    def _cause(self, name: str, alert: Alert) -> Cause:
+        why = self.detectors[name].explain(alert, self.model)
+        lead = wording.lead(alert.name, why)
+        return Cause(name, alert, Description(why, lead, wording.summary(lead, why)))
 
-    def _with_f1(self, description: Description, model: ModelContext) -> Description:
-        explanation = explain(self.detector(F1Drop).compare(model, description.onset))
-        explanation |= description.explanation
-        summary = f"{description.summary} {narrate(explanation)}".strip()
-        return Description(description.onset, summary, explanation)
+    def end_plan(self) -> None:
+        """Lets go of the steps that no explanation can need any more."""
+        self.model.tick = None
+        for source, feed in self.state.feeds.items():
+            if feed.recent.is_due_a_trim:
+                feed.recent = feed.recent.trimmed(min(self._onsets(source), default=NEVER))
 
-    def _onsets(self) -> Iterator[int]:
-        """Every minute from which an explanation may yet need the labeled counts."""
+    def _onsets(self, source: Source) -> Iterator[int]:
+        """Every alert is explained by the labels, and only its own detector needs the traffic."""
+        for watch in self.watches():
+            if source in (watch.source, Source.LABELS):
+                yield watch.earliest_onset(self.model.rates)
         for detector in self.detectors.values():
-            yield from detector.possible_onsets()
-        yield from (own.onset for own in self.incidents.open if own.kind in EXPLAINED_BY_F1)
+            if (reading := detector.reading(self.model)) and source in (
+                reading.source,
+                Source.LABELS,
+            ):
+                yield from filter(None, [detector.suspicious_since])
+        for incident in self.incidents.open if source == Source.LABELS else ():
+            yield from filter(None, [incident.compared_since(self.model.label_lag)])
 
-    def dump(self) -> StoredAlerts:
-        return StoredAlerts(
-            detectors={name: detector.dump() for name, detector in self.detectors.items()},
-            open_incidents=[incident.dump() for incident in self.incidents.open],
-            resolved_incidents=[incident.dump() for incident in self.incidents.resolved],
-        )
+    # What changes between ticks.
 
-    @classmethod
-    def load(cls, stored: StoredAlerts) -> Self:
-        """A detector that is newer than the checkpoint starts empty. An unknown one is refused."""
-        detectors = _new_detectors()
-        for name, plain in stored.detectors.items():
-            if name not in detectors:
-                raise msgspec.ValidationError(f"there is no detector `{name}`")
-            kind = type(detectors[name])
-            detectors[name] = kind.load(msgspec.convert(plain, kind.stored_as))
-        incidents = Incidents(
-            [Incident.load(incident) for incident in stored.open_incidents],
-            [Incident.load(incident) for incident in stored.resolved_incidents],
+    def take_changes(self) -> list[Incident]:
+        changes, self.changes = self.changes, []
+        return changes
+
+    def adapt(self) -> None:
+        for detector in self.detectors.values():
+            detector.adapt(self.model)
+
+    def change_version(self, change: VersionChange, time: float) -> None:
+        """A version that has stopped has its incidents resolved, and its evidence forgotten."""
+        version = self.model.slices[change.code]
+        if change.has_stopped:
+            for source in (Source.LABELS, Source.TRAFFIC):
+                self.state.feeds[source].hide(change.code)
+            self.reset(incident for incident in self.incidents.open if incident.slice == version)
+        self.model.f1.change_version(
+            change.code, change.has_stopped, change.successor, change.tick, self.model
         )
-        return cls(detectors, incidents)
+        self.follow_alerts(time, Resolution.RETIRED)
+
+    def reset(self, incidents: Iterable[Incident]) -> None:
+        for incident in list(incidents):
+            for cause in incident.causes:
+                self.detectors[cause.detector].reset(cause.alert, self.model)
+
+    def forget(self, remap: Remap, declared: ModelContext, now: float, why: Resolution) -> None:
+        """`declared` has the names under the new codes."""
+        self.state.census.forget(remap)
+        model = self.refresh(declared)
+        for source in (Source.LABELS, Source.TRAFFIC):
+            self.state.feeds[source].forget(remap, declared.slices)
+        for name, gatherer in self.state.gatherers.items():
+            reading = self.detectors[name].reading(model)
+            if not reading or reading.source != Source.FEATURES:
+                gatherer.change(remap.minute_counts)
+        for watch in self.watches():
+            watch.forget(remap, model)
+        for detector in self.detectors.values():
+            detector.forget(remap, model)
+        self.adapt()
+        self.follow_alerts(now, why)
+
+    def free(self) -> None:
+        """Gives back its rows, since the model is dropped."""
+        for watch in self.watches():
+            watch.drop(watch.rows, self.model.rates)
+
+    def needed_names(self) -> tuple[set[str], set[tuple[str, str]]]:
+        """The classes and slices that its alerts rest on, which must keep their codes."""
+        classes, slices, model = set(), set(), self.model
+        for watch in self.watches():
+            for name in watch.rows:
+                if (row := watch.row(name, model)).is_open:
+                    classes.add(model.classes[row.class_of(row.trigger)])
+                    slices.add(model.slices[row.slice_of(row.trigger)])
+        for cause in (cause for incident in self.incidents.open for cause in incident.causes):
+            why, (segment, _) = cause.description.explanation, cause.alert.slice
+            classes.update(share.class_name for share in why.shares or ())
+            slices.update([cause.alert.slice, *cause.alert.also])
+            slices.update((segment, group) for gap in why.gaps or () for group in gap.groups)
+        return classes, slices
+
+    def learned(self, declared: ModelContext) -> Learned:
+        self.model.context = self.state.census.context(declared)
+        learned = self.model.learned()
+        learned.slice_order = self.state.census.slice_order
+        return learned

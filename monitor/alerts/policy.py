@@ -1,158 +1,134 @@
 """What it means that a slice's F1 is past its limit: a page, a ticket, or nothing to report.
 
 A slice that falls with the rest of its model is inhibited, and a fall that the class mix accounts
-for is a ticket. Both are looked at again as more evidence comes, and can become a page. Every paged
-slice belongs to one `Fall`, which is one alert, and stays in it until the slice closes.
+for is a ticket. Both are looked at again as more evidence comes, and can become a page. A slice has
+a case for exactly as long as its row is open. Every paged slice belongs to one `Fall`, which is one
+alert, and stays in it until the slice closes.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import IntEnum
-from typing import Self
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from monitor.alerts import tuning
 from monitor.alerts.comparison import Comparison
 from monitor.alerts.grouping import Fall, best_explanation, fall_to_join
-from monitor.alerts.rule import Rule
-from monitor.alerts.scanner import Scanner
-from monitor.alerts.slice_arrays import SliceArrays, by_row
+from monitor.alerts.rates.row import Row
+from monitor.alerts.rates.states import PAGED, Event, Verdict, after
 from monitor.alerts.streams import POOL
-from monitor.arrays import Bools, Floats, Ints
 from monitor.counts.cells import WHOLE_MODEL
-from monitor.counts.remap import Renumbering
-from monitor.counts.tally import Slice
-from monitor.stored.base import Stored
-
-
-class AlertState(IntEnum):
-    CLOSED = 0
-    INHIBITED = 1
-    TICKET = 2
-    PAGE = 3
-
-
-class StoredPolicy(Stored):
-    state: Ints
-    has_ticket: Bools
-    onset: Ints
-    key: Ints
-    unexplained: Floats
-    is_gone: Bools
+from monitor.counts.tally import WHOLE, Slice
 
 
 @dataclass
-class Policy(SliceArrays):
-    state: Ints = by_row(np.int64)
-    has_ticket: Bools = by_row(np.bool_)
-    """A ticket stays open beside the page that follows it."""
-    onset: Ints = by_row(np.int64)
-    key: Ints = by_row(np.int64)
-    """For a paged slice: the key of its fall."""
-    unexplained: Floats = by_row()
-    """Under a ticket: the evidence of a drop that the class mix does not account for."""
-    is_gone: Bools = by_row(np.bool_)
-    """A paged slice whose labels had stopped as of today's first minute, as a canary's do."""
+class Case:
+    verdict: Verdict
+    onset: int
+    key: Slice
+    """If it is paged, the slice that names its fall."""
+    unexplained: float = 0.0
+    """The evidence of a drop that the class mix does not account for."""
+    is_gone: bool = False
+    """Its labels have stopped, as a canary's do."""
 
-    def falls(self) -> list[Fall]:
+
+@dataclass
+class Policy:
+    cases: dict[Slice, Case] = field(default_factory=dict)
+
+    def verdict(self, name: Slice) -> Verdict:
+        return self.cases[name].verdict if name in self.cases else Verdict.HEALTHY
+
+    def note(self, name: Slice, event: Event) -> Verdict:
+        """Of a slice that has a case, or of one whose case this ends anyway."""
+        verdict = after(self.verdict(name), event)
+        if verdict == Verdict.HEALTHY:
+            self.cases.pop(name, None)
+        else:
+            case = self.cases[name]
+            case.verdict, case.unexplained = (
+                verdict,
+                case.unexplained * (event != Event.PAGE_CLOSED),
+            )
+        return verdict
+
+    @property
+    def stops_learning(self) -> bool:
+        is_paged = any(case.verdict in PAGED and not case.is_gone for case in self.cases.values())
+        return is_paged or WHOLE in self.cases
+
+    def inhibited(self) -> list[Slice]:
+        return sorted(name for name in self.cases if self.verdict(name) == Verdict.INHIBITED)
+
+    def falls(self, slices: Sequence[Slice]) -> list[Fall]:
         """Inhibited slices are members of the fall that has the whole model."""
         return [
-            fall._replace(members=fall.members + self.inhibited())
+            fall._replace(members=[*fall.members, *map(slices.index, self.inhibited())])
             if WHOLE_MODEL in fall.members
             else fall
-            for fall in self._falls_of_paged_slices()
+            for fall in self._falls_of_paged_slices(slices)
         ]
 
-    def _falls_of_paged_slices(self) -> list[Fall]:
-        paged = np.flatnonzero(self.state == AlertState.PAGE)
+    def _falls_of_paged_slices(self, slices: Sequence[Slice]) -> list[Fall]:
         found = []
-        for key in dict.fromkeys(self.key[paged].tolist()):
-            members = paged[self.key[paged] == key].tolist()
-            found.append(Fall(key, members, int(self.onset[members].min())))
+        for key in sorted({case.key for case in self.cases.values() if case.verdict in PAGED}):
+            members = self._paged_under(key)
+            onset = min(self.cases[name].onset for name in members)
+            found.append(Fall(slices.index(key), list(map(slices.index, members)), onset))
         return found
 
-    def is_bystander(self, code: int, key: int, slices: Sequence[Slice]) -> bool:
+    def _paged_under(self, key: Slice) -> list[Slice]:
+        cases = self.cases.items()
+        return sorted(name for name, case in cases if case.verdict in PAGED and case.key == key)
+
+    def is_bystander(self, name: Slice, key: Slice) -> bool:
         """Whether the fall with that key is another fault than the slice's, though it lists it."""
-        if code == key or code >= len(self.state):
+        if name == key:
             return False
-        if self.state[code] == AlertState.PAGE:
-            return bool(self.key[code] != key)
-        paged = np.flatnonzero((self.state == AlertState.PAGE) & (self.key == key)).tolist()
-        return any(slices[other][0] == slices[code][0] for other in [key, *paged])
+        if self.verdict(name) in PAGED:
+            return self.cases[name].key != key
+        return any(segment == name[0] for segment, _ in [key, *self._paged_under(key)])
 
-    def inhibited(self) -> list[int]:
-        return [int(code) for code in np.flatnonzero(self.state == AlertState.INHIBITED)]
-
-    def judge(self, comparison: Comparison, scanner: Scanner, rule: Rule) -> None:
+    def judge(self, comparison: Comparison, row: Row, whole: Row) -> None:
         """For a slice whose evidence has just crossed."""
-        code, cusums = comparison.code, scanner.cusums
-        stream, peak = cusums.strongest(code)
-        onset, was_ticket = cusums.onset(code), self.state[code] == AlertState.TICKET
-        if code != WHOLE_MODEL and not was_ticket:
-            is_model_open = bool(cusums.is_open[WHOLE_MODEL])
-            _, model_peak = cusums.strongest(WHOLE_MODEL)
-            is_model_falling = model_peak > tuning.FALLING_SHARE * rule.threshold
-            # A fall of the whole model hits some class harder in every slice, so that is no news.
-            is_apart = comparison.stands_out(stream) and (
-                self.state[WHOLE_MODEL] != AlertState.PAGE or comparison.stands_out(POOL)
-            )
-            if (is_model_open or is_model_falling) and not is_apart:
-                self.state[code] = AlertState.INHIBITED
-                growth = tuning.LOOK_AGAIN_OPEN if is_model_open else tuning.LOOK_AGAIN_FALLING
-                cusums.next_report[code] = peak * growth
-                return
+        slices, stream = comparison.context.slices, row.class_of(row.strongest)
+        name, onset = slices[comparison.code], row.onset
+        case = self.cases.setdefault(name, Case(Verdict.HEALTHY, onset, name))
+        was_ticket = case.verdict == Verdict.TICKET
+        if name != WHOLE and not was_ticket and self._falls_with_model(comparison, stream, whole):
+            self.note(name, Event.FELL_WITH_MODEL)
+            growth = tuning.LOOK_AGAIN_OPEN if whole.is_open else tuning.LOOK_AGAIN_FALLING
+            row.report_again_at(row.peaks.max() * growth)
+        elif _mix_accounts_for(comparison, row, case):
+            self.note(name, Event.FELL_BY_MIX)
+            case.onset = case.onset if was_ticket else onset
+            row.look_afresh()
+        else:
+            falls = self._falls_of_paged_slices(slices)
+            fall = fall_to_join(comparison, stream, falls, onset, row.now)
+            case.key = slices[best_explanation(comparison, stream) if fall is None else fall.key]
+            case.onset = onset
+            self.note(name, Event.FELL)
 
-        if self._mix_accounts_for(comparison, scanner, rule):
-            cusums.look_afresh(code, rule.threshold)
-            if not was_ticket:
-                self.state[code], self.has_ticket[code] = AlertState.TICKET, True
-                self.onset[code] = onset
-            return
-        fall = fall_to_join(comparison, stream, self._falls_of_paged_slices(), onset, scanner.now)
-        self.key[code] = best_explanation(comparison, stream) if fall is None else fall.key
-        self.state[code], self.onset[code] = AlertState.PAGE, onset
-
-    def _mix_accounts_for(self, comparison: Comparison, scanner: Scanner, rule: Rule) -> bool:
-        """Whether the class mix has shifted, and too little evidence is left at today's mix."""
-        code = comparison.code
-        is_ticketed = self.state[code] == AlertState.TICKET
-        if not is_ticketed and not comparison.mix_shifted():
-            return False
-        streams = len(comparison.context.classes)
-        limits, has_crossed = scanner.limits_now(code, streams, rule), np.zeros(streams, np.bool_)
-        has_crossed[scanner.cusums.streams_past(code, rule.threshold)] = True
-        has_crossed[POOL] |= limits[POOL] > 0
-        evidence = comparison.evidence_beyond_mix(limits)
-        row = int(scanner.limit_rows(np.array(code)))
-        dispersion = scanner.lines.by_stream(row, scanner.baseline.level.dispersion, streams)
-        noise = np.maximum(dispersion, 1) * comparison.design_effects
-        left = (evidence / noise)[:, has_crossed].max()
-        self.unexplained[code] = max(0.0, self.unexplained[code] + left)
-        allowed = rule.threshold if is_ticketed else tuning.MIX_DOUBT_SHARE * rule.threshold
-        return bool(self.unexplained[code] < allowed)
-
-    def renumber_rows(self, rows: Renumbering) -> None:
-        super().renumber_rows(rows)
-        self.key = np.maximum(rows.codes(self.key), 0)
-
-    def dump(self) -> StoredPolicy:
-        return StoredPolicy(
-            state=self.state,
-            has_ticket=self.has_ticket,
-            onset=self.onset,
-            key=self.key,
-            unexplained=self.unexplained,
-            is_gone=self.is_gone,
+    def _falls_with_model(self, comparison: Comparison, stream: int, whole: Row) -> bool:
+        is_falling = whole.peaks.max() > tuning.FALLING_SHARE * whole.model.settings.threshold
+        # A fall of the whole model hits some class harder in every slice, so that is no news.
+        is_apart = comparison.stands_out(stream) and (
+            self.verdict(WHOLE) not in PAGED or comparison.stands_out(POOL)
         )
+        return bool(whole.is_open or is_falling) and not is_apart
 
-    @classmethod
-    def load(cls, stored: StoredPolicy) -> Self:
-        return cls(
-            stored.state,
-            stored.has_ticket,
-            stored.onset,
-            stored.key,
-            stored.unexplained,
-            stored.is_gone,
-        )
+
+def _mix_accounts_for(comparison: Comparison, row: Row, case: Case) -> bool:
+    """Whether the class mix has shifted, and too little evidence is left at today's mix."""
+    is_ticketed, threshold = case.verdict == Verdict.TICKET, row.model.settings.threshold
+    if not is_ticketed and not comparison.mix_shifted():
+        return False
+    limits, has_crossed = row.by_class(row.limits), row.by_class(row.peaks) > threshold
+    has_crossed[POOL] |= limits[POOL] > 0
+    dispersion = row.rates.streams.dispersion[row.rates.streams.held_to[row.streams]]
+    noise = row.by_class(dispersion, absent=1) * comparison.design_effects
+    left = (comparison.evidence_beyond_mix(limits) / noise)[:, has_crossed].max()
+    case.unexplained = float(np.maximum(0, case.unexplained + left))
+    return case.unexplained < (threshold if is_ticketed else tuning.MIX_DOUBT_SHARE * threshold)

@@ -9,10 +9,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.scanner import Scanner
-from monitor.alerts.streams import StreamCounts
-from monitor.arrays import Floats
-from monitor.scores.classes import ratio
+from monitor.alerts.rates import limits
+from monitor.alerts.rates.observations import Observed
+from monitor.alerts.rates.row import Row
+from monitor.arrays import Floats, Ints
 
 
 def steady_from(sums: Floats, sizes: Floats, variance: float, least: float, cuts: int) -> int:
@@ -33,31 +33,29 @@ def steady_from(sums: Floats, sizes: Floats, variance: float, least: float, cuts
 
 
 def last_change(
-    scanner: Scanner,
-    counts: StreamCounts,
-    row: int,
+    row: Row,
+    step_minutes: Ints,
+    seen: Observed,
     streams: Iterable[int],
     tolerance: float,
     by_minute: float = np.inf,
 ) -> int:
     """The minute since which all of these streams have been steady, or 0 if they always were."""
-    baseline, found = scanner.baseline, 0
-    limit_row = int(scanner.limit_rows(np.array(row)))
+    found, weights = 0, seen.sums.typical_weights()
     for stream in streams:
-        cells = counts.where(
-            (counts.rows == row) & (counts.streams == stream) & (counts.trials > 0)
-        )
-        if not len(minutes := cells.minutes[cells.steps]):
+        if not len(entries := np.flatnonzero((seen.streams == stream) & (seen.sums.trials > 0))):
             continue
-        lines = np.full(len(minutes), scanner.lines.find(limit_row, stream))
-        noise = float(np.average(baseline.noise(cells, lines), weights=cells.trials))
-        rate = float(ratio(cells.errors.sum(), cells.trials.sum()))
+        minutes = step_minutes[seen.steps[entries]]
+        errors, trials = seen.sums.errors[entries], seen.sums.trials[entries]
+        held_to = np.full(len(entries), row.rates.streams.held_to[stream])
+        noise = np.average(limits.noise(row.rates, held_to, weights[entries]), weights=trials)
+        rate = errors.sum() / trials.sum()
         # A model's good and bad hours are no change of its level.
-        usual = baseline.hours.usual_at(np.full(len(minutes), limit_row), cells.streams, minutes)
-        rhythm = float(np.ptp(np.where(np.isnan(usual), baseline.level.healthy[lines], usual)))
-        is_enough = cells.labels[::-1].cumsum()[::-1] >= tuning.FEWEST_LABELS
+        rhythm = float(np.ptp(limits.usual(row.rates, held_to, minutes)))
+        is_enough = seen.events[entries][::-1].cumsum()[::-1] >= tuning.FEWEST_LABELS
         cuts = int((is_enough & (minutes <= by_minute)).sum()) - 1
-        variance = noise * rate * (1 - rate)
-        if start := steady_from(cells.errors, cells.trials, variance, tolerance + rhythm, cuts):
+        if start := steady_from(
+            errors, trials, noise * rate * (1 - rate), tolerance + rhythm, cuts
+        ):
             found = max(found, int(minutes[start]))
     return found

@@ -5,63 +5,81 @@ from operator import itemgetter
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.baseline import Baseline
-from monitor.alerts.batch import ModelContext
-from monitor.alerts.cusum import log_likelihood
-from monitor.alerts.reference import ReferenceCounts
-from monitor.alerts.rule import Rule
-from monitor.alerts.streams import POOL, class_f1
+from monitor.alerts.context import ModelContext
+from monitor.alerts.f1_rows import F1Rows
+from monitor.alerts.learned import Learned, StreamLimits
+from monitor.alerts.rates.cusum import log_likelihood
+from monitor.alerts.rates.hourly import HOURS_A_WEEK
+from monitor.alerts.streams import POOL, class_f1, table_streams
+from monitor.alerts.watched import WatchedModel
 from monitor.counts import cells
 from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.tally import WHOLE
 from monitor.counts.weights import has_weights, squared, typical_weight, weighed
 from monitor.names import OTHER, VERSION
 from monitor.scores.classes import ClassTable, Squares
 from monitor.scores.intervals import f1_interval
+from monitor.tasks.base import class_table
 
 _RATES = np.linspace(0, 1, 2001)
+_OF_CLASSES = Measure.TP, Measure.FP, Measure.FN
 
 
-def smallest_drop(
-    baseline: Baseline, stream: int, minute: int, labels_a_day: float, rule: Rule
-) -> float:
-    """The fall in a stream's F1 whose expected evidence reaches the threshold within a day.
+def stream_limits(rows: F1Rows, model: WatchedModel) -> dict[int, StreamLimits]:
+    """Of the whole model's pool and positive class."""
+    streams, weeks, found = model.rates.streams, model.rates.weeks, {}
+    ids = {POOL: model.rates.rows.pool[rows.rows[WHOLE]]}
+    if positive := model.task.positive_code(model.classes):
+        [ids[positive]] = rows.streams.find(np.array([positive << cells.CLASS_SHIFT]))
+    for code, stream in ids.items():
+        week, noise = (
+            streams.week[stream],
+            streams.dispersion[stream] * (streams.design_effect[stream] or 1),
+        )
+        by_hour = weeks.limit[week].copy() if week else np.full(HOURS_A_WEEK, streams.limit[stream])
+        found[code] = StreamLimits(by_hour, float(streams.level[stream]), float(noise))
+    return found
+
+
+def smallest_drop(model: ModelContext, learned: Learned, minute: int, labels_a_day: float) -> float:
+    """The fall in F1 whose expected evidence reaches the threshold within a day.
 
     It is judged by the median of the limits of the next 24 hours. It is 1 if no fall would do.
     """
-    level, minutes = baseline.level, minute + 60 * np.arange(24)
-    if not len(found := np.flatnonzero(baseline.lines.streams == stream)):
+    is_binary = model.task.average == "binary"
+    code = (model.task.positive_code(model.classes) or POOL) if is_binary else POOL
+    if (stream := learned.limits.get(code)) is None:
         return 1.0
-    own = found[0]
-    limits = baseline.limits(np.full(24, own), minutes, rule)
-    limit = np.median(np.where(limits > 0, limits, 1))
-    labels = max(labels_a_day, tuning.SENSITIVITY_LABELS)
-    trials = (
-        labels * level.trials[own] / max(level.given[WHOLE_MODEL] or level.labels[WHOLE_MODEL], 1)
-    )
-    evidence = log_likelihood(_RATES * trials, np.asarray(trials), limit).max(axis=0)
-    detected = _RATES[evidence > rule.threshold * level.dispersion[own]]
+    of_day = stream.by_hour[(minute // 60 + np.arange(24)) % HOURS_A_WEEK]
+    limit = np.median(np.where(of_day > 0, of_day, 1))
+    whole = learned.labels.counts.of_slice(WHOLE_MODEL)
+    _, usual_trials = table_streams(class_table(whole, len(model.classes)))
+    days = whole.total(Measure.LABELED) / max(labels_a_day, tuning.SENSITIVITY_LABELS)
+    trials = usual_trials[code] / days if days else 0.0
+    evidence = log_likelihood(_RATES * trials, trials, limit).max(axis=0)
+    detected = _RATES[evidence > model.settings.threshold * stream.noise]
     if not len(detected):
         return 1.0
-    rates = np.array([level.healthy[own], detected[0]])
-    before, after = 1 - rates if stream == POOL else class_f1(rates)
+    rates = np.array([stream.level, detected[0]])
+    before, after = 1 - rates if code == POOL else class_f1(rates)
     return float(before - after)
 
 
-def far_below_rest(model: ModelContext, reference: ReferenceCounts) -> list[int]:
+def far_below_rest(model: ModelContext, learned: Learned) -> list[int]:
     """The slices that have learned as normal an F1 far under that of the rest of the model.
 
     It is the positive class's F1 for a binary model. Otherwise it is micro F1, because a slice that
     has few classes has a macro F1 that cannot be compared.
     """
-    counts, size = reference.baseline + reference.pending, len(model.slices)
+    counts, size = learned.labels.with_pending, len(model.slices)
     if model.task.average == "binary" and model.task.positive in model.classes:
         is_positive = cells.class_of(counts.keys) == model.classes.index(model.task.positive)
         counts = counts.where(is_positive)
-    kinds, squares = (Measure.TP, Measure.FP, Measure.FN), None
+    kinds, squares = _OF_CLASSES, None
     if has_weights(counts.keys):
-        of_tp, of_fp, of_fn = (squared(counts).by_slice(own, size) for own in kinds)
+        of_tp, of_fp, of_fn = (squared(counts).by_slice(kind, size) for kind in kinds)
         squares = Squares(of_tp, of_fp, of_fn, typical_weight(counts))
-    tp, fp, fn = (weighed(counts).by_slice(own, size) for own in kinds)
+    tp, fp, fn = (weighed(counts).by_slice(kind, size) for kind in kinds)
     table = ClassTable(tp, fp, fn, squares=squares)
     _, highest = f1_interval(table, tuning.MARGIN_Z)
     segments, found = np.array([segment for segment, _ in model.slices]), []

@@ -8,20 +8,31 @@ import math
 DAY = 1440
 WEEK = 7 * DAY
 
+# Steps. A thin model's minutes are gathered, and tested as one.
+
+STEP_LABELS, STEP_ERRORS, STEP_PREDICTIONS = 20, 2, 50
+"""Only errors are evidence of a drop, so a page waits for one more of them at most. [delays]"""
+STEP_MINUTES = 120
+"""However thin a model is, its first minute in each period of this length ends a step."""
+FIRST_STEPS = 240
+"""These are not gathered: a new baseline is fitted often, and needs every label. [early]"""
+
 # The test.
 
 ODDS_RATIOS = (1.3, 2.0, 4.0, 12.0)
 """A CUSUM is quickest for the size of drop that it looks for, so there are four. [delays]"""
-MOST_PER_MINUTE = 4.0
-"""No one minute, however bad, is more than a part of the evidence: bursts do not page. [stress]"""
+MOST_PER_STEP = 4.0
+"""No one step, however bad, is more than a part of the evidence: bursts do not page. [stress]"""
 BATCH_MINUTES, BATCH_LABELS, BATCH_MOST_WORTH = 10, 100, 5
 """A regular batch counts as a minute for each so many minutes before it and labels in it."""
+SHARE_STEP_WORTH = 2
+"""A step of predictions that has gathered several minutes counts as so many. [shares]"""
 SUSPICIOUS = 3.0
 """From this much evidence on, a stream has an onset and its row commits nothing."""
 GONE_AFTER = DAY
 """A stream that has had no trial for this long, such as a canary's, holds nothing up any more."""
-RECOVERED, MOST_RECOVERY_PER_MINUTE = 5.0, 1.0
-"""Six good minutes at the least, so that a lull in an outage does not resolve it. [recovery]"""
+RECOVERED, MOST_RECOVERY_PER_STEP = 5.0, 1.0
+"""Six good steps at the least, so that a lull in an outage does not resolve it. [recovery]"""
 LOWEST_LIMIT, HIGHEST_LIMIT = 0.005, 0.99
 """A perfect stream may still err now and then, and one that always fails is not watched."""
 
@@ -97,6 +108,8 @@ CONTAINED, SHARED_Z, APART_Z = 0.8, 0.5, 1.5
 decides where it is this many deviations over the line, or under it. [segments]"""
 TOGETHER_SHARE = 1 / 3
 """A slice began with a fall if its evidence covers this share of the time since. [segments]"""
+MOSTLY = 2 / 3
+"""The share of a loss that one cause must account for, to be called its cause."""
 FEWEST_LABELS = 30
 """Fewer say nothing of a cause, and are no level to accept."""
 THIN_BASELINE = 100
@@ -151,8 +164,6 @@ SEGMENT_TOLERANCES = 3
 """A segment value's share may rise by this many times `drift_tolerance`. [shares]"""
 MISSING_FOR_GOOD = LONGEST_RHYTHM
 """A segment that has gone missing for this long is learned afresh, which ends its ticket."""
-SHARE_STEP = 25
-"""The predictions in a step of segments' shares. Four steps can open a ticket."""
 RATIO_PER_TOLERANCE = 40
 """The default `drift_tolerance` lets a class's share go three times past its record. [shares]"""
 RATIO_SPANS = (1, 2, 4, 8, 16, 24)

@@ -72,15 +72,15 @@ def ask(
     headers = {
         "Content-Type": "application/msgpack" if isinstance(body, bytes) else "application/json"
     }
-    if settings.api_token:
-        headers["Authorization"] = f"Bearer {settings.api_token.get_secret_value()}"
     if key:
         headers["Idempotency-Key"] = key
     data = json.dumps(body).encode() if isinstance(body, dict) else body
     try:
-        with build_opener(ProxyHandler({})).open(
-            Request(url + route, data, headers), timeout=timeout
-        ) as response:
+        request = Request(url + route, data, headers)
+        if settings.api_token:
+            token = settings.api_token.get_secret_value()
+            request.add_unredirected_header("Authorization", f"Bearer {token}")
+        with build_opener(ProxyHandler({})).open(request, timeout=timeout) as response:
             return dict(json.load(response))
     except HTTPError as error:
         raise NoAnswer(f"{url}: {_refusal(error)}", status=error.code) from None

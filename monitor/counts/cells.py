@@ -142,6 +142,11 @@ def measures_where(test: Callable[[Traits], bool]) -> Bools:
     return chosen
 
 
+def any_of(*measures: int) -> Bools:
+    """Indexed by a measure's number: whether it is one of these."""
+    return np.isin(np.arange(MEASURE_NUMBERS), measures)
+
+
 _OF_TRAFFIC = [
     Measure.CONFLICTS,
     Measure.EVENTS,

@@ -8,17 +8,14 @@ costs little.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import NO_COUNTS, MinuteCounts
-from monitor.stored.counts import StoredReorderBuffer
+from monitor.counts.sparse import NO_COUNTS, NO_PILE, MinuteCounts, Pile
 
 BLOCK_MINUTES = 64
-_MOST_PARTS = 64
-_FEW_COUNTS = 1000
+_MOST_PARTS, _MOST_FRESH = 64, 5000
 
 
 @dataclass
@@ -26,20 +23,19 @@ class ReorderBuffer:
     """Waiting counts, by the number of their block of minutes."""
 
     blocks: dict[int, list[MinuteCounts]] = field(default_factory=dict)
-    _fresh: list[MinuteCounts] = field(default_factory=list)
+    fresh: Pile = NO_PILE
     """The latest arrivals, which are put in blocks several at a time."""
-    _earliest: float = -math.inf
+    earliest: float = -math.inf
     """No count that it holds is of an earlier minute."""
 
     def release(self, arrivals: MinuteCounts, before: int) -> MinuteCounts:
         """Adds `arrivals`, and hands back all counts of minutes earlier than `before`."""
         if len(arrivals):
-            self._fresh.append(arrivals)
-            self._earliest = min(self._earliest, int(arrivals.minutes.min()))
-        is_little = len(self._fresh) <= _MOST_PARTS and len(arrivals) <= _FEW_COUNTS
-        if self._earliest >= before and is_little:
+            self.fresh += arrivals
+            self.earliest = min(self.earliest, int(arrivals.minutes.min()))
+        if self.earliest >= before and not self.fresh.outweighs(_MOST_FRESH):
             return NO_COUNTS
-        arrivals, self._fresh, self._earliest = MinuteCounts.concat(self._fresh), [], before
+        arrivals, self.fresh, self.earliest = self.fresh.counts(), NO_PILE, before
         is_due = arrivals.minutes < before
         due, later = [arrivals.where(is_due)], arrivals.where(~is_due)
         for index in [index for index in self.blocks if index * BLOCK_MINUTES < before]:
@@ -49,16 +45,16 @@ class ReorderBuffer:
                 self._hold(index, block.where(block.minutes >= before))
         self._put_in_blocks(later)
         if not self.blocks:
-            self._earliest = math.inf
+            self.earliest = math.inf
         return MinuteCounts.concat(due)
 
     @property
     def size(self) -> int:
-        return sum(len(part) for block in (*self.blocks.values(), self._fresh) for part in block)
+        return len(self.fresh) + sum(len(part) for block in self.blocks.values() for part in block)
 
     def pop_largest(self, until: int) -> Iterator[tuple[int, MinuteCounts]]:
         """Takes whole blocks out, with their numbers, until it holds no more than that."""
-        fresh, self._fresh = MinuteCounts.concat(self._fresh), []
+        fresh, self.fresh = self.fresh.counts(), NO_PILE
         self._put_in_blocks(fresh)
         sizes = {index: sum(map(len, block)) for index, block in self.blocks.items()}
         left = sum(sizes.values())
@@ -69,10 +65,11 @@ class ReorderBuffer:
 
     def held(self) -> MinuteCounts:
         in_blocks = (part for block in self.blocks.values() for part in block)
-        return MinuteCounts.concat([*in_blocks, *self._fresh])
+        return MinuteCounts.concat([*in_blocks, self.fresh.counts()])
 
     def remap(self, remap: Remap) -> None:
-        for block in (*self.blocks.values(), self._fresh):
+        self.fresh = Pile(remap.minute_counts(self.fresh.counts()))
+        for block in self.blocks.values():
             block[:] = [remap.minute_counts(part).summed() for part in block]
 
     def _put_in_blocks(self, counts: MinuteCounts) -> None:
@@ -89,12 +86,3 @@ class ReorderBuffer:
         oldest, *newcomers = block
         if len(block) > _MOST_PARTS or sum(map(len, newcomers)) > len(oldest):
             block[:] = [MinuteCounts.concat(block).summed()]
-
-    def dump(self) -> StoredReorderBuffer:
-        blocks = {index: [part.dump() for part in block] for index, block in self.blocks.items()}
-        return StoredReorderBuffer(blocks=blocks, fresh=MinuteCounts.concat(self._fresh).dump())
-
-    @classmethod
-    def load(cls, stored: StoredReorderBuffer) -> Self:
-        blocks = {index: list(map(MinuteCounts.load, own)) for index, own in stored.blocks.items()}
-        return cls(blocks, [MinuteCounts.load(stored.fresh)])

@@ -1,16 +1,16 @@
 """Sparse counts. Nothing here changes in place, so a snapshot can share it across threads."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from monitor.arrays import Bools, Ints, no_ints
 from monitor.counts import cells
 from monitor.counts.cells import Measure
-from monitor.stored.counts import StoredCounts, StoredMinuteCounts
+from monitor.stored.codec import Frozen
 
 _FEW_RUNS = 16
+_NONE = no_ints()
 
 
 def run_starts(ordered: Ints) -> Ints:
@@ -36,12 +36,13 @@ def stable_order(values: Ints) -> Ints:
     return np.argsort(values, kind="stable")
 
 
-@dataclass(frozen=True, eq=False)
-class Counts:
+class Counts(Frozen):
     """Keys are sorted and distinct, and no value is zero."""
 
-    keys: Ints = field(default_factory=no_ints)
-    values: Ints = field(default_factory=no_ints)
+    __slots__ = ("keys", "values")
+
+    def __init__(self, keys: Ints = _NONE, values: Ints = _NONE) -> None:
+        self.keys, self.values = keys, values
 
     @staticmethod
     def of(keys: Ints, values: Ints, *, in_runs: bool = False) -> "Counts":
@@ -104,16 +105,6 @@ class Counts:
         part = cells.measure_of(self.keys) == int(measure)
         return _dense(cells.slice_of(self.keys[part]), self.values[part], size)
 
-    def dump(self) -> StoredCounts:
-        # Read-only arrays are saved without a copy.
-        self.keys.setflags(write=False)
-        self.values.setflags(write=False)
-        return StoredCounts(keys=self.keys, values=self.values)
-
-    @staticmethod
-    def load(stored: StoredCounts) -> "Counts":
-        return Counts(stored.keys, stored.values)
-
     def _range(self, prefix: int, shift: int) -> slice:
         search = self.keys.searchsorted
         return slice(search(prefix << shift), search((prefix + 1) << shift))
@@ -125,13 +116,13 @@ def _dense(index: Ints, values: Ints, size: int) -> Ints:
     return dense
 
 
-@dataclass(frozen=True, eq=False)
-class MinuteCounts:
+class MinuteCounts(Frozen):
     """Counts that still carry their minute, in any order and with repeats."""
 
-    minutes: Ints = field(default_factory=no_ints)
-    keys: Ints = field(default_factory=no_ints)
-    values: Ints = field(default_factory=no_ints)
+    __slots__ = ("keys", "minutes", "values")
+
+    def __init__(self, minutes: Ints = _NONE, keys: Ints = _NONE, values: Ints = _NONE) -> None:
+        self.minutes, self.keys, self.values = minutes, keys, values
 
     @staticmethod
     def concat(parts: Iterable["MinuteCounts"]) -> "MinuteCounts":
@@ -157,6 +148,10 @@ class MinuteCounts:
     def where(self, keep: Bools) -> "MinuteCounts":
         kept = keep.nonzero()[0]
         return self if len(kept) == len(keep) else self[kept]
+
+    def between(self, start: float, end: float) -> "MinuteCounts":
+        """Those of the minutes from `start` on, and before `end`."""
+        return self.where((self.minutes >= start) & (self.minutes < end))
 
     def of_whole_model(self, measure: Measure | None = None) -> "MinuteCounts":
         """Of every measure, or of one."""
@@ -205,14 +200,43 @@ class MinuteCounts:
         for start, end in zip(starts, [*starts[1:], len(ordered)], strict=True):
             yield int(groups[start]), ordered[start:end]
 
-    def dump(self) -> StoredMinuteCounts:
-        for column in (self.minutes, self.keys, self.values):
-            column.setflags(write=False)
-        return StoredMinuteCounts(minutes=self.minutes, keys=self.keys, values=self.values)
-
-    @staticmethod
-    def load(stored: StoredMinuteCounts) -> "MinuteCounts":
-        return MinuteCounts(stored.minutes, stored.keys, stored.values)
-
 
 NO_COUNTS = MinuteCounts()
+
+
+class Pile(Frozen):
+    """Counts that have come a few at a time, and are added to a total only when that is worth it.
+
+    Adding costs as much as the total is large, so a pile waits until it is as large itself.
+    """
+
+    __slots__ = ("_parts", "_size")
+    _MOST_PARTS, _FEW_COUNTS = 20, 1000
+
+    def __init__(self, *parts: MinuteCounts) -> None:
+        self._parts, self._size = parts, sum(len(part.keys) for part in parts)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __add__(self, counts: MinuteCounts) -> "Pile":
+        if not len(counts):
+            return self
+        parts = self._parts if len(self._parts) < self._MOST_PARTS else (self.counts(),)
+        return Pile(*parts, counts)
+
+    def counts(self) -> MinuteCounts:
+        return MinuteCounts.concat(self._parts)
+
+    def outweighs(self, total: int) -> bool:
+        return self._size > max(self._FEW_COUNTS, total)
+
+    def arrays(self) -> dict[str, Ints]:
+        return self.counts().arrays()
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Ints]) -> "Pile":
+        return cls(MinuteCounts.from_plain(plain))
+
+
+NO_PILE = Pile()

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints
+from monitor.arrays import Bools, Floats, Ints
 from monitor.counts import cells
 from monitor.counts.cells import EXTRA_HIGH, EXTRA_LOW, EXTRA_SQUARES, SUM_SPLIT, SUM_UNIT, Measure
 from monitor.counts.sparse import Counts
@@ -47,6 +47,11 @@ def square_digits(weights: Floats) -> Iterator[Ints]:
         digit = np.rint(rest / unit)
         rest = rest - digit * unit
         yield digit.astype(np.int64)
+
+
+def with_weights(*measures: Measure, squares: bool = True) -> Bools:
+    """As `cells.any_of`, and with the measures that hold their weights."""
+    return np.asarray(np.isin(_BASE, measures) & (squares | ~_IS_SQUARE))
 
 
 def has_weights(keys: Ints) -> bool:

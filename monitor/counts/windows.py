@@ -6,17 +6,14 @@ dict of buckets is therefore a snapshot.
 
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 
 from monitor.counts import cells
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import Counts, MinuteCounts, run_starts
-from monitor.stored.counts import StoredBuckets, StoredTimeline, StoredWindow
+from monitor.counts.sparse import NO_PILE, Counts, MinuteCounts, Pile, run_starts
 
 TIMELINE_BUCKETS = 120
-_MOST_UNMERGED, _FEW_COUNTS = 20, 1000
 
 
 def bucket_width(window_minutes: int) -> int:
@@ -55,31 +52,23 @@ class Buckets:
     def remap(self, remap: Remap) -> None:
         self.buckets = {start: remap.counts(old) for start, old in self.buckets.items()}
 
-    def dump(self) -> StoredBuckets:
-        buckets = {start: counts.dump() for start, counts in self.buckets.items()}
-        return StoredBuckets(width=self.width, buckets=buckets)
-
-    @classmethod
-    def load(cls, stored: StoredBuckets) -> Self:
-        return cls(stored.width, {start: Counts.load(own) for start, own in stored.buckets.items()})
-
 
 @dataclass
 class Timeline:
     """Everything ever added, in a bounded number of buckets that double in width."""
 
     merged: Buckets = field(default_factory=Buckets)
-    unmerged: tuple[MinuteCounts, ...] = ()
+    unmerged: Pile = NO_PILE
     """The latest counts. Both fields are replaced and never changed, so a copy is a snapshot."""
 
     def add(self, counts: MinuteCounts) -> None:
-        self.unmerged = (*self.unmerged, counts)
-        if len(self.unmerged) > _MOST_UNMERGED or len(counts) > _FEW_COUNTS:
-            self.merged, self.unmerged = self.buckets(), ()
+        self.unmerged += counts.of_whole_model()
+        if self.unmerged.outweighs(0):
+            self.merged, self.unmerged = self.buckets(), NO_PILE
 
     def buckets(self) -> Buckets:
         """Of the whole model's F1 counts."""
-        counts = MinuteCounts.concat(self.unmerged).of_whole_model()
+        counts = self.unmerged.counts().of_whole_model()
         if not len(counts := counts.where(cells.FOR_F1[cells.measure_of(counts.keys)])):
             return self.merged
         old, width = self.merged, self.merged.width
@@ -91,16 +80,8 @@ class Timeline:
         return new
 
     def remap(self, remap: Remap) -> None:
-        self.merged, self.unmerged = replace(self.buckets()), ()
+        self.merged, self.unmerged = replace(self.buckets()), NO_PILE
         self.merged.remap(remap)
-
-    def dump(self) -> StoredTimeline:
-        unmerged = MinuteCounts.concat(self.unmerged)
-        return StoredTimeline(merged=self.merged.dump(), unmerged=unmerged.dump())
-
-    @classmethod
-    def load(cls, stored: StoredTimeline) -> Self:
-        return cls(Buckets.load(stored.merged), (MinuteCounts.load(stored.unmerged),))
 
 
 @dataclass
@@ -135,16 +116,3 @@ class Window:
     def remap(self, remap: Remap) -> None:
         self.history.remap(remap)
         self.total = remap.counts(self.total)
-
-    def dump(self) -> StoredWindow:
-        return StoredWindow(
-            minutes=self.minutes,
-            buckets=self.history.dump(),
-            total=self.total.dump(),
-            known_since=self.known_since,
-        )
-
-    @classmethod
-    def load(cls, stored: StoredWindow) -> Self:
-        history, total = Buckets.load(stored.buckets), Counts.load(stored.total)
-        return cls(stored.minutes, history, total, stored.known_since)

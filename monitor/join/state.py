@@ -13,7 +13,7 @@ from monitor.join.entry import JoinEntry
 from monitor.join.notes import KeysByMinute
 from monitor.join.stats import JoinStats
 from monitor.join.store import Overlay, Queue
-from monitor.stored.checkpoint import StoredArrivals, StoredJoin
+from monitor.stored.join import StoredArrivals, StoredJoin
 
 _MATCHES, _ARRIVALS, _SPARED = b"m", b"a", b"s"
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from monitor.arrays import Floats
-from monitor.stored.checkpoint import StoredJoinStats, StoredModelJoin
+from monitor.stored.join import StoredJoinStats, StoredModelJoin
 
 DELAY_BOUNDS = (1, 10, 60, 300, 1800, 3600, 21600, 86400, 259200, 604800, 2592000)
 _COVERAGE_GRAINS = 100

@@ -14,7 +14,7 @@ from monitor.join.stats import DELAY_BOUNDS, JoinStats
 from monitor.kafka import tally_counts
 from monitor.kafka.protocols import KafkaFailure, KeyedValue
 from monitor.kafka.tally_message import TallyHeader, Unusable, pack
-from monitor.stored.checkpoint import StoredJoinStats
+from monitor.stored.join import StoredJoinStats
 
 
 def messages(header: TallyHeader, tally: Tally, stats: JoinStats, limit: int) -> list[KeyedValue]:

@@ -17,8 +17,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from monitor.alerts import tuning
-from monitor.alerts.batch import MinuteBatch, ModelContext
-from monitor.alerts.detectors.data_quality import DataQuality
+from monitor.alerts.features.usual import FileFeatures
 from monitor.arrays import Floats
 from monitor.counts import cells
 from monitor.counts.cells import Measure
@@ -27,7 +26,7 @@ from monitor.counts.tally import ModelTally, TallyCells
 from monitor.counts.weights import plain_keys
 from monitor.events.columns import Events
 from monitor.files.reading import UnreadableLog
-from monitor.names import DEFAULT_MODEL, OTHER, UNANSWERED, VERSION, printable
+from monitor.names import DEFAULT_MODEL, UNANSWERED, VERSION, printable
 from monitor.pipeline import Pipeline
 from monitor.service.replay import replay
 from monitor.settings import ModelSettings, Settings, Source
@@ -51,7 +50,7 @@ class _InOrder:
     """What is learned from one model's rows one by one, which their counts would not tell."""
 
     vocabulary: FeatureVocabulary = field(default_factory=FeatureVocabulary)
-    records: DataQuality = field(default_factory=lambda: DataQuality(only_learns=True))
+    features: FileFeatures = field(default_factory=FileFeatures)
     rows: int = 0
     times: set[float] = field(default_factory=set)
     """A few, to tell whether the rows have an order in time."""
@@ -110,17 +109,13 @@ class _Reader:
             return
         if len(learned.times) < tuning.ARM_AT:
             learned.times.update(events.time[is_counted][: tuning.ARM_AT].tolist())
-        # Each row is a minute of its own, so that blocks and runs follow the rows.
         entries = events.features[is_counted]
         counts = count_features(learned.rows + np.arange(len(entries)), entries)
         learned.rows += len(entries)
         # A row's sum does not depend on which columns its batch has.
         learned.values.update(entries.sum(axis=1).astype("<i8").tobytes())
         names = pipeline.aggregator.feature_names.of(model)
-        batch = MinuteBatch.of(learned.vocabulary.encode(counts, names, self._settings.limits))
-        self._context = ModelContext(pipeline.tracker.tasks.default, [OTHER], [], 1)
-        for part in batch.split(len(learned.vocabulary.features)):
-            list(learned.records.update(part, self._context))
+        learned.features.add(learned.vocabulary.encode(counts, names, self._settings.limits))
 
     def name_for(self, model: str) -> str:
         """The file's rows of that model, or all of them if it has only one."""
@@ -183,18 +178,17 @@ class _Reader:
         warnings = about_misreading(view)
         for text in (*notes, *(f"{self._files}: {warning}" for warning in warnings)):
             log.warning("%s", printable(text))
-        if learned.rows:
-            learned.records.settle(self._context, is_in_order=len(learned.times) > 1)
+        records = learned.features.records(is_in_order=len(learned.times) > 1)
         tally = _tally(state)
         parts = tally.classes, tally.slices, [own.tolist() for own in tally.traffic.columns]
-        of_counts = _digest((parts, learned.records.usual.values.tolist()))
+        of_counts = _digest((parts, records.usual.values.tolist()))
         of_features = _digest((learned.values.digest(), len(learned.times) > 1))
         digest = f"{of_counts}-{of_features}"
         return BaselineFile(
             origin,
             tally,
             learned.vocabulary,
-            learned.records,
+            records,
             digest,
             tuple(warnings),
             tuple(notes),

@@ -14,11 +14,10 @@ from monitor.names import printable
 from monitor.pipeline import Pipeline
 from monitor.service.history import HistoryKeeper, new_log
 from monitor.settings import Settings
-from monitor.storage.checkpoint import Offsets, StateError, mismatch
+from monitor.storage.checkpoint import Offsets, StateError, StoredCheckpoint, mismatch
 from monitor.storage.directory import StateDirectory
 from monitor.storage.history import HistoryDatabase
 from monitor.storage.rocks import StoreCorrupt
-from monitor.stored.checkpoint import StoredCheckpoint
 from monitor.track.history import HistoryLog
 from monitor.track.reconcile import reconcile
 from monitor.track.tracker import Baselines, no_baselines
@@ -29,6 +28,8 @@ _SHAPE_THE_STATE: dict[str, Any] = {"kafka": {"tally_topic"}} | dict.fromkeys(
 )
 # The join's changes wait in memory for a checkpoint, so enough of them bring one forward.
 _SAVE_AT_CHANGES, _WAIT_AT_CHANGES = 100_000, 300_000
+# So do the history's counts, which pile up while a wide model's backlog is read.
+_SAVE_AT_COUNTS, _WAIT_AT_COUNTS = 2_000_000, 3_000_000
 _MOST_CPU, _MOST_CPU_WHEN_IDLE = 0.02, 0.005
 
 
@@ -45,7 +46,7 @@ def restore(
         directory.history = HistoryDatabase(path, settings.history, history.number - 1)
     if saved is None:
         return Pipeline(settings, None, directory.store, baselines, history), Offsets()
-    return _resumed(saved, directory, settings, baselines, history), Offsets.load(saved.offsets)
+    return _resumed(saved, directory, settings, baselines, history), saved.offsets
 
 
 def _resumed(
@@ -58,7 +59,7 @@ def _resumed(
     try:
         pipeline = Pipeline(settings, saved.pipeline, directory.store, baselines, history)
     except ValueError as error:
-        # Each detector's struct, and words such as an incident's kind, are checked only here.
+        # Each detector's fields are checked only here.
         raise mismatch(directory.path / "checkpoint", error) from error
     before = directory.saved_settings = Settings.model_validate_json(saved.settings)
     if saved.offsets.next and _moves_the_join(before, settings):
@@ -120,9 +121,11 @@ class Saver:
     def is_due(self) -> bool:
         joiner = self._pipeline.joiner
         changes = len(joiner.overlay.changes) if joiner else 0
-        if self._writing and (self._writing.done() or changes > _WAIT_AT_CHANGES):
+        counts = history.open.size if (history := self._pipeline.tracker.history) else 0
+        is_full = changes > _WAIT_AT_CHANGES or counts > _WAIT_AT_COUNTS
+        if self._writing and (self._writing.done() or is_full):
             self.wait()
-        crowded = changes > _SAVE_AT_CHANGES and not self.problem
+        crowded = (changes > _SAVE_AT_CHANGES or counts > _SAVE_AT_COUNTS) and not self.problem
         return self._writing is None and (crowded or self._is_hurried or self._has_waited())
 
     def _has_waited(self) -> bool:

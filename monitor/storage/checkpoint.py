@@ -5,13 +5,15 @@ import struct
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 import msgspec
 
+from monitor.pipeline import StoredPipeline
 from monitor.storage import format_1, format_2
+from monitor.storage.deliveries import Deliveries
 from monitor.stored import codec
-from monitor.stored.checkpoint import StoredCheckpoint, StoredOffsets
+from monitor.stored.base import Stored
+from monitor.track.history import StoredHistory
 
 FORMAT = 3
 _MIGRATIONS = {1: format_1.to_format_2, 2: format_2.to_format_3}
@@ -38,12 +40,22 @@ class Offsets:
     gaps: dict[str, float] = field(default_factory=dict)
     """A sentence for each of the latest stretches that could not be read, and when it was found."""
 
-    def dump(self) -> StoredOffsets:
-        return StoredOffsets(next=self.next, topic_ids=self.topic_ids, gaps=self.gaps)
 
-    @classmethod
-    def load(cls, stored: StoredOffsets) -> Self:
-        return cls(stored.next, stored.topic_ids, stored.gaps)
+class StoredCheckpoint(Stored):
+    """The whole payload of the checkpoint file."""
+
+    settings: str
+    """As JSON, without secrets, to tell what has changed since."""
+    pipeline: StoredPipeline
+    offsets: Offsets
+    deliveries: Deliveries
+    history: StoredHistory | None
+    journal_segment: int
+    """The first segment of the journal whose events have not been counted."""
+    generation: int
+    store_generation: int
+    """`join_changes` take the join's store from this generation to `generation`."""
+    join_changes: dict[bytes, bytes | None]
 
 
 def write(path: Path, payload: bytes, *, read_back: bool = False) -> None:

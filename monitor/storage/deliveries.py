@@ -8,14 +8,13 @@ the same delivery.
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
 from monitor.arrays import Bools, Ints
-from monitor.stored.checkpoint import StoredDeliveries
 
 KEYS_KEPT = 20_000
 HOLD_SECONDS = 300.0
@@ -71,12 +70,3 @@ class Deliveries:
     def renew_holds(self, now: float) -> None:
         """For a start: the time in which the monitor was down is not held against a sender."""
         self.holds = {name: hold._replace(heard=now) for name, hold in self.holds.items()}
-
-    def dump(self) -> StoredDeliveries:
-        holds = {name: (*hold,) for name, hold in self.holds.items()}
-        return StoredDeliveries(replies=self.replies, holds=holds, rows=self.rows)
-
-    @classmethod
-    def load(cls, stored: StoredDeliveries) -> Self:
-        holds = {name: Hold(*hold) for name, hold in stored.holds.items()}
-        return cls(stored.replies, holds, stored.rows)

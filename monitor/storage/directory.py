@@ -22,17 +22,17 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from monitor.join.store import Changes
+from monitor.pipeline import StoredPipeline
 from monitor.settings import Settings, Source
 from monitor.settings.sources import HTTP
 from monitor.storage import checkpoint, copies, ownership
-from monitor.storage.checkpoint import Damaged, Offsets, StateError
+from monitor.storage.checkpoint import Damaged, Offsets, StateError, StoredCheckpoint
 from monitor.storage.deliveries import Deliveries
 from monitor.storage.history import HistoryDatabase
 from monitor.storage.journal import Journal
 from monitor.storage.rocks import RocksStore, StoreCorrupt
 from monitor.storage.set_aside import SetAside
 from monitor.stored import codec
-from monitor.stored.checkpoint import StoredCheckpoint, StoredPipeline
 from monitor.track.history import HistoryLog, Unwritten
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ class StateDirectory:
                 self.set_aside(str(damage))
                 self._open(joining)
             saved = self.restored
-            self.deliveries = Deliveries.load(saved.deliveries) if saved else Deliveries()
+            self.deliveries = saved.deliveries if saved else Deliveries()
             self.inputs_set_aside = SetAside(path / "set-aside")
             self.journal = Journal(
                 path, self.restored.journal_segment if self.restored else 0, self.notes
@@ -170,9 +170,9 @@ class StateDirectory:
         content = StoredCheckpoint(
             settings=settings,
             pipeline=pipeline,
-            offsets=offsets.dump(),
+            offsets=offsets,
             history=history.dump() if history else None,
-            deliveries=self.deliveries.dump(),
+            deliveries=self.deliveries,
             journal_segment=self.journal.rotate(),
             generation=self._generation,
             store_generation=self._store_generation,

@@ -1,13 +1,23 @@
-"""Turns a checkpoint of format 2 into format 3, as plain data.
+"""Turns a checkpoint of format 2 into format 3.
 
 The strict schema checks the result, so a field that is forgotten here is refused and not lost.
 """
 
-from monitor.counts.sparse import MinuteCounts
+import math
+
+import numpy as np
+
+from monitor.alerts.context import ModelContext
+from monitor.alerts.rates.tables import Rates
+from monitor.counts.cells import Measure
+from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.settings import Settings
 from monitor.storage.format_1 import Plain
+from monitor.storage.format_2_alerts import migrate_alerts
 from monitor.tasks import Tasks
+from monitor.tasks.base import Task
 from monitor.tasks.scheme import scheme_of
+from monitor.track.event_time import earliest_minute
 from monitor.track.history import BEGINNING, NamedCounts, without_missing
 
 
@@ -19,15 +29,68 @@ def to_format_3(checkpoint: Plain) -> Plain:
     pipeline["losses"] = []
     dropped_until = tracker["dropped_until"] or 0
     tracker["dropped_until"] = {"": dropped_until} if dropped_until > 0 else {}
-    for model in tracker["models"].values():
-        model["reweighting"] = None
+    tasks, tracker["rates"] = Tasks(Settings.model_validate_json(checkpoint["settings"])), Rates()
+    for name, model in tracker["models"].items():
+        _model(model, tasks[name], tracker["rates"])
     deliveries = checkpoint["deliveries"]
     deliveries["holds"] = {sender: [*hold, None] for sender, hold in deliveries["holds"].items()}
     deliveries["rows"] = {}
     if history := checkpoint["history"]:
-        tasks = Tasks(Settings.model_validate_json(checkpoint["settings"]))
         checkpoint["history"] = _history(history, tasks, int(max(tracker["now"], 0) // 60))
     return checkpoint
+
+
+def _model(model: Plain, task: Task, rates: Rates) -> None:
+    dictionary, features = model["dictionary"], model["features"]
+    classes, slices = dictionary.pop("classes"), list(map(tuple, dictionary.pop("slices")))
+    dictionary["names"] = {
+        "classes": classes,
+        "slices": slices,
+        "turned_away": {"newer": {}, "older": {}},
+        "is_crowded": False,
+    }
+    declared = ModelContext(
+        task,
+        classes,
+        slices,
+        "" in model["given"]["origins"],
+        features["names"] if features else {},
+    )
+    traffic, labels = _windowed_counts(model["traffic"]), _windowed_counts(model["labels"])
+    model["alert_state"] = migrate_alerts(model, declared, traffic + labels, rates)
+    del model["alerts"]
+    model["events"], model["reweighting"] = traffic.total(Measure.EVENTS), None
+    queues = [model["traffic_queue"], model["label_queue"]]
+    if features:
+        _windowed_counts(features["counts"])
+        queues.append(features["queue"])
+        kept = {name: features.pop(name) for name in ("counts", "queue")}
+        model["features"] = kept | {"vocabulary": features}
+    for queue in queues:
+        queue["waiting"]["earliest"] = -math.inf
+    for immature in model["immature"]:
+        immature["recent"]["earliest"] = -math.inf
+        immature["shelved"] = {"prefix": immature.pop("prefix"), "chunks": immature["shelved"]}
+    serving, minute = model["rollout"]["serving"], model["traffic_queue"]["next_minute"]
+    if len(declared.versions) == 1 and not serving and minute:
+        # A version that was alone was not followed.
+        serving[declared.versions[0]] = [minute - 1, minute - 1, 1, 1, 0, None]
+    model["rollout"] = {"serving": serving}
+    if (first := model["first_minute"]) is not None:
+        # Format 1 may have it from an event whose clock was never set.
+        starts = np.array([first, *model["timeline"]["merged"]["buckets"]], np.int64)
+        model["first_minute"] = max(first, earliest_minute(starts))
+
+
+def _windowed_counts(windowed: Plain) -> Counts:
+    """Returns its overall total."""
+    for window in windowed["windows"].values():
+        window["history"] = window.pop("buckets")
+    windowed["future"]["earliest"] = -math.inf
+    windowed["unmerged"] = unmerged = MinuteCounts.concat(
+        MinuteCounts(**part) for part in windowed["unmerged"]
+    )
+    return Counts(**windowed["overall"]) + unmerged.counts()
 
 
 def _history(history: Plain, tasks: Tasks, minute: int) -> Plain:
@@ -57,4 +120,4 @@ def _history(history: Plain, tasks: Tasks, minute: int) -> Plain:
 def _named_counts(part: Plain) -> Plain:
     slices = [(segment, value) for segment, value in part["slices"]]
     named = NamedCounts(part["classes"], slices, MinuteCounts(**part["counts"]))
-    return part | {"counts": without_missing(named).counts.dump()}
+    return part | {"counts": without_missing(named).counts}

@@ -1,7 +1,6 @@
-"""The checkpoint's schema: what is stored, declared apart from the classes that do the work.
+"""How state becomes bytes.
 
-A runtime class that has state copies it into one of these structs in `dump`, and back in `load`,
-so it can be renamed or reshaped with no change to a stored byte. A change here, on the other hand,
-is a new format: raise `storage.checkpoint.FORMAT` and write a migration. Each detector declares
-its own struct in its own file.
+The dataclasses that hold the state are its schema, and `codec` stores their fields as they are. A
+change to any is therefore a new format, which `tests/storage/schema.txt` makes plain. The join's
+state has structs of its own, since workers send it to each other too.
 """

@@ -1,14 +1,16 @@
-"""Structs and arrays as bytes. Loading builds only declared types, and runs no code.
+"""Dataclasses and arrays as bytes. Loading builds only declared types, and runs no code.
 
 Encoding has two steps, so that ingestion waits only for the first. `capture` writes the structure
 as MessagePack with a mark in each array's place, and sets the arrays aside. `packed` compresses
-them. A capture shares nothing that can change: it copies every array that is not read-only.
+them. A capture shares nothing that can change: it copies every array but those of `Frozen`.
+A field that is missing is refused just as an unknown one is, so state is never lost in silence.
 """
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import fields, is_dataclass
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, get_origin
 
 import msgspec
 import numpy as np
@@ -22,7 +24,23 @@ _MARKS = {
     _INTEGERS: msgspec.msgpack.Ext(1, b""),
     np.dtype("<f8"): msgspec.msgpack.Ext(2, b""),
     np.dtype("|b1"): msgspec.msgpack.Ext(3, b""),
+    np.dtype("<f4"): msgspec.msgpack.Ext(4, b""),
 }
+
+
+class Frozen:
+    """Arrays that never change, in the slots of a class. They are stored without a copy."""
+
+    __slots__: tuple[str, ...] = ()
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in type(self).__slots__}
+
+    @classmethod
+    def from_plain(cls, plain: dict[str, Array]) -> Self:
+        if plain.keys() != set(cls.__slots__):
+            raise ValueError(f"expected {', '.join(cls.__slots__)}")
+        return cls(**plain)
 
 
 class _Block(NamedTuple):
@@ -46,10 +64,15 @@ class Capture(NamedTuple):
 def capture(value: object) -> Capture:
     arrays: dict[np.dtype[Any], list[Array]] = {dtype: [] for dtype in _MARKS}
 
+    def mark(array: Array) -> msgspec.msgpack.Ext:
+        arrays[array.dtype].append(array)
+        return _MARKS[array.dtype]
+
     def set_aside(array: Any) -> Any:
-        if type(array) is np.ndarray and (dtype := array.dtype) in arrays:
-            arrays[dtype].append(array.copy() if array.flags.writeable else array)
-            return _MARKS[dtype]
+        if isinstance(array, Frozen):
+            return {name: mark(part) for name, part in array.arrays().items()}
+        if type(array) is np.ndarray and array.dtype in arrays:
+            return mark(array.copy())
         if isinstance(array, np.generic):
             return array.item()
         raise TypeError(f"cannot store {type(array).__name__}")
@@ -66,7 +89,7 @@ def decode(data: bytes | memoryview, kind: type[T]) -> T:
     structure, blocks = msgspec.msgpack.decode(data, type=tuple[bytes, list[list[_Block]]])
     arrays = {
         mark.code: chain.from_iterable(map(_unpacked, own, [dtype] * len(own)))
-        for (dtype, mark), own in zip(_MARKS.items(), blocks, strict=True)
+        for (dtype, mark), own in zip(_MARKS.items(), blocks, strict=False)
     }
 
     def next_array(code: int, _: memoryview) -> Array:
@@ -76,9 +99,46 @@ def decode(data: bytes | memoryview, kind: type[T]) -> T:
 
     try:
         structure = zstandard.decompress(structure)
-        return msgspec.msgpack.decode(structure, type=kind, ext_hook=next_array)
+        return restored(msgspec.msgpack.decode(structure, ext_hook=next_array), kind)
     except zstandard.ZstdError as error:
         raise ValueError(str(error)) from error
+
+
+def restored(plain: Any, kind: type[T]) -> T:
+    """From plain data that has exactly the fields of that type."""
+    value = converted(plain, kind)
+    _check_fields(plain, value)
+    return value
+
+
+def converted(plain: Any, kind: type[T]) -> T:
+    """For migrations, which may leave in a field that is no longer stored."""
+    return msgspec.convert(plain, kind, dec_hook=_from_plain, builtin_types=[bytes])
+
+
+def _from_plain(kind: Any, plain: Any) -> Any:
+    kind = get_origin(kind) or kind
+    return plain if kind is np.ndarray or isinstance(plain, kind) else kind.from_plain(plain)
+
+
+def _check_fields(plain: Any, value: Any) -> None:
+    pairs: Iterable[tuple[Any, Any]] = ()
+    if plain is value:
+        return
+    if is_dataclass(value) or isinstance(value, msgspec.Struct):
+        if is_dataclass(value):
+            names = {declared.name: declared.name for declared in fields(value)}
+        else:
+            names = dict(zip(value.__struct_encode_fields__, value.__struct_fields__, strict=True))
+        if odd := plain.keys() ^ names.keys():
+            raise ValueError(f"`{min(odd)}` is {'unknown' if min(odd) in plain else 'missing'}")
+        pairs = ((plain[key], getattr(value, name)) for key, name in names.items())
+    elif isinstance(value, dict):
+        pairs = zip(plain.values(), value.values(), strict=True)
+    elif isinstance(value, list | tuple):
+        pairs = zip(plain, value, strict=True)
+    for plain_part, part in pairs:
+        _check_fields(plain_part, part)
 
 
 def _in_blocks(arrays: Iterable[Array]) -> Iterator[list[Array]]:

@@ -10,7 +10,7 @@ import numpy as np
 from monitor.arrays import Bools, Floats, Numbers
 from monitor.counts.cells import MISSED, WHOLE_MODEL, Measure
 from monitor.counts.counter import CellCounter, Selection
-from monitor.counts.sparse import Counts
+from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.weights import squared, typical_weight, weighed
 from monitor.events.batch import Reason, Rejected
 from monitor.events.columns import Column, Events, Value
@@ -158,6 +158,10 @@ class Task(ABC):
     def resolved(self, overall: Counts, classes: Sequence[str]) -> "Task":
         """The task to score by, given everything that the model has sent."""
         return self
+
+    def changes(self, before: Counts, counts: MinuteCounts, classes: Sequence[str]) -> list[int]:
+        """The minutes with which `resolved` changes, as the model sends these after `before`."""
+        return []
 
     def ambiguity(self, labels: Counts, classes: Sequence[str]) -> str | None:
         """If the whole model's counts show that its values have two readings, how to choose one."""

@@ -31,6 +31,9 @@ class Activity(NamedTuple):
         if not len(minutes):
             return self
         quarters, old = minutes // QUARTER, np.frombuffer(self.counts, np.uint8)
+        if self.counts and set(quarters.tolist()) == {self.last}:
+            count = min(max(self.counts[-1] + sum(events.tolist()), 0), 255)
+            return Activity(self.last, self.counts[:-1] + bytes([count]))
         quarters = np.append(quarters, np.arange(self.last + 1 - len(old), self.last + 1))
         last = int(quarters.max())
         is_kept = quarters > last - _KEPT

@@ -4,26 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.alerts.batch import ModelContext
-from monitor.alerts.detectors.data_quality import DataQuality
-from monitor.alerts.detectors.f1_drop import F1Drop
-from monitor.alerts.incidents import Incident, Resolution
+from monitor.alerts.detector import FileBaseline
+from monitor.alerts.incidents import Incident
 from monitor.counts import cells
-from monitor.counts.sparse import Counts
 from monitor.names import VERSION
 from monitor.settings import Settings
-from monitor.tasks.base import Task
 from monitor.track.given import BaselineFile, GivenBaselines
 from monitor.track.model import Model
 
 
 def set_baseline(
-    model: Model, file: BaselineFile, version: str, task: Task, settings: Settings, now: float
+    model: Model, file: BaselineFile, version: str, settings: Settings, now: float
 ) -> list[Incident]:
     """With an empty `version`, the model's own. Returns the incidents that this resolves."""
-    counts = model.encode_baseline(
-        file.of_version(version) if version else file.tally, task, settings
-    )
+    counts = model.encode_baseline(file.of_version(version) if version else file.tally, settings)
     given, slices = model.given, model.dictionary.names.slices
     is_version = np.array([segment == VERSION for segment, _ in slices])
     if version:
@@ -36,38 +30,31 @@ def set_baseline(
         origins=given.origins | {version: file.origin},
         is_from_settings=given.is_from_settings and bool(version),
     )
-    context = model.context(task, settings.limits)
-    for_alerts = counts.where(cells.is_for_alerts(counts.keys))
+    counts = counts.where(cells.is_for_alerts(counts.keys))
     if version:
-        model.alerts.detector(F1Drop).take_baseline(for_alerts, context)
-    else:
-        for detector in model.alerts.detectors.values():
-            detector.take_baseline(for_alerts, context)
-    if not version and len(file.features.features):
+        return model.commands(now).set_version_baseline((VERSION, version), counts)
+    if has_features := len(file.features.features) > 0:
         model.ensure_features().vocabulary.include(file.features)
-        model.alerts.detector(DataQuality).take_records(file.records)
-    return _refresh(model, context, now)
+    return model.commands(now).set_baseline(
+        FileBaseline(counts, file.records if has_features else None)
+    )
 
 
-def reset_baseline(
-    model: Model, version: str, task: Task, settings: Settings, now: float
-) -> list[Incident]:
+def reset_baseline(model: Model, version: str, now: float) -> list[Incident]:
     """A model learns afresh from production, and a version is held to its model again."""
-    given, context = model.given, model.context(task, settings.limits)
+    given = model.given
     if not version:
         model.given = GivenBaselines(digest_in_settings=given.digest_in_settings)
-        model.alerts.forget_baselines()
-    elif (VERSION, version) in context.slices:
-        code = context.slices.index((VERSION, version))
-        counts: Counts = given.counts.where(cells.slice_of(given.counts.keys) != code)
-        origins = {name: own for name, own in given.origins.items() if name != version}
-        model.given = replace(given, counts=counts, origins=origins)
-        model.alerts.detector(F1Drop).forget_level(code, context)
-    return _refresh(model, context, now)
+        return model.commands(now).set_baseline(None)
+    code = model.dictionary.names.slices.index((VERSION, version))
+    counts = given.counts.where(cells.slice_of(given.counts.keys) != code)
+    origins = {name: origin for name, origin in given.origins.items() if name != version}
+    model.given = replace(given, counts=counts, origins=origins)
+    return model.commands(now).set_version_baseline((VERSION, version), None)
 
 
 def follow_settings(
-    model: Model, file: BaselineFile | None, task: Task, settings: Settings, now: float
+    model: Model, file: BaselineFile | None, settings: Settings, now: float
 ) -> str | None:
     """Acts only on a change of the settings' file, so that an operator's commands stand.
 
@@ -82,13 +69,13 @@ def follow_settings(
     if digest == model.given.digest_in_settings:
         return None
     if file:
-        set_baseline(model, file, "", task, settings, now)
+        set_baseline(model, file, "", settings, now)
         done = f"took its baseline from {file.origin.files}"
     elif model.given.is_from_settings:
         done = "dropped its baseline file, which is no longer set, to learn from production"
         if model.given.has_upload:
             done += ", and with it the files of its versions"
-        reset_baseline(model, "", task, settings, now)
+        reset_baseline(model, "", now)
     model.given = replace(model.given, digest_in_settings=digest, is_from_settings=file is not None)
     return done
 
@@ -98,11 +85,5 @@ def _has_been_applied(model: Model, file: BaselineFile) -> bool:
     given = model.given
     if given.digest_in_settings != file.digest.partition("-")[0]:
         return given.digest_in_settings == file.digest
-    return not given.is_from_settings or model.alerts.detector(DataQuality).agrees_with(
-        file.records
-    )
-
-
-def _refresh(model: Model, context: ModelContext, now: float) -> list[Incident]:
-    model.revision += 1
-    return model.alerts.refresh(context, now, Resolution.BASELINE)
+    usual = model.alerts.learned(model.declared()).features
+    return not given.is_from_settings or usual.may_be_from(file.records)

@@ -25,20 +25,21 @@ def make_room(model: Model, most_cells: int) -> None:
     """
     labels, names = model.labels, model.dictionary.names
     names.is_crowded = False
-    if len(labels.overall) + sum(map(len, labels.unmerged)) <= most_cells:
+    if len(labels.overall) + len(labels.unmerged) <= most_cells:
         return
     sizes, events = _by_slice(labels, len(names.slices))
     values = np.array([code for name in names.segments() for code in names.values(name)], np.int64)
     wide = values[sizes[values] > _WIDE * np.maximum(events[values], 1)]
     excess = int(sizes[wide].sum()) - most_cells
     names.is_crowded = excess > 0
-    spare = np.setdiff1d(wide, model.alerts.needed_slices())
+    needed = names.slices.codes(model.alerts.needed_names()[1])
+    spare = np.setdiff1d(wide, needed)
     # Folding rewrites every count, so it waits until it can free many.
     if min(excess, sizes[spare].sum()) > most_cells:
         spare = spare[np.argsort(events[spare] / sizes[spare], kind="stable")]
         leaving = spare[sizes[spare].cumsum() <= excess]
         # Values whose predictions still wait for their labels would be the next to grow wide.
-        waiting = np.setdiff1d(values[sizes[values] == 0], model.alerts.needed_slices())
+        waiting = np.setdiff1d(values[sizes[values] == 0], needed)
         leaving = np.r_[leaving, np.setdiff1d(waiting, names.slices.versions)]
         model.remap(model.dictionary.fold_values(leaving, int(events[leaving].sum())))
 
@@ -46,7 +47,7 @@ def make_room(model: Model, most_cells: int) -> None:
 def _by_slice(labels: WindowedCounts, slices: int) -> tuple[Ints, Ints]:
     """Cells and labeled events, without the cost of a merge."""
     sizes, events = np.zeros((2, slices), np.int64)
-    parts: list[Counts | MinuteCounts] = [labels.overall, *labels.unmerged]
+    parts: list[Counts | MinuteCounts] = [labels.overall, labels.unmerged.counts()]
     for part in parts:
         codes = cells.slice_of(part.keys)
         sizes += np.bincount(codes, minlength=slices)

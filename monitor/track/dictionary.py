@@ -6,7 +6,7 @@ All of a model's state is indexed by these codes. When a code changes hands, `en
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from monitor.counts.tally import ModelTally, Slice, TallyCells
 from monitor.names import MISSING, OTHER, VERSION
 from monitor.settings import Settings
 from monitor.settings.models import CROSS
-from monitor.stored.track import StoredDictionary
 from monitor.track import recode
 from monitor.track.strays import TurnedAway
 from monitor.track.valid_from import Loss, ValidFrom
@@ -199,20 +198,6 @@ class Dictionary:
         totals = {loss.value: self.folded.get(loss, 0) + gain for loss, gain in gains.items()}
         self.folded = self.folded | totals
         return list(gains)
-
-    def dump(self) -> StoredDictionary:
-        return StoredDictionary(
-            classes=self.names.classes,
-            slices=self.names.slices,
-            folded=self.folded,
-            swept=self.swept,
-            valid_from=self.valid_from.dump(),
-        )
-
-    @classmethod
-    def load(cls, stored: StoredDictionary) -> Self:
-        names = Vocabulary(Names(stored.classes), Slices(stored.slices))
-        return cls(names, stored.folded, stored.swept, ValidFrom.load(stored.valid_from))
 
 
 def _evictions(slices: Encoding, classes: Encoding) -> Iterator[Loss]:

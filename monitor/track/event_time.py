@@ -50,15 +50,16 @@ class ClockTick(NamedTuple):
 
     traffic: Cutoffs
     labels: Cutoffs
-    label_lag: float
+    label_lag: int
+    """In whole minutes, so that labels and traffic close together."""
     is_new_minute: bool
     """Unless a cutoff has passed a whole minute, a model with no new events stays as it is."""
 
 
 class _Trail(NamedTuple):
-    """By how many seconds a model's detectors and its windows are behind its traffic."""
+    """By how many minutes a model's detectors are behind its traffic, and seconds its windows."""
 
-    detectors: float
+    detectors: int
     windows: float
     waits_for_expiry: bool
 
@@ -67,7 +68,7 @@ def _trail(settings: Settings, model: str | None) -> _Trail:
     lag, join = settings.label_lag_of(model), settings.join_of(model)
     # Assumed labels exist only for minutes that have wholly expired.
     assumes = join is not None and join.assume_label is not None
-    return _Trail(lag, lag + 60 if assumes else lag, assumes)
+    return _Trail(math.ceil(lag / 60), lag + 60 if assumes else lag, assumes)
 
 
 class EventTime:
@@ -98,7 +99,7 @@ class EventTime:
             lead = 0 if trail.waits_for_expiry else clock.leads.get(model, 0)
             ahead = clock._replace(watermark=clock.watermark + lead)
             traffic = self._cutoffs(self.traffic_window_end, ahead, 0)
-            labels = self._cutoffs(_bounded(self.now - trail.windows), ahead, trail.detectors)
+            labels = self._cutoffs(_bounded(self.now - trail.windows), ahead, 60 * trail.detectors)
             last = before.get((trail, model))
             is_new = not last or _minutes(last.traffic, last.labels) != _minutes(traffic, labels)
             self._ticks[trail, model] = ClockTick(traffic, labels, trail.detectors, is_new)

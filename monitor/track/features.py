@@ -9,7 +9,6 @@ changed, so a snapshot can share them.
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from monitor.arrays import Ints, no_ints
 from monitor.counts.sparse import MinuteCounts
 from monitor.feature_keys import FEATURE_SHIFT, Kind
 from monitor.settings import Limits
-from monitor.stored.track import StoredFeatures
 from monitor.track.minute_queue import MinuteQueue
 from monitor.track.windowed_counts import WindowedCounts
 
@@ -104,21 +102,3 @@ class ModelFeatures:
     vocabulary: FeatureVocabulary = field(default_factory=FeatureVocabulary)
     counts: WindowedCounts = field(default_factory=WindowedCounts)
     queue: MinuteQueue = field(default_factory=MinuteQueue)
-
-    def dump(self) -> StoredFeatures:
-        own = self.vocabulary
-        return StoredFeatures(
-            features=own.features,
-            categories=own.categories,
-            names=own.names,
-            is_past_cap=own.is_past_cap,
-            counts=self.counts.dump(),
-            queue=self.queue.dump(),
-        )
-
-    @classmethod
-    def load(cls, stored: StoredFeatures) -> Self:
-        vocabulary = FeatureVocabulary(
-            stored.features, stored.categories, stored.names, stored.is_past_cap
-        )
-        return cls(vocabulary, WindowedCounts.load(stored.counts), MinuteQueue.load(stored.queue))

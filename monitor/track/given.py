@@ -5,16 +5,15 @@ fields of the latter are replaced and never changed, so a snapshot can share the
 """
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.detectors.data_quality import DataQuality
+from monitor.alerts.features.usual import FeatureRecords
 from monitor.counts import cells
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE, ModelTally, TallyCells
 from monitor.names import VERSION
-from monitor.stored.track import StoredGivenBaselines
 from monitor.track.features import FeatureVocabulary
 
 
@@ -34,7 +33,7 @@ class BaselineFile:
     tally: ModelTally
     """All counts are in its `traffic`, with those of `(missing)` and without versions."""
     features: FeatureVocabulary
-    records: DataQuality
+    records: FeatureRecords
     digest: str
     """Of its counts, a dash, and of its features' values. Release 0.2 stored the first alone."""
     warnings: tuple[str, ...] = ()
@@ -64,18 +63,3 @@ class GivenBaselines:
     def has_upload(self) -> bool:
         """Whether an operator gave one, which could not be read again if it were lost."""
         return any(version or not self.is_from_settings for version in self.origins)
-
-    def dump(self) -> StoredGivenBaselines:
-        return StoredGivenBaselines(
-            counts=self.counts.dump(),
-            origins={version: (*own,) for version, own in self.origins.items()},
-            digest_in_settings=self.digest_in_settings,
-            is_from_settings=self.is_from_settings,
-        )
-
-    @classmethod
-    def load(cls, stored: StoredGivenBaselines) -> Self:
-        origins = {version: Origin(*own) for version, own in stored.origins.items()}
-        return cls(
-            Counts.load(stored.counts), origins, stored.digest_in_settings, stored.is_from_settings
-        )

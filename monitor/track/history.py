@@ -22,7 +22,7 @@ from monitor.counts.tally import Slice
 from monitor.counts.weights import plain_keys
 from monitor.events.times import iso
 from monitor.names import MISSING, VERSION
-from monitor.stored.checkpoint import StoredBatch, StoredHistory, StoredNamedCounts
+from monitor.stored.base import Stored
 
 BEGINNING = -(1 << 40)
 """A minute before any other."""
@@ -69,6 +69,10 @@ class Batch:
     gaps: dict[tuple[str, str], Gap] = field(default_factory=dict)
     """By model and sentence."""
 
+    @property
+    def size(self) -> int:
+        return sum(len(part.counts) for parts in self.counts.values() for part in parts)
+
 
 class Unwritten(NamedTuple):
     """What a log has that its database may lack."""
@@ -76,6 +80,32 @@ class Unwritten(NamedTuple):
     lineage: str
     batches: dict[int, Batch]
     last_minute: int
+
+
+class StoredNamedCounts(Stored):
+    model: str
+    scheme: str
+    classes: list[str]
+    slices: list[tuple[str, str]]
+    counts: MinuteCounts
+
+
+class StoredBatch(Stored):
+    counts: list[StoredNamedCounts]
+    gaps: list[tuple[str, str, int, int]]
+    """As `track.history.Gap` has them."""
+
+
+class StoredHistory(Stored):
+    """The batches that the history's database may not have yet, by number."""
+
+    lineage: str
+    batches: dict[int, StoredBatch]
+    next_number: int
+    last_minute: int
+    first_minutes: list[tuple[int, int]]
+    lost_at: int
+    whole_from: dict[str, int]
 
 
 @dataclass
@@ -152,8 +182,7 @@ class HistoryLog:
 
     @property
     def size(self) -> int:
-        every = (parts for batch in self.sealed.values() for parts in batch.counts.values())
-        return sum(len(part.counts) for parts in every for part in parts)
+        return sum(batch.size for batch in self.sealed.values())
 
     def dump(self) -> StoredHistory:
         """Right after `seal`."""
@@ -183,7 +212,7 @@ class HistoryLog:
 
 def _dumped(batch: Batch) -> StoredBatch:
     counts = [
-        StoredNamedCounts(model, scheme, list(classes), list(slices), counts.dump())
+        StoredNamedCounts(model, scheme, list(classes), list(slices), counts)
         for (model, scheme), parts in batch.counts.items()
         for classes, slices, counts in parts
     ]
@@ -193,7 +222,7 @@ def _dumped(batch: Batch) -> StoredBatch:
 def _loaded(stored: StoredBatch) -> Batch:
     batch = Batch(gaps={(gap[0], gap[1]): Gap(*gap) for gap in stored.gaps})
     for part in stored.counts:
-        named = NamedCounts(part.classes, part.slices, MinuteCounts.load(part.counts))
+        named = NamedCounts(part.classes, part.slices, part.counts)
         key = part.model, part.scheme
         batch.counts[key] = (*batch.counts.get(key, ()), named)
     return batch

@@ -10,7 +10,7 @@ Their sum is kept beside them, for a view to take off the overall counts. It is 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,12 +24,11 @@ from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
 from monitor.counts.tally import Slice, TallyCells
 from monitor.join.store import Overlay, Queue
 from monitor.names import MISSING, VERSION
-from monitor.stored.track import StoredImmatureCounts
 from monitor.track import recode
 from monitor.track.dictionary import Dictionary
 from monitor.track.windowed_counts import LazyTotal
 
-_MOST_IN_MEMORY, _MOST_UNMERGED = 40_000, 64
+_MOST_IN_MEMORY = 40_000
 _EVERY_CHUNK = 1 << 62
 
 
@@ -54,9 +53,11 @@ class ImmatureCounts:
     recent: ReorderBuffer = field(default_factory=ReorderBuffer)
     shelved: Queue = field(default_factory=lambda: Queue(b""))
     """By the number of their block of minutes."""
-    _unchecked: int = 0
-    _total: LazyTotal | None = None
-    """None until it is first asked for."""
+
+    def __post_init__(self) -> None:
+        self._unchecked = 0
+        self._total: LazyTotal | None = None
+        """None until it is first asked for."""
 
     def __bool__(self) -> bool:
         return bool(self.shelved.chunks) or self.recent.size > 0
@@ -104,9 +105,8 @@ class ImmatureCounts:
         if self._total is None or not (len(arrived) or len(due)):
             return
         change = MinuteCounts.at(0, arrived.counts() - due.counts())
-        merged, parts = self._total.merged, [*self._total.unmerged, change]
-        self._total = LazyTotal(merged, parts)
-        if len(parts) > _MOST_UNMERGED or sum(map(len, parts)) > len(merged):
+        self._total = LazyTotal(self._total.merged, self._total.unmerged + change)
+        if self._total.unmerged.outweighs(len(self._total.merged)):
             self._total = LazyTotal(self._total.counts())
 
     def clear(self, overlay: Overlay | None) -> None:
@@ -118,16 +118,6 @@ class ImmatureCounts:
         self.recent.remap(remap)
         if self._total is not None:
             self._total = LazyTotal(remap.counts(self._total.counts()))
-
-    def dump(self) -> StoredImmatureCounts:
-        shelved = self.shelved
-        return StoredImmatureCounts(
-            recent=self.recent.dump(), prefix=shelved.prefix, shelved=shelved.dump()
-        )
-
-    @classmethod
-    def load(cls, stored: StoredImmatureCounts) -> Self:
-        return cls(ReorderBuffer.load(stored.recent), Queue.load(stored.prefix, stored.shelved))
 
 
 def _without_missing(counts: MinuteCounts, dictionary: Dictionary) -> MinuteCounts:

@@ -7,7 +7,6 @@ whose detectors have seen next to nothing, so that they learn the history minute
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from monitor.alerts import tuning
 from monitor.counts.reorder_buffer import ReorderBuffer
 from monitor.counts.sparse import MinuteCounts
 from monitor.counts.windows import first_minute
-from monitor.stored.track import StoredMinuteQueue
 from monitor.track.event_time import FOREVER, Cutoffs
 
 
@@ -67,22 +65,3 @@ class MinuteQueue:
         self.closed_before = min(self.closed_before, minute)
         if self.next_minute is not None:
             self.next_minute = min(self.next_minute, minute)
-
-    def dump(self) -> StoredMinuteQueue:
-        return StoredMinuteQueue(
-            waiting=self.waiting.dump(),
-            next_minute=self.next_minute,
-            newest_minute=self.newest_minute,
-            closed_before=self.closed_before,
-            first_events=self.first_events,
-        )
-
-    @classmethod
-    def load(cls, stored: StoredMinuteQueue) -> Self:
-        return cls(
-            ReorderBuffer.load(stored.waiting),
-            stored.next_minute,
-            stored.newest_minute,
-            stored.closed_before,
-            stored.first_events,
-        )

@@ -6,18 +6,21 @@ of them before anything else does. Corrections reach the windows and never the a
 """
 
 import math
-from collections.abc import Collection
+from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor import feature_keys
-from monitor.alerts.batch import ModelContext, read_by_detectors
+from monitor.alerts.commands import Commands
+from monitor.alerts.context import ModelContext
 from monitor.alerts.incidents import Incident, Resolution
-from monitor.alerts.model import ModelAlerts
+from monitor.alerts.model import AlertState, ClosedMinutes, ModelAlerts
+from monitor.alerts.rates.tables import Rates
 from monitor.arrays import no_ints
-from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts import cells
+from monitor.counts.cells import Measure
 from monitor.counts.examples import Example, first_of_each_minute, without
 from monitor.counts.features import values_only
 from monitor.counts.remap import Remap
@@ -27,11 +30,9 @@ from monitor.counts.tally import ModelTally, latest
 from monitor.counts.windows import Timeline
 from monitor.names import VERSION
 from monitor.settings import Limits, Settings
-from monitor.stored.track import StoredModel
 from monitor.tasks.base import Task
 from monitor.track import recode
 from monitor.track.activity import Activity
-from monitor.track.context import model_context
 from monitor.track.dictionary import Dictionary, EncodedTally
 from monitor.track.event_time import ClockTick, earliest_minute
 from monitor.track.features import ModelFeatures
@@ -39,7 +40,7 @@ from monitor.track.given import GivenBaselines
 from monitor.track.immature import ImmatureCounts, Shelf
 from monitor.track.minute_queue import MinuteQueue
 from monitor.track.reweighting import Reweighting
-from monitor.track.rollout import ClosedMinutes, Rollout
+from monitor.track.rollout import Rollout
 from monitor.track.strays import FLOOD, has_ebbed, id_like_classes
 from monitor.track.usage import ModelUsage
 from monitor.track.version_counts import VersionCounts
@@ -50,18 +51,18 @@ _NO_NEWS = EncodedTally(MinuteCounts(), MinuteCounts(), MinuteCounts(), None)
 
 
 class ModelUpdate(NamedTuple):
-    """What became of a tally's events, and the incidents that opened or resolved."""
+    """What became of a tally's events, and the minutes that the detectors are now to judge."""
 
     accepted: int
     too_old: int
-    incidents: list[Incident]
+    closed: ClosedMinutes | None
     counted: EncodedTally
     is_reweighted: bool
 
 
 @dataclass
 class Model:
-    """Everything that is kept for one model."""
+    """Everything that is kept for one model. It is ready once `attach` has been called."""
 
     dictionary: Dictionary = field(default_factory=Dictionary)
     traffic: WindowedCounts = field(default_factory=WindowedCounts)
@@ -74,7 +75,7 @@ class Model:
     """Of first pairs, and of corrections. They are in `labels` overall, and in no window yet."""
     timeline: Timeline = field(default_factory=Timeline)
     """The whole model's F1 counts since its first event, for the long chart."""
-    alerts: ModelAlerts = field(default_factory=ModelAlerts)
+    alert_state: AlertState = field(default_factory=AlertState)
     first_minute: int | None = None
     last_prediction: float | None = None
     last_label: float | None = None
@@ -88,21 +89,24 @@ class Model:
     predicting: Activity = field(default_factory=Activity)
     labeling: Activity = field(default_factory=Activity)
     reweighting: Reweighting | None = None
-    oldest_minute: int = 0
-    """At the last update, a prediction from before this minute was too old."""
-    revision: int = 0
-    """It rises whenever anything but `alerts` changes, so that a snapshot can be reused."""
 
-    def context(self, task: Task, limits: Limits) -> ModelContext:
-        names = self.dictionary.names
-        whole = Counts.sum(own.overall_total().of_whole_model() for own in self._windowed)
-        # Until production has spoken, a baseline file tells whether the model is binary.
-        whole += self.given.counts.of_slice(WHOLE_MODEL) if not len(whole) else Counts()
-        context = model_context(task, whole, names.classes, names.slices, limits)
+    def attach(self, task: Task, rates: Rates) -> None:
+        """To what is not stored with it."""
+        self.task = task
+        self.alerts = ModelAlerts(rates, self.declared(), self.alert_state)
+        self.oldest_minute = 0
+        """At the last update, a prediction from before this minute was too old."""
+        self.revision = 0
+        """It rises whenever anything but `alerts` changes, so that a snapshot can be reused."""
+
+    def declared(self) -> ModelContext:
+        names, has_file = self.dictionary.names, "" in self.given.origins
         feature_names = self.features.vocabulary.names if self.features else {}
-        return replace(
-            context, has_baseline_file="" in self.given.origins, feature_names=feature_names
-        )
+        return ModelContext(self.task, names.classes, names.slices, has_file, feature_names)
+
+    def commands(self, now: float) -> Commands:
+        self.revision += 1
+        return Commands(self.alerts, self.declared(), now)
 
     def ensure_features(self) -> ModelFeatures:
         if self.features is None:
@@ -118,7 +122,6 @@ class Model:
         self,
         tally: ModelTally | None,
         tick: ClockTick,
-        task: Task,
         settings: Settings,
         shelf: Shelf | None = None,
     ) -> ModelUpdate:
@@ -127,7 +130,7 @@ class Model:
         # Sliding first shows which names have left every window, and so can give up their slots.
         self.traffic.slide(tick.traffic.window_end)
         self.labels.slide(tick.labels.window_end)
-        news = _NO_NEWS if tally is None else self._encode(tally, task, settings)
+        news = _NO_NEWS if tally is None else self._encode(tally, settings)
         labeled = self._count(news, tick, shelf)
         if tally is None:
             self.traffic.merge()
@@ -136,38 +139,53 @@ class Model:
             self._note_activity(news, tally.last_label, tick)
 
         # With alerts off, the queues get only what keeps time and shows which versions serve.
-        is_watched = task.settings.alerts.enabled
+        is_watched = self.task.settings.alerts.enabled
         events = news.traffic.of_whole_model(Measure.EVENTS)
         oldest = self.traffic_queue.note_arrivals(events, tick.traffic, self.traffic.windows)
         self.oldest_minute = oldest
         arrived, too_old = int(events.values.sum()), int(events.values @ (events.minutes < oldest))
-        has_versions = len(self.dictionary.names.slices.versions) > 1
-        wanted = read_by_detectors(news.traffic) if is_watched or has_versions else events
+        has_versions = len(self.dictionary.names.slices.versions) > 0
+        wanted = _for_detectors(news.traffic) if is_watched or has_versions else events
         traffic = self.traffic_queue.release(wanted.where(wanted.minutes >= oldest), tick.traffic)
 
         pairs = labeled.of_whole_model(Measure.LABELED)
         oldest = self.label_queue.note_arrivals(pairs, tick.labels, self.labels.windows)
-        wanted = read_by_detectors(labeled) if is_watched else pairs
+        wanted = _for_detectors(labeled) if is_watched else pairs
         labels = self.label_queue.release(wanted.where(wanted.minutes >= oldest), tick.labels)
 
-        features, incidents = self._update_features(tally, tick, settings.limits), []
-        is_reweighted = False
-        if is_watched and (len(traffic) or len(labels) or len(features)):
-            context = self.context(task, settings.limits)
-            if self.reweighting:
-                self.reweighting, has_changed = self.reweighting.after(labels)
-                if is_reweighted := has_changed and not context.has_baseline_file:
-                    self.alerts.forget_baselines()
-                    now = tick.traffic.window_end
-                    incidents = self.alerts.refresh(context, now, Resolution.SETTINGS)
-            closed = ClosedMinutes(traffic, labels, features)
-            incidents += self.rollout.judge(closed, self.alerts, context, tick.label_lag)
-        elif has_versions and len(traffic):
-            self.rollout.follow(traffic, self.context(task, settings.limits))
-        if most := task.settings.examples:
-            incidents = self._update_examples(tally or ModelTally(), most, incidents)
+        features, closed = self._update_features(tally, tick, settings.limits), None
+        is_reweighted = is_watched and self._follow_weights(labels, tick.traffic.window_end)
+        until = tick.traffic.closed_before
+        if (
+            len(traffic)
+            or len(labels)
+            or len(features)
+            or self.alerts.has_fit_due(until, tick.label_lag)
+        ):
+            closed = ClosedMinutes(
+                self.declared(), until, labels, traffic, features, tick.label_lag
+            )
+            closed = self.rollout.follow(closed)
         self.events += arrived
-        return ModelUpdate(arrived - too_old, too_old, incidents, news, is_reweighted)
+        return ModelUpdate(
+            arrived - too_old, too_old, closed if is_watched else None, news, is_reweighted
+        )
+
+    def _follow_weights(self, labels: MinuteCounts, now: float) -> bool:
+        """Returns whether it has dropped its baseline, because it has gained or lost weights."""
+        if not (self.reweighting and len(labels)):
+            return False
+        self.reweighting, has_changed = self.reweighting.after(labels)
+        if is_dropped := has_changed and "" not in self.given.origins:
+            self.alerts.changes = self.commands(now).set_baseline(None, Resolution.SETTINGS)
+        return is_dropped
+
+    def take_changes(self, tally: ModelTally | None) -> list[Incident]:
+        """The incidents that have opened or resolved, once the tally's minutes have been judged."""
+        changed = self.alerts.take_changes()
+        if most := self.task.settings.examples:
+            return self._update_examples(tally or ModelTally(), most, changed)
+        return changed
 
     def _note_activity(self, news: EncodedTally, last_label: float | None, tick: ClockTick) -> None:
         predictions = news.traffic.of_whole_model(Measure.EVENTS)
@@ -213,18 +231,19 @@ class Model:
                 kept |= dict.fromkeys(filter(incident.is_shown_by, reversed(found)))
             return replace(incident, examples=tuple(kept)[:room])
 
+        incidents = self.alerts.incidents
         if withdrawn:
-            self.alerts.incidents.amend(with_examples, len(self.alerts.incidents.resolved))
-        return self.alerts.amend(with_examples, changed)
+            incidents.amend(with_examples, incidents.resolved)
+        return incidents.amend(with_examples, changed)
 
     def drop_examples(self) -> None:
         self.examples = []
         incidents = self.alerts.incidents
-        incidents.amend(lambda own: replace(own, examples=()), len(incidents.resolved))
+        incidents.amend(lambda own: replace(own, examples=()), incidents.resolved)
 
-    def encode_baseline(self, tally: ModelTally, task: Task, settings: Settings) -> Counts:
+    def encode_baseline(self, tally: ModelTally, settings: Settings) -> Counts:
         """Gives codes to a baseline file's names, and counts nothing."""
-        has_counts, usage = self.first_minute is not None, self._usage(task.named_classes)
+        has_counts, usage = self.first_minute is not None, self._usage()
         slices, classes, remap = self.dictionary.admit(
             tally, settings, usage, has_counts=has_counts
         )
@@ -232,8 +251,8 @@ class Model:
             self.remap(remap)
         return recode.keyed(tally.traffic, slices.codes, classes.codes).counts()
 
-    def _encode(self, tally: ModelTally, task: Task, settings: Settings) -> EncodedTally:
-        has_counts, usage = self.first_minute is not None, self._usage(task.named_classes)
+    def _encode(self, tally: ModelTally, settings: Settings) -> EncodedTally:
+        has_counts, usage = self.first_minute is not None, self._usage()
         news = self.dictionary.encode(tally, settings, usage, has_counts=has_counts)
         if news.remap:
             self.remap(news.remap)
@@ -289,11 +308,13 @@ class Model:
         # Labels that trail are not complete until the time is certain, so none comes in.
         labels = self.labels.slid(self.labels.end + lead, takes_future=not trails)
         features = self.features and replace(self.features, counts=self.features.counts.slid(time))
-        return replace(self, traffic=self.traffic.slid(time), labels=labels, features=features)
+        shown = copy(self)
+        shown.traffic, shown.labels, shown.features = self.traffic.slid(time), labels, features
+        return shown
 
-    def sweep(self, task: Task) -> None:
+    def sweep(self) -> None:
         """Moves a flood of stray classes or versions to `(other)`, once it has left the windows."""
-        names, usage = self.dictionary.names, self._usage(task.named_classes)
+        names, usage = self.dictionary.names, self._usage()
         classes = versions = no_ints()
         if len(names.classes) > FLOOD:
             for _, strays in id_like_classes(usage.overall, names.classes):
@@ -308,7 +329,7 @@ class Model:
         if len(classes) or len(versions):
             self.remap(self.dictionary.sweep(classes, versions))
 
-    def remap(self, remap: Remap) -> None:
+    def remap(self, remap: Remap, why: Resolution = Resolution.RECOVERED) -> None:
         self.revision += 1
         for holder in self._windowed:
             holder.remap(remap)
@@ -319,7 +340,8 @@ class Model:
         self.version_counts.remap(remap.without_new_missing())
         self.rollout.remap(remap.without_new_missing())
         self.timeline.remap(remap.without_new_missing())
-        self.alerts.remap(remap.without_new_missing())
+        if len(remap.slices.freed) or len(remap.classes.freed) or remap.drops_scores:
+            self.alerts.forget(remap.without_new_missing(), self.declared(), self.traffic.end, why)
         self.given = replace(
             self.given, counts=remap.without_new_missing().counts(self.given.counts)
         )
@@ -329,7 +351,7 @@ class Model:
         is_live = any(self.immature) or any(len(part) for part in self._usage().live_counts())
         return self.first_minute is not None and not is_live and not self.alerts.incidents.open
 
-    def _usage(self, named_classes: Collection[str] = ()) -> ModelUsage:
+    def _usage(self) -> ModelUsage:
         queues = self.traffic_queue, self.label_queue
         return ModelUsage(
             self.dictionary.names,
@@ -337,59 +359,9 @@ class Model:
             queues,
             self.alerts,
             self.given.counts,
-            named_classes,
+            self.task.named_classes,
         )
 
-    def dump(self) -> StoredModel:
-        return StoredModel(
-            dictionary=self.dictionary.dump(),
-            traffic=self.traffic.dump(),
-            labels=self.labels.dump(),
-            traffic_queue=self.traffic_queue.dump(),
-            label_queue=self.label_queue.dump(),
-            immature=(self.immature[0].dump(), self.immature[1].dump()),
-            timeline=self.timeline.dump(),
-            alerts=self.alerts.dump(),
-            first_minute=self.first_minute,
-            last_prediction=self.last_prediction,
-            last_label=self.last_label,
-            features=self.features.dump() if self.features else None,
-            given=self.given.dump(),
-            examples=list(self.examples),
-            version_counts=self.version_counts.dump(),
-            rollout=self.rollout.dump(),
-            predicting=self.predicting,
-            labeling=self.labeling,
-            reweighting=self.reweighting,
-        )
 
-    @classmethod
-    def load(cls, stored: StoredModel) -> Self:
-        traffic, timeline = WindowedCounts.load(stored.traffic), Timeline.load(stored.timeline)
-        first = stored.first_minute
-        if first is not None:
-            # Format 1 may have it from an event whose clock was never set.
-            starts = np.array([first, *timeline.merged.buckets], np.int64)
-            first = max(first, earliest_minute(starts))
-        return cls(
-            Dictionary.load(stored.dictionary),
-            traffic,
-            WindowedCounts.load(stored.labels),
-            MinuteQueue.load(stored.traffic_queue),
-            MinuteQueue.load(stored.label_queue),
-            (ImmatureCounts.load(stored.immature[0]), ImmatureCounts.load(stored.immature[1])),
-            timeline,
-            ModelAlerts.load(stored.alerts),
-            first,
-            stored.last_prediction,
-            stored.last_label,
-            events=traffic.overall_total().of_whole_model().total(Measure.EVENTS),
-            features=ModelFeatures.load(stored.features) if stored.features else None,
-            given=GivenBaselines.load(stored.given),
-            examples=[Example(*own) for own in stored.examples],
-            version_counts=VersionCounts.load(stored.version_counts),
-            rollout=Rollout.load(stored.rollout),
-            predicting=Activity(*stored.predicting),
-            labeling=Activity(*stored.labeling),
-            reweighting=stored.reweighting and Reweighting(*stored.reweighting),
-        )
+def _for_detectors(counts: MinuteCounts) -> MinuteCounts:
+    return counts.where(cells.is_for_alerts(counts.keys))

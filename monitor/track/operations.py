@@ -5,9 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from monitor.alerts import tuning
-from monitor.alerts.batch import ModelContext
+from monitor.alerts.context import ModelContext
 from monitor.alerts.detector import BaselineChange
-from monitor.alerts.detectors.f1_drop import F1Drop
 from monitor.alerts.incidents import Incident, Kind, Resolution
 from monitor.counts import cells
 from monitor.counts.cells import Measure
@@ -65,7 +64,7 @@ def resolve(tracker: Tracker, target: Target, note: str | None = None) -> Comman
     chosen = list(filter(target.matches, model.alerts.incidents.open))
     if not chosen and not _names_a_resolved_one(target, model):
         raise NotFound(f"model {target.model!r} has no such open incident")
-    resolved = model.alerts.resolve(chosen, context, tracker.time.now, note)
+    resolved = model.commands(tracker.time.now).resolve(chosen, note)
     return CommandResult([Change(target.model, incident) for incident in resolved])
 
 
@@ -79,16 +78,17 @@ def accept(tracker: Tracker, target: Target, note: str | None = None) -> Command
     chosen = list(filter(target.matches, model.alerts.incidents.open))
     if target.kind is None and target.key is None:
         chosen = [incident for incident in chosen if incident.kind != Kind.FAIRNESS]
+    commands = model.commands(tracker.time.now)
     if target.key is None and (part := target.slice) and part != WHOLE:
-        chosen = [found for found in chosen if not _is_another_fault(found, part, model, context)]
+        chosen = [found for found in chosen if not commands.is_another_fault(found, part)]
 
     if chosen:
-        outcome = model.alerts.accept(chosen, context, tracker.time.now, note)
+        outcome = commands.accept(chosen, note)
     elif (part := _slice_without_incident(target, model, context)) and not _is_repeat(
         target, model, tracker.time.now
     ):
         recent = _latest_labels(model, context.slices.index(part))
-        outcome = model.alerts.accept_level(part, recent, context)
+        outcome = commands.accept_level(part, recent)
     else:
         return CommandResult([])
     if outcome.refusals and not outcome.changes and not outcome.resolved:
@@ -106,9 +106,8 @@ def retire(tracker: Tracker, name: str, version: str) -> CommandResult:
     model, context = _find(tracker, Target(name))
     if (part := (VERSION, version)) not in context.slices:
         raise NotFound(f"model {name!r} has no version {version!r}")
-    model.rollout.retire(context.slices.index(part), int(tracker.time.now // 60), context)
-    model.revision += 1
-    resolved = model.alerts.retire(part, context, tracker.time.now)
+    change = model.rollout.retire(context.slices.index(part), int(tracker.time.now // 60), context)
+    resolved = model.commands(tracker.time.now).retire(change)
     log.info(printable(f"An operator retired version {version} of {name}."))
     return CommandResult([Change(name, incident) for incident in resolved])
 
@@ -117,10 +116,8 @@ def set_baseline(tracker: Tracker, name: str, file: BaselineFile, version: str) 
     """The model need not have had an event yet."""
     if not tracker.admits(name, file.origin.predictions):
         raise NotAccepted(f"there is no room for model {name!r} under limits.models")
-    model, task = tracker.models[name], tracker.tasks[name]
-    resolved = baselines.set_baseline(
-        model, file, version, task, tracker.settings, tracker.time.now
-    )
+    model = tracker.models[name]
+    resolved = baselines.set_baseline(model, file, version, tracker.settings, tracker.time.now)
     log.info(printable(f"An operator set the baseline of {name} from {file.origin.files}."))
     return CommandResult([Change(name, incident) for incident in resolved])
 
@@ -129,8 +126,7 @@ def reset_baseline(tracker: Tracker, name: str, version: str) -> CommandResult:
     model, context = _find(tracker, Target(name))
     if version and (VERSION, version) not in context.slices:
         raise NotFound(f"model {name!r} has no version {version!r}")
-    task = tracker.tasks[name]
-    resolved = baselines.reset_baseline(model, version, task, tracker.settings, tracker.time.now)
+    resolved = baselines.reset_baseline(model, version, tracker.time.now)
     log.info(printable(f"An operator reset the baseline of {name}."))
     return CommandResult([Change(name, incident) for incident in resolved])
 
@@ -138,17 +134,7 @@ def reset_baseline(tracker: Tracker, name: str, version: str) -> CommandResult:
 def _find(tracker: Tracker, target: Target) -> tuple[Model, ModelContext]:
     if (model := tracker.models.get(target.model)) is None:
         raise NotFound(f"there is no model {target.model!r}")
-    return model, model.context(tracker.tasks[target.model], tracker.settings.limits)
-
-
-def _is_another_fault(incident: Incident, part: Slice, model: Model, context: ModelContext) -> bool:
-    """A page also lists the slices that only fell at the same time."""
-    pages = [cause.alert for cause in incident.causes if cause.detector == F1Drop.name]
-    if incident.kind != Kind.F1_DROP or not pages or incident.slice == part:
-        return False
-    policy, slices = model.alerts.detector(F1Drop).policy, context.slices
-    code = slices.index(part)
-    return all(policy.is_bystander(code, slices.index(page.slice), slices) for page in pages)
+    return model, model.declared()
 
 
 def _names_a_resolved_one(target: Target, model: Model) -> bool:

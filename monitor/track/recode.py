@@ -14,6 +14,8 @@ from monitor.counts.tally import ModelTally, TallyCells
 from monitor.names import MISSING, VERSION
 from monitor.track.vocabulary import DROPPED, Vocabulary
 
+_MANY_COUNTS = 1000
+
 
 def _tables(tally: ModelTally) -> TallyCells:
     return TallyCells.concat([tally.traffic, tally.labeled, tally.corrections])
@@ -76,7 +78,9 @@ def keyed(table: TallyCells, slice_codes: Ints, class_codes: Ints) -> MinuteCoun
         return NO_COUNTS
     table = table.recoded(slice_codes, class_codes)
     keys = cells.pack(table.slices, table.measures, table.classes, table.details)
-    return MinuteCounts(table.minutes, keys, table.counts).where(keys >= 0)
+    counts = MinuteCounts(table.minutes, keys, table.counts).where(keys >= 0)
+    # The windows and the detectors both add them up, and can share the cost of sorting many.
+    return counts.by_key() if len(counts) > _MANY_COUNTS else counts
 
 
 def with_missing(

@@ -6,15 +6,15 @@ Sources are shared, so a change to one reaches a model only through what that mo
 import math
 from collections.abc import Iterator
 
-from monitor.alerts.detectors.data_quality import DataQuality
-from monitor.alerts.detectors.segment_shares import OodShare, SegmentShares
 from monitor.alerts.incidents import Resolution
+from monitor.alerts.model import VersionChange
 from monitor.counts.cells import Measure
+from monitor.counts.sparse import Counts
 from monitor.counts.weights import has_weights
 from monitor.events.segments import named_paths, segment_paths
 from monitor.feature_keys import FEATURE_SHIFT, feature_id
 from monitor.names import OOD, OTHER, VERSION
-from monitor.settings import Fields, Settings
+from monitor.settings import AlertSettings, Fields, Settings
 from monitor.settings.fields import FieldPath
 from monitor.tasks import Tasks
 from monitor.tasks.base import Task
@@ -49,7 +49,7 @@ def reconcile(tracker: Tracker, old: Settings) -> Iterator[str]:
             *_scores(model, before, task),
             *_segments(model, name, tracker, old),
             *_features_and_examples(model, name, old, new),
-            *_alerts(model, tracker, name, before),
+            *_alerts(model, before, tracker.time.now),
             *filter(None, [tracker.follow_baseline_setting(name)]),
         ]
         yield from (f"Model {name}: {note}." for note in notes)
@@ -133,8 +133,13 @@ def _scored_events(model: Model, before: Task, task: Task) -> Iterator[str]:
 
 def _relearn(model: Model) -> Iterator[str]:
     if "" not in model.given.origins:
-        model.alerts.forget_baselines()
+        _forget_baseline(model)
         yield DROPPED_BASELINE
+
+
+def _forget_baseline(model: Model) -> None:
+    """What this resolves is reported with the rest, by `_alerts`."""
+    model.alerts.changes = model.commands(model.traffic.end).set_baseline(None, Resolution.SETTINGS)
 
 
 def _scores(model: Model, before: Task, task: Task) -> Iterator[str]:
@@ -143,14 +148,13 @@ def _scores(model: Model, before: Task, task: Task) -> Iterator[str]:
     )
     if old == new:
         return
-    model.remap(model.dictionary.drop_scores())
+    model.remap(model.dictionary.drop_scores(), Resolution.SETTINGS)
     yield "dropped its score histograms, because `positive`, `score_range` or `score_of` changed"
 
 
 def _features_and_examples(model: Model, name: str, old: Settings, new: Settings) -> Iterator[str]:
     if model.features and not any(fields.features for fields in _every_fields(new)):
         model.features = None
-        model.alerts.detectors[DataQuality.name] = DataQuality()
         yield "dropped its input features, which are no longer set"
     elif model.features and (lost := _lost_features(model.features, old, new)):
         vocabulary = model.features.vocabulary
@@ -158,7 +162,6 @@ def _features_and_examples(model: Model, name: str, old: Settings, new: Settings
         # The windows begin again, since they hold the lost features' values too.
         model.features = None
         model.ensure_features().vocabulary.include(vocabulary.without(lost))
-        model.alerts.detector(DataQuality).drop(lost)
         yield f"dropped the input features that have left the list: {names}"
     if len(model.examples) > (most := new.model(name).examples):
         yield f"dropped all but {most} of its examples of mistakes"
@@ -192,9 +195,6 @@ def _segments(model: Model, name: str, tracker: Tracker, old: Settings) -> Itera
     named, crossed = _named_segments(new), new.model(name).crossed
     if new.joins(name) and crossed.keys() - old.model(name).crossed.keys():
         model.dictionary.expect_new_cross()
-    if crossed != old.model(name).crossed:
-        # The values that this makes would be held to a share of 0.
-        model.alerts.detector(SegmentShares).forget_baseline()
     for segment in model.dictionary.names.segments():
         why = "no longer set"
         if segment == OOD and any(fields.ood_score for fields in _every_fields(old)):
@@ -208,29 +208,44 @@ def _segments(model: Model, name: str, tracker: Tracker, old: Settings) -> Itera
         parts = crossed.get(segment, [segment])
         if is_set and all(old.bins.get(part) == new.bins.get(part) for part in parts):
             continue
-        model.remap(model.dictionary.drop_segment(segment))
+        model.remap(model.dictionary.drop_segment(segment), Resolution.SETTINGS)
         if segment in old.model(name).crossed:
             tracker.end_corrections(name)
-        model.alerts.detector(OodShare if segment == OOD else SegmentShares).forget_baseline()
         yield f"dropped segment {segment}, " + ("whose bins changed" if is_set else why)
 
 
-def _alerts(model: Model, tracker: Tracker, name: str, before: Task) -> Iterator[str]:
-    context = model.context(tracker.tasks[name], tracker.settings.limits)
+def _alerts(model: Model, before: Task, now: float) -> Iterator[str]:
+    context, was = model.declared(), before.settings.alerts
     reference = context.settings.reference
-    if reference and reference != before.settings.alerts.reference:
+    if reference and reference != was.reference:
         if reference.start.timestamp() >= (model.label_queue.next_minute or 0) * 60:
-            model.alerts.forget_baselines()
+            _forget_baseline(model)
             yield "dropped its baseline, to learn the new reference period"
         else:
             yield (
                 "kept its baseline, because the new reference period has begun already; "
                 "start from an empty state_dir to learn that period from Kafka"
             )
+    for what, height in sorted(_floors(was) - _floors(context.settings)):
+        yield f"dropped the evidence for the floor of {height:g} on {what}"
+    overall = Counts.sum(
+        own.overall_total().of_whole_model() for own in (model.traffic, model.labels)
+    )
+    is_switched_on = context.settings.enabled and not was.enabled
+    commands = model.commands(now)
+    for incident in commands.apply_settings(overall if is_switched_on else None):
+        yield f"resolved its {incident.kind} incident, which the settings no longer ask for"
     for code in filter(context.is_shadow, context.versions):
         if context.slices[code][1] not in before.settings.shadow_versions:
-            for incident in model.alerts.retire(context.slices[code], context, tracker.time.now):
+            for incident in commands.retire(VersionChange(int(max(now, 0) // 60), code, True)):
                 yield f"resolved the {incident.kind} incident of a version that is now a shadow"
-    yield from model.alerts.apply_settings(before.settings.alerts, context)
-    for incident in model.alerts.refresh(context, tracker.time.now, Resolution.SETTINGS):
-        yield f"resolved its {incident.kind} incident, which the settings no longer ask for"
+
+
+def _floors(settings: AlertSettings) -> set[tuple[str, float]]:
+    floors = {
+        "F1": settings.min_f1,
+        "precision": settings.min_precision,
+        "recall": settings.min_recall,
+    }
+    floors |= {f"class {name}": f1 for name, f1 in settings.min_class_f1.items()}
+    return {(what, height) for what, height in floors.items() if height}

@@ -1,29 +1,25 @@
-"""Which of a model's versions are serving, and what follows for its detectors when that changes.
+"""Which of a model's versions are serving.
 
-It stands between the closed minutes and the detectors, and cuts them wherever a version stops,
-comes back or may have proved itself, so a replay does what a running monitor would. Detectors see
-nothing of a shadow or of a version that has stopped, whose labels may go on arriving for days.
-`serving` is replaced and never changed.
+It stands between the closed minutes and the detectors, which see nothing of a shadow or of a
+version that has stopped, whose labels may go on arriving for days. It says in which minute each
+version stopped or came back, so a replay does what a running monitor would. `serving` is replaced
+and never changed.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.batch import ModelContext
-from monitor.alerts.incidents import Incident
-from monitor.alerts.model import ModelAlerts
+from monitor.alerts.context import ModelContext
+from monitor.alerts.model import ClosedMinutes, VersionChange
 from monitor.arrays import Ints
 from monitor.counts import cells
-from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.cells import Measure
 from monitor.counts.remap import FREED, Remap
-from monitor.counts.sparse import Counts, MinuteCounts
-from monitor.stored.track import StoredRollout
-
-_MOST_WATCHED = 50
+from monitor.counts.sparse import MinuteCounts
 
 
 class Serving(NamedTuple):
@@ -40,160 +36,109 @@ class Serving(NamedTuple):
     stopped_at: int | None = None
 
 
-class ClosedMinutes(NamedTuple):
-    traffic: MinuteCounts
-    labels: MinuteCounts
-    features: MinuteCounts
-
-
 @dataclass
 class Rollout:
     serving: dict[int, Serving] = field(default_factory=dict)
     """By slice."""
-    successor: tuple[int, int] | None = None
-    """The version that has taken over and has no baseline of its own, and the minute of that."""
-    level: Counts = field(default_factory=Counts)
-    """Its labels since."""
-    next_minute: int = 0
 
-    def judge(
-        self, closed: ClosedMinutes, alerts: ModelAlerts, model: ModelContext, lag: float
-    ) -> list[Incident]:
-        if _has_no_rollout(model):
-            return alerts.update(closed.traffic, closed.labels, model, lag, closed.features)
-        hidden, incidents = self._not_serving(model), []
-        changes = self.follow(closed.traffic, model)
-        for minute, code, has_stopped in self._with_looks(changes, closed.traffic):
-            ends = minute, minute - lag // 60, minute
-            due = (own.where(own.minutes < end) for own, end in zip(closed, ends, strict=True))
-            incidents += self._pass_on(ClosedMinutes(*due), hidden, alerts, model, lag)
-            closed = ClosedMinutes(
-                *(own.where(own.minutes >= end) for own, end in zip(closed, ends, strict=True))
-            )
-            if code == WHOLE_MODEL:
-                self._look_at_successor(minute, alerts, model)
-            elif has_stopped:
-                hidden.add(code)
-                incidents += alerts.retire(model.slices[code], model, minute * 60)
-                self._note_successor(minute, hidden)
-            else:
-                hidden.discard(code)
-                self.successor, self.level = None, Counts()
-        return incidents + self._pass_on(closed, hidden, alerts, model, lag)
+    def follow(self, closed: ClosedMinutes) -> ClosedMinutes:
+        """Returns the minutes as the detectors are to have them.
 
-    def retire(self, code: int, minute: int, model: ModelContext) -> None:
-        own = self.serving.get(code, Serving(minute, minute))
-        if own.stopped_at is None:
-            self.serving = self.serving | {code: own._replace(stopped_at=minute + tuning.DRAINING)}
-            self._note_successor(minute, self._not_serving(model))
+        Shadows are followed too, so that their verdicts end, but their changes are not listed.
+        """
+        model = closed.declared
+        if not model.versions:
+            return closed
+        hidden = self._not_serving(model)
+        spans: dict[int, list[int]] = {code: [] for code in hidden}
+        was_hidden, changes = set(hidden), []
+        for tick, has_stopped, _, code in sorted(self._changes(closed.traffic, model)):
+            (hidden.add if has_stopped else hidden.discard)(code)
+            successor = self._only_one_left(tick, hidden) if has_stopped else None
+            changes.append(VersionChange(tick, code, has_stopped, successor))
+            spans.setdefault(code, []).append(tick)
+        if not spans:
+            return closed
+
+        def shown(counts: MinuteCounts, lag: int) -> MinuteCounts:
+            slices = cells.slice_of(counts.keys)
+            is_hidden = np.isin(slices, list(was_hidden))
+            for code in {change.code for change in changes}:
+                places = np.flatnonzero(slices == code)
+                turns = np.searchsorted(spans[code], counts.minutes[places] + lag, side="right")
+                is_hidden[places] ^= turns % 2 == 1
+            return counts.where(~is_hidden)
+
+        labels, traffic = shown(closed.labels, closed.label_lag), shown(closed.traffic, 0)
+        return closed._replace(labels=labels, traffic=traffic, versions=changes)
+
+    def retire(self, code: int, minute: int, model: ModelContext) -> VersionChange:
+        state = self.serving.get(code, Serving(minute, minute))
+        if state.stopped_at is None:
+            self.serving = self.serving | {
+                code: state._replace(stopped_at=minute + tuning.DRAINING)
+            }
+        return VersionChange(
+            minute, code, True, self._only_one_left(minute, self._not_serving(model))
+        )
 
     def _not_serving(self, model: ModelContext) -> set[int]:
         stopped = {code for code, state in self.serving.items() if state.stopped_at is not None}
         return stopped | set(filter(model.is_shadow, model.versions))
 
-    def follow(self, traffic: MinuteCounts, model: ModelContext) -> list[tuple[int, int, bool]]:
-        """Each minute at which a version stopped or came back, its slice, and which of the two.
+    def _only_one_left(self, minute: int, hidden: set[int]) -> int | None:
+        left = [c for c, state in self.serving.items() if c not in hidden and state.first < minute]
+        return left[0] if len(left) == 1 else None
 
-        Shadows are followed too, so that their verdicts end, but are not listed.
-        """
-        if _has_no_rollout(model):
-            return []
-        versions = model.versions[-_MOST_WATCHED:]
-        oldest = next((code for code in versions if not model.is_shadow(code)), None)
+    def _changes(
+        self, traffic: MinuteCounts, model: ModelContext
+    ) -> list[tuple[int, bool, str, int]]:
+        """The first minute after each stop or of each return, which of the two, and the version."""
         counts = traffic.where(cells.measure_of(traffic.keys) == Measure.PREDICTIONS)
-        minutes, steps = np.unique(counts.minutes, return_inverse=True)
-        slices = cells.slice_of(counts.keys)
-
-        def by_step(code: int) -> list[int]:
-            own = slices == code
-            sums = np.bincount(steps[own], counts.values[own], len(minutes))
-            return [int(total) for total in sums]
-
-        changes, totals, serving = [], by_step(WHOLE_MODEL), dict(self.serving)
-        for code in versions if len(minutes) else ():
-            state = serving.get(code)
-            if state is None and code == oldest and not by_step(code)[0]:
-                # It was alone, and so not followed, and may have been replaced at a stroke.
-                state = Serving(int(minutes[0]) - 1, int(minutes[0]) - 1, 1, 1)
-            for minute, own, total in zip(minutes.tolist(), by_step(code), totals, strict=True):
-                if state is None and not own:
-                    continue
-                old = state or Serving(minute, minute)
-                state = _after(old, minute, own, total)
-                if (old.stopped_at is None) != (state.stopped_at is None):
-                    changes.append((minute + (own == 0), code, own == 0))
-            if state:
-                serving[code] = state
+        whole = counts.of_whole_model().summed()
+        if not len(whole):
+            return []
+        is_version = np.zeros(len(model.slices), np.bool_)
+        is_version[model.versions] = True
+        counts = counts.where(is_version[cells.slice_of(counts.keys)])
+        by_version = dict(counts.split_by(cells.slice_of(counts.keys)))
+        running = {code for code, state in self.serving.items() if state.stopped_at is None}
+        serving, changes = dict(self.serving), []
+        for code in running | by_version.keys():
+            predicted = by_version.get(code, MinuteCounts())
+            places = whole.minutes.searchsorted(predicted.minutes).clip(max=len(whole) - 1)
+            by_minute = np.bincount(places, predicted.values, len(whole)).astype(np.int64)
+            for minute, state in _states(serving.get(code), whole.minutes, by_minute, whole.values):
+                was_stopped = code in serving and serving[code].stopped_at is not None
+                serving[code], has_stopped = state, state.stopped_at is not None
+                if has_stopped != was_stopped and not model.is_shadow(code):
+                    changes.append((minute + has_stopped, has_stopped, model.slices[code][1], code))
         self.serving = serving
-        return sorted(change for change in changes if not model.is_shadow(change[1]))
-
-    def _with_looks(
-        self, changes: list[tuple[int, int, bool]], traffic: MinuteCounts
-    ) -> Iterator[tuple[int, int, bool]]:
-        """Between the changes, the minutes at which a successor is due a look."""
-        end = int(traffic.minutes.max(initial=self.next_minute - 1)) + 1
-        for change in [*changes, None]:
-            every, until = tuning.SUCCESSOR_LOOK_EVERY, end if change is None else change[0]
-            for minute in range((self.next_minute // every + 1) * every, until + 1, every):
-                if self.successor is None:
-                    break
-                yield minute, WHOLE_MODEL, False
-            self.next_minute = max(self.next_minute, until)
-            if change:
-                yield change
-
-    def _pass_on(
-        self,
-        due: ClosedMinutes,
-        hidden: set[int],
-        alerts: ModelAlerts,
-        model: ModelContext,
-        lag: float,
-    ) -> list[Incident]:
-        codes: Ints = np.array(list(hidden), np.int64)
-        traffic, labels = (own.where(~np.isin(cells.slice_of(own.keys), codes)) for own in due[:2])
-        if self.successor:
-            self.level += labels.where(cells.slice_of(labels.keys) == self.successor[0]).counts()
-        return alerts.update(traffic, labels, model, lag, due.features)
-
-    def _note_successor(self, minute: int, stopped: set[int]) -> None:
-        left = [
-            code for code, own in self.serving.items() if code not in stopped and own.first < minute
-        ]
-        self.successor, self.level = (left[0], minute) if len(left) == 1 else None, Counts()
-
-    def _look_at_successor(self, minute: int, alerts: ModelAlerts, model: ModelContext) -> None:
-        assert self.successor is not None
-        code, since = self.successor
-        if minute - since > tuning.WEEK or alerts.raise_level(
-            code, self.level, minute - since, model
-        ):
-            self.successor, self.level = None, Counts()
+        return changes
 
     def remap(self, remap: Remap) -> None:
-        moved = {remap.slices.code(code): own for code, own in self.serving.items()}
-        self.serving = {code: own for code, own in moved.items() if code != FREED}
-        if self.successor:
-            code = remap.slices.code(self.successor[0])
-            self.successor = None if code == FREED else (code, self.successor[1])
-        self.level = remap.counts(self.level) if self.successor else Counts()
+        moved = {remap.slices.code(code): state for code, state in self.serving.items()}
+        self.serving = {code: state for code, state in moved.items() if code != FREED}
 
-    def dump(self) -> StoredRollout:
-        return StoredRollout(
-            serving={code: (*own,) for code, own in self.serving.items()},
-            successor=self.successor,
-            level=self.level.dump(),
-            next_minute=self.next_minute,
+
+def _states(
+    state: Serving | None, minutes: Ints, predicted: Ints, totals: Ints
+) -> Iterator[tuple[int, Serving]]:
+    """A version's state after each minute that may change it."""
+    present = predicted.nonzero()[0].tolist()
+    if state and state.stopped_at is None and len(present) == len(minutes):
+        yield (
+            int(minutes[-1]),
+            _after(state, int(minutes[-1]), int(predicted.sum()), int(totals.sum())),
         )
-
-    @classmethod
-    def load(cls, stored: StoredRollout) -> Self:
-        serving = {code: Serving(*own) for code, own in stored.serving.items()}
-        return cls(serving, stored.successor, Counts.load(stored.level), stored.next_minute)
-
-
-def _has_no_rollout(model: ModelContext) -> bool:
-    return len(model.versions) < 2 and not model.task.settings.shadow_versions
+        return
+    start = 0 if state else next(iter(present), len(minutes))
+    rows = zip(*(column[start:].tolist() for column in (minutes, predicted, totals)), strict=True)
+    for place, (minute, count, total) in enumerate(rows, start):
+        state = _after(state or Serving(minute, minute), minute, count, total)
+        yield minute, state
+        if state.stopped_at is not None and place >= max(present[-1:], default=0):
+            return
 
 
 def _after(state: Serving, minute: int, own: int, total: int) -> Serving:

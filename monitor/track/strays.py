@@ -8,7 +8,6 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from monitor.alerts.tuning import ARM_AT
 from monitor.arrays import Bools, Ints
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
-from monitor.stored.track import StoredTurnedAway
 
 FLOOD = 500
 """Fewer stray classes or versions cost little, and are kept."""
@@ -79,20 +77,13 @@ def has_ebbed(strays: int, idle: int) -> bool:
 class TurnedAway:
     """The events of the latest names that found no room, by a checksum of each name."""
 
-    _newer: dict[int, int] = field(default_factory=dict)
-    _older: dict[int, int] = field(default_factory=dict)
+    newer: dict[int, int] = field(default_factory=dict)
+    older: dict[int, int] = field(default_factory=dict)
 
     def add(self, name: str, events: int) -> int:
         """Returns the name's events so far."""
         key = zlib.crc32(name.encode())
-        if len(self._newer) >= _REMEMBERED:
-            self._newer, self._older = {}, self._newer
-        self._newer[key] = self._newer.get(key, self._older.get(key, 0)) + events
-        return self._newer[key]
-
-    def dump(self) -> StoredTurnedAway:
-        return StoredTurnedAway(newer=self._newer, older=self._older)
-
-    @classmethod
-    def load(cls, stored: StoredTurnedAway) -> Self:
-        return cls(stored.newer, stored.older)
+        if len(self.newer) >= _REMEMBERED:
+            self.newer, self.older = {}, self.newer
+        self.newer[key] = self.newer.get(key, self.older.get(key, 0)) + events
+        return self.newer[key]

@@ -10,7 +10,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple, Self
 
+from monitor.alerts.driver import judge
 from monitor.alerts.incidents import Incident
+from monitor.alerts.model import ClosedMinutes
+from monitor.alerts.rates.tables import Rates
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import MinuteCounts
 from monitor.counts.tally import ModelTally, Tally, latest
@@ -18,7 +21,7 @@ from monitor.events.batch import Reason
 from monitor.join.store import Overlay
 from monitor.names import printable
 from monitor.settings import Settings
-from monitor.stored.track import StoredTracker
+from monitor.stored.base import Stored
 from monitor.tasks import Tasks
 from monitor.tasks.scheme import scheme_of
 from monitor.track.baselines import follow_settings
@@ -52,6 +55,17 @@ class Change(NamedTuple):
     incident: Incident
 
 
+class StoredTracker(Stored):
+    now: float
+    models: dict[str, Model]
+    rates: Rates
+    outcomes: dict[str, int]
+    rejects: dict[str, int]
+    evicted_models: int
+    dropped_until: dict[str, int]
+    turned_away: TurnedAway
+
+
 class Tracker:
     """Takes tallies, and gives the incidents that they open and resolve."""
 
@@ -63,6 +77,7 @@ class Tracker:
         """The join's, in which counts wait for maturity."""
         self.history: HistoryLog | None = None
         self.models: dict[str, Model] = {}
+        self.rates = Rates()
         self.outcomes: dict[str, int] = {}
         self.rejects: dict[str, int] = {}
         self.evicted_models = 0
@@ -79,6 +94,7 @@ class Tracker:
                     return False
                 self._evict(leaving)
             model = self.models[name] = Model()
+            model.attach(self.tasks[name], self.rates)
             self.set_windows(name)
             self.follow_baseline_setting(name)
             if until := self._dropped_until.pop(name, self._dropped_until.get("")):
@@ -88,11 +104,13 @@ class Tracker:
 
     def follow_baseline_setting(self, name: str) -> str | None:
         """Returns what it did, if anything."""
-        model, task = self.models[name], self.tasks[name]
-        return follow_settings(model, self.baselines(name), task, self.settings, self.time.now)
+        return follow_settings(
+            self.models[name], self.baselines(name), self.settings, self.time.now
+        )
 
     def drop(self, name: str) -> None:
         model = self.models.pop(name)
+        model.alerts.free()
         for immature in model.immature:
             immature.clear(self.overlay)
         if (last := model.dictionary.valid_from.latest_pair) > 0:
@@ -131,8 +149,8 @@ class Tracker:
             log.warning("Dropped %d idle models that had one event each", len(flood))
         for name in flood:
             self._evict(name)
-        for name, model in self.models.items():
-            model.sweep(self.tasks[name])
+        for model in self.models.values():
+            model.sweep()
 
     def update(self, tally: Tally, clock: Clock) -> list[Change]:
         is_new_minute = self.time.advance(clock)
@@ -142,23 +160,32 @@ class Tracker:
             self._admit_late(tally)
         self.outcomes["rejected"] = sum(self.rejects.values())
 
-        changes = []
+        closed = []
         for name, model in self.models.items():
-            if (tick := self.time.tick(name)).is_new_minute or name in tally.models:
-                shelf = Shelf(self.overlay, b"w%s:" % name.encode()) if self.overlay else None
-                own, task = tally.models.get(name), self.tasks[name]
-                if own and not task.single_label:
-                    make_room(model, self.settings.limits.wide_cells)
-                update = model.update(own, tick, task, self.settings, shelf)
-                _add(self.outcomes, {"accepted": update.accepted, "too_old": update.too_old})
-                if self.history and own:
-                    self._record(self.history, name, *update.counted.for_history)
-                if update.is_reweighted:
-                    log.warning(printable(f"Model {name} {DROPPED_BASELINE}."))
-                changes += [Change(name, incident) for incident in update.incidents]
-
+            is_due = self.time.tick(name).is_new_minute or name in tally.models
+            if is_due and (minutes := self._count(name, model, tally.models.get(name))):
+                closed.append((model.alerts, minutes))
+        judge(self.rates, closed)
+        changes = [
+            Change(name, incident)
+            for name, model in self.models.items()
+            if model.alerts.changes or name in tally.models
+            for incident in model.take_changes(tally.models.get(name))
+        ]
         self._slots.note_flush(tally.models.keys(), is_new_minute=is_new_minute)
         return changes
+
+    def _count(self, name: str, model: Model, tally: ModelTally | None) -> ClosedMinutes | None:
+        shelf = Shelf(self.overlay, b"w%s:" % name.encode()) if self.overlay else None
+        if tally and not model.task.single_label:
+            make_room(model, self.settings.limits.wide_cells)
+        update = model.update(tally, self.time.tick(name), self.settings, shelf)
+        _add(self.outcomes, {"accepted": update.accepted, "too_old": update.too_old})
+        if self.history and tally:
+            self._record(self.history, name, *update.counted.for_history)
+        if update.is_reweighted:
+            log.warning(printable(f"Model {name} {DROPPED_BASELINE}."))
+        return update.closed
 
     def _record(
         self,
@@ -190,23 +217,26 @@ class Tracker:
     def dump(self) -> StoredTracker:
         return StoredTracker(
             now=self.time.now,
-            models={name: model.dump() for name, model in self.models.items()},
+            models=self.models,
+            rates=self.rates,
             outcomes=self.outcomes,
             rejects=self.rejects,
             evicted_models=self.evicted_models,
             dropped_until=self._dropped_until,
-            turned_away=self._slots.turned_away.dump(),
+            turned_away=self._slots.turned_away,
         )
 
     @classmethod
     def load(cls, stored: StoredTracker, settings: Settings, tasks: Tasks) -> Self:
         tracker = cls(settings, tasks)
         tracker.time = EventTime(settings, stored.now)
-        tracker.models = {name: Model.load(model) for name, model in stored.models.items()}
+        tracker.models, tracker.rates = stored.models, stored.rates
+        for name, model in stored.models.items():
+            model.attach(tasks[name], stored.rates)
         tracker.outcomes, tracker.rejects = stored.outcomes, stored.rejects
         tracker.evicted_models = stored.evicted_models
         tracker._dropped_until = stored.dropped_until
-        tracker._slots.turned_away = TurnedAway.load(stored.turned_away)
+        tracker._slots.turned_away = stored.turned_away
         return tracker
 
 

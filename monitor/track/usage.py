@@ -35,13 +35,14 @@ class ModelUsage:
 
     def of_classes(self) -> Usage:
         events = class_events(self.overall, len(self.names.classes))
-        named = self.names.classes.codes(self.named_classes)
-        needed = [*self.alerts.needed_classes(), *named[named != DROPPED].tolist()]
+        needed = self.names.classes.codes([*self.named_classes, *self.alerts.needed_names()[0]])
         return self._usage(events, cells.class_of, needed)
 
     def of_slices(self) -> Usage:
         events = slice_events(self.overall, len(self.names.slices))
-        return self._usage(events, cells.slice_of, self.alerts.needed_slices())
+        return self._usage(
+            events, cells.slice_of, self.names.slices.codes(self.alerts.needed_names()[1])
+        )
 
     def live_counts(self) -> Iterator[Counts | MinuteCounts]:
         """All that a window still shows or that detectors have yet to see."""
@@ -50,10 +51,10 @@ class ModelUsage:
         for queue in self.queues:
             yield queue.waiting.held()
 
-    def _usage(self, events: Ints, code_of: Callable[[Ints], Ints], needed: list[int]) -> Usage:
+    def _usage(self, events: Ints, code_of: Callable[[Ints], Ints], needed: Ints) -> Usage:
         usage = Usage(events, *np.zeros((2, len(events)), np.bool_))
         for part in self.live_counts():
             usage.is_live[code_of(part.keys)] = True
-        usage.is_kept[needed] = True
+        usage.is_kept[needed[needed != DROPPED]] = True
         usage.is_kept[code_of(self.given.keys)] = True
         return usage

@@ -8,7 +8,6 @@ pairs and corrections alike. No withdrawal then takes away what was never there.
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Self
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from monitor.counts import cells
 from monitor.counts.remap import FREED, Remap
 from monitor.counts.sparse import MinuteCounts
 from monitor.names import MISSING, OTHER
-from monitor.stored.track import StoredValidFrom
 from monitor.track.vocabulary import DROPPED, OTHER_CLASS, Vocabulary
 
 _NEVER = -(1 << 62)
@@ -120,20 +118,6 @@ class ValidFrom:
     def without_old_scores(self, counts: MinuteCounts) -> MinuteCounts:
         has_scores = counts.minutes > self.losses.get(Loss.SCORES, _NEVER)
         return counts.where(has_scores | ~cells.FROM_SCORES[cells.measure_of(counts.keys)])
-
-    def dump(self) -> StoredValidFrom:
-        return StoredValidFrom(
-            latest_pair=self.latest_pair,
-            losses={loss.value: minute for loss, minute in self.losses.items()},
-            classes=self.classes,
-            values=self.values,
-            segments=self.segments,
-        )
-
-    @classmethod
-    def load(cls, stored: StoredValidFrom) -> Self:
-        losses = {Loss(loss): minute for loss, minute in stored.losses.items()}
-        return cls(stored.latest_pair, losses, stored.classes, stored.values, stored.segments)
 
 
 def _changed(old: Sequence[object], new: Sequence[object]) -> list[int]:

@@ -10,7 +10,7 @@ it says which is on trial. Fields are replaced and never changed, so a shallow c
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from monitor.counts import cells
 from monitor.counts.cells import Measure
 from monitor.counts.remap import FREED, Remap
 from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
-from monitor.stored.track import StoredVersionCounts
 
 _MOST_STRATA, _MOST_UNMERGED = 96, 20_000
 _PAUSE_MINUTES, _PAUSE_LABELS = 10, 10
@@ -135,18 +134,3 @@ class VersionCounts:
         self.unmerged = remap.minute_counts(self.unmerged)
         moved = {remap.slices.code(code): run for code, run in self.runs.items()}
         self.runs = {code: run for code, run in moved.items() if code != FREED}
-
-    def dump(self) -> StoredVersionCounts:
-        return StoredVersionCounts(
-            runs={code: (run.first, run.last) for code, run in self.runs.items()},
-            merged={start: own.dump() for start, own in self.merged.items()},
-            unmerged=self.unmerged.dump(),
-        )
-
-    @classmethod
-    def load(cls, stored: StoredVersionCounts) -> Self:
-        return cls(
-            {code: Stint(*run) for code, run in stored.runs.items()},
-            {start: Counts.load(own) for start, own in stored.merged.items()},
-            MinuteCounts.load(stored.unmerged),
-        )

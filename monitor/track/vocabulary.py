@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Names(list[NameT]):
     @cached_property
     def _codes(self) -> dict[NameT, int]:
         return {name: code for code, name in enumerate(self)}
+
+    @classmethod
+    def from_plain(cls, plain: list[Any]) -> Self:
+        return cls(name if isinstance(name, str) else tuple(name) for name in plain)  # type: ignore[misc]
 
     def codes(self, names: Iterable[NameT]) -> Ints:
         """`DROPPED` for those that it lacks."""

@@ -2,24 +2,22 @@
 
 Every count that was added is either in `unmerged` or in `overall`. Those in `overall` are also in
 each window that covers their minute or, if they are dated after the windows' end, in `future`.
-Counts and the `unmerged` list are replaced and never changed, so a `LazyTotal` is a snapshot.
+Counts and piles are replaced and never changed, so a `LazyTotal` is a snapshot.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from monitor.counts.cells import WHOLE_MODEL
 from monitor.counts.remap import Remap
 from monitor.counts.reorder_buffer import ReorderBuffer
-from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
+from monitor.counts.sparse import NO_COUNTS, NO_PILE, Counts, MinuteCounts, Pile
 from monitor.counts.windows import Buckets, Window, bucket_width, first_minute
-from monitor.stored.track import StoredWindowedCounts
 from monitor.track.event_time import FOREVER
 
 # A merge costs as much as the totals are large. Past this size, even several minutes share one.
 LARGE_TOTAL = 20_000
-_FEW_COUNTS, _MOST_PARTS = 1000, 20
 _BEFORE_ANY_WINDOW = -int(FOREVER)
 
 
@@ -27,7 +25,7 @@ class LazyTotal(NamedTuple):
     """Counts that whoever reads them finishes adding up."""
 
     merged: Counts
-    unmerged: Sequence[MinuteCounts] = ()
+    unmerged: Pile = NO_PILE
     first_minute: float = -FOREVER
     last_minute: float = FOREVER
 
@@ -40,8 +38,7 @@ class LazyTotal(NamedTuple):
 
     def rest(self) -> MinuteCounts:
         """What is not in `merged` yet."""
-        rest = MinuteCounts.concat(self.unmerged)
-        return rest.where((rest.minutes >= self.first_minute) & (rest.minutes <= self.last_minute))
+        return self.unmerged.counts().between(self.first_minute, self.last_minute + 1)
 
 
 @dataclass
@@ -54,7 +51,7 @@ class WindowedCounts:
     windows: dict[int, Window] = field(default_factory=dict)
     """By length in minutes."""
     future: ReorderBuffer = field(default_factory=ReorderBuffer)
-    unmerged: list[MinuteCounts] = field(default_factory=list)
+    unmerged: Pile = NO_PILE
 
     def set_windows(self, lengths: Collection[int], end: float) -> None:
         self.merge()
@@ -72,13 +69,9 @@ class WindowedCounts:
             self._slide(NO_COUNTS)
 
     def add(self, counts: MinuteCounts) -> None:
-        if not len(counts):
-            return
-        self.unmerged = [*self.unmerged, counts]
-        if sum(map(len, self.unmerged)) > max(_FEW_COUNTS, len(self.overall)):
+        self.unmerged += counts
+        if self.unmerged.outweighs(len(self.overall)):
             self.merge()
-        elif len(self.unmerged) > _MOST_PARTS:
-            self.unmerged = [MinuteCounts.concat(self.unmerged)]
 
     def defer(self, early: MinuteCounts, due: MinuteCounts) -> None:
         """`early` counts overall now, and will be added once it is `due`, to the windows alone."""
@@ -120,7 +113,7 @@ class WindowedCounts:
     def merge(self) -> None:
         if not self.unmerged:
             return
-        counts, self.unmerged = MinuteCounts.concat(self.unmerged).by_key(), []
+        counts, self.unmerged = self.unmerged.counts().by_key(), NO_PILE
         summed = counts.counts()
         self.overall += summed
         self._slide(counts, summed)
@@ -143,7 +136,7 @@ class WindowedCounts:
     def live(self) -> Iterator[Counts | MinuteCounts]:
         """Everything that has not left every window yet."""
         yield from (window.total for window in self.windows.values())
-        yield from (*self.unmerged, self.future.held())
+        yield from (self.unmerged.counts(), self.future.held())
 
     def remap(self, remap: Remap) -> None:
         self.merge()
@@ -151,25 +144,6 @@ class WindowedCounts:
         self.future.remap(remap)
         for window in self.windows.values():
             window.remap(remap)
-
-    def dump(self) -> StoredWindowedCounts:
-        return StoredWindowedCounts(
-            end=self.end,
-            overall=self.overall.dump(),
-            windows={minutes: window.dump() for minutes, window in self.windows.items()},
-            future=self.future.dump(),
-            unmerged=[MinuteCounts.concat(self.unmerged).dump()] if self.unmerged else [],
-        )
-
-    @classmethod
-    def load(cls, stored: StoredWindowedCounts) -> Self:
-        return cls(
-            stored.end,
-            Counts.load(stored.overall),
-            {minutes: Window.load(window) for minutes, window in stored.windows.items()},
-            ReorderBuffer.load(stored.future),
-            [MinuteCounts.load(part) for part in stored.unmerged],
-        )
 
 
 def _new_window(minutes: int, others: Collection[Window], end: float) -> Window:

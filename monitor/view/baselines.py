@@ -37,7 +37,5 @@ def baseline_json(view: ModelView) -> dict[str, Any]:
         "test_f1": defined(view.test_f1([WHOLE_MODEL])[0]),
         "classes": {name: defined(f1) for name, f1 in classes},
         "segments": segments,
-        "features": sorted(
-            names[own << FEATURE_SHIFT] for own in state.learned.usual_features.events
-        ),
+        "features": sorted(names[own << FEATURE_SHIFT] for own in state.learned.features.events),
     }

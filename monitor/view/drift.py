@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from monitor.alerts.detectors.confidence import low_share
 from monitor.alerts.tuning import FEWEST_LABELS
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
@@ -45,14 +44,14 @@ def drift(view: ModelView, name: str) -> DriftFigures:
     unusual: dict[str, float | None] = {}
     in_baseline = []
     if (unknown := learned.unknown_predictions) is not None:
-        baseline = learned.mix_reference.baseline
+        baseline = learned.traffic
         before, now = (each.by_class(Measure.PREDICTED, size) for each in (baseline, span.traffic))
         distances["prediction_mix"] = defined(total_variation(before, now))
         unusual["new_prediction"] = share(int(now[unknown].sum()), int(now.sum()))
         if _was_learned_from(state, span, baseline, Measure.PREDICTIONS):
             in_baseline += ["prediction_mix", "new_prediction"]
     if (unknown := learned.unknown_labels) is not None:
-        baseline = learned.label_reference.baseline
+        baseline = learned.labels.counts
         usual, true = (class_table(c, size).support for c in (view.baseline_labels, span.labels))
         distances["label_mix"] = defined(total_variation(usual, true))
         unusual["new_label"] = share(float(true[unknown].sum()), float(true.sum()))
@@ -66,11 +65,11 @@ def drift(view: ModelView, name: str) -> DriftFigures:
             in_baseline += ["label_mix", "new_label"]
     usual_low = None
     if (low_bins := learned.low_bins) is not None:
-        baseline = learned.confidence_reference.baseline
+        baseline = learned.traffic
         before, now = (scoring.confidences(each).sum(axis=0) for each in (baseline, span.traffic))
         distances["confidence"] = defined(total_variation(before, now))
-        unusual["low_confidence"] = low_share(span.traffic, low_bins) if now.any() else None
-        usual_low = low_share(baseline, low_bins)
+        unusual["low_confidence"] = share(float(now @ low_bins), int(now.sum()))
+        usual_low = float(before @ low_bins / max(before.sum(), 1))
         if _was_learned_from(state, span, baseline, Measure.CONFIDENCE):
             in_baseline += ["confidence", "low_confidence"]
     if INSIDE in view.slices or OUTSIDE in view.slices:
@@ -116,9 +115,9 @@ def _features_learned_from(state: ModelState, window: str) -> set[str]:
         for span in (state.windows[window], state.overall)
     )
     found, start = set(), features.windows[window].first_minute
-    for feature, events in state.learned.usual_features.events.items():
+    for feature, events in state.learned.features.events.items():
         # One from a baseline file has no first minute.
-        if first := state.learned.features_since[feature]:
+        if first := state.learned.features.since[feature]:
             # A feature may be younger than its model, whose events are taken to be spread evenly.
             part = (start - first) / max(start - state.first_minute, 1)
             if _shares_much(events, inside, round((ever - inside) * min(max(part, 0), 1))):

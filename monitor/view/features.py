@@ -35,7 +35,7 @@ def features_of(state: ModelState, window: str) -> dict[str, FeatureFigures]:
     if (own := state.features) is None:
         return {}
     now = Histograms(own.windows[window].counts(), own.features)
-    usual = state.learned.usual_features.histograms(own.features)
+    usual = state.learned.features.histograms(own.features)
     numbers, present = now.numbers() + usual.numbers(), now.present() + usual.present()
     negligible = negligible_sizes(usual, now)
     columns = (

@@ -1,11 +1,12 @@
 """Incidents as the report, the log and the alerts show them."""
 
+import math
 from typing import Any
 
 from monitor.alerts.comparison import Comparison, without_new_classes
 from monitor.alerts.explain import explain
-from monitor.alerts.incidents import EXPLAINED_BY_F1, Incident
-from monitor.alerts.narrate import Explanation
+from monitor.alerts.explanation import F1Change
+from monitor.alerts.incidents import Incident
 from monitor.counts.tally import WHOLE
 from monitor.events.times import iso
 from monitor.names import printable, slice_name
@@ -38,7 +39,7 @@ def describe(model: str, incident: Incident, *, hides_examples: bool = False) ->
         "resolution": incident.resolution and incident.resolution.value,
         "note": incident.note,
         "summary": summary_of(incident),
-        "explanation": incident.explanation,
+        "explanation": incident.explanation.reported(),
         "features": [own.feature for own in incident.features],
         "feature_changes": [own._asdict() for own in incident.features],
         "examples": [] if hides_examples else [own.id for own in incident.examples if own.id],
@@ -56,18 +57,19 @@ def incidents(view: ModelView) -> list[dict[str, Any]]:
         told = notification(view, incident, shows_ids=not hides)
         found[-1]["notification"] = told._asdict()
         if latest := explain_now(view, incident):
-            found[-1]["latest"] = latest
+            found[-1]["latest"] = latest.reported()
     return found
 
 
-def explain_now(view: ModelView, incident: Incident) -> Explanation | None:
+def explain_now(view: ModelView, incident: Incident) -> F1Change | None:
     """Over everything since an open incident began."""
-    if incident.kind not in EXPLAINED_BY_F1 or incident.slice not in view.slices:
+    onset, learned = incident.compared_since(math.ceil(view.label_lag / 60)), view.state.learned
+    if onset is None or incident.slice not in view.slices:
         return None
-    reference = view.state.learned.label_reference
-    before = without_new_classes(reference.baseline, view.state.learned.unknown_labels)
-    recent, code = reference.since(incident.onset), view.slices.index(incident.slice)
-    return explain(Comparison(view.context, before, reference.by_slice, recent, code))
+    recent = learned.recent_labels.with_more(learned.gathered_labels).since(onset).counts()
+    code = view.slices.index(incident.slice)
+    before = without_new_classes(learned.labels.counts, learned.unknown_labels)
+    return explain(Comparison(view.context, before, learned.labels.by_slice, recent, code))
 
 
 def where(model: str, segment: str, value: str) -> str:

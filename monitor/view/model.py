@@ -5,15 +5,13 @@ A view reads one snapshot, which never changes, so whatever it has worked out st
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from monitor.alerts.comparison import without_new_classes
-from monitor.alerts.rule import Rule
+from monitor.alerts.context import ModelContext
 from monitor.alerts.sensitivity import far_below_rest, smallest_drop
-from monitor.alerts.streams import POOL
 from monitor.alerts.tuning import ARM_AT, DAY, FREEZE_AFTER
 from monitor.arrays import Floats, Ints
 from monitor.counts.cells import WHOLE_MODEL, Measure
@@ -32,7 +30,6 @@ from monitor.metrics.withheld import has_negative_labels
 from monitor.names import OTHER, UNANSWERED, VERSION
 from monitor.scores.classes import ClassTable, share
 from monitor.tasks.base import class_table, unanswered_by_class
-from monitor.track.context import model_context
 from monitor.view.snapshot import OVERALL as OVERALL
 from monitor.view.snapshot import ModelState, Snapshot, Span
 from monitor.view.withheld import Withholding
@@ -48,10 +45,11 @@ class ModelView:
     def __init__(self, snapshot: Snapshot, state: ModelState) -> None:
         self.snapshot, self.state = snapshot, state
         self.name, self.classes, self.slices = state.name, state.classes, state.slices
-        whole, limits = state.overall.of_whole_model(), snapshot.settings.limits
-        whole = whole if len(whole) else state.given.counts.of_slice(WHOLE_MODEL)
-        context = model_context(state.declared_task, whole, self.classes, self.slices, limits)
-        self.context = replace(context, has_baseline_file="" in state.given.origins)
+        # Until production has spoken, a baseline file tells whether the model is binary.
+        whole = state.overall.of_whole_model() or state.given.counts.of_slice(WHOLE_MODEL)
+        has_file = "" in state.given.origins
+        declared = ModelContext(state.declared_task, self.classes, self.slices, has_file)
+        self.context = declared.resolved(whole, state.learned.slice_order)
         self.task = self.context.task
         lengths = snapshot.settings.window_minutes
         self.longest_window = max(lengths, key=lengths.__getitem__)
@@ -123,7 +121,7 @@ class ModelView:
     @cached_property
     def baseline_labels(self) -> Counts:
         return without_new_classes(
-            self.state.learned.label_reference.baseline, self.state.learned.unknown_labels
+            self.state.learned.labels.counts, self.state.learned.unknown_labels
         )
 
     @cached_property
@@ -203,7 +201,7 @@ class ModelView:
         return not self.has_stopped(code) and not self.context.is_shadow(code)
 
     def detector_state(self, code: int) -> str:
-        unwatched = self.slices[code][1] == OTHER or code >= self.context.watched_slices
+        unwatched = self.slices[code][1] == OTHER or code in self.context.unwatched
         if unwatched or self.context.is_shadow(code) or not self.context.settings.enabled:
             return "off"
         if self.is_armed(code):
@@ -230,19 +228,15 @@ class ModelView:
         """About the least fall in F1 that would page within a day, once it is armed."""
         if self.detector_state(WHOLE_MODEL) != "armed":
             return None
-        stream, limits = POOL, self.state.learned.limits
-        if self.task.average == "binary" and self.task.positive in self.classes:
-            stream = self.classes.index(self.task.positive)
         labels_a_day = self._labels_a_minute(WHOLE_MODEL) * DAY
         minute = int(max(self.label_time, 0) // 60)
-        rule = Rule.for_f1(self.context.settings)
-        return smallest_drop(limits, stream, minute, labels_a_day, rule)
+        return smallest_drop(self.context, self.state.learned, minute, labels_a_day)
 
     @cached_property
     def far_below_rest(self) -> list[int]:
         """The slices whose F1 has always been far under the rest's, and that no incident covers."""
         paged = {part for own in self.state.open_incidents for part in own.slices}
-        codes = far_below_rest(self.context, self.state.learned.label_reference)
+        codes = far_below_rest(self.context, self.state.learned)
         return [code for code in codes if self.slices[code] not in paged]
 
     def new_classes(self, span: Span) -> list[str]:

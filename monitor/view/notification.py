@@ -1,23 +1,21 @@
 """An incident as a title and a few short lines, for someone who has just been woken by it."""
 
-import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from monitor.alerts import tuning
+from monitor.alerts import tuning, wording
+from monitor.alerts.explanation import F1Change
 from monitor.alerts.features.record import Problem
-from monitor.alerts.incidents import Description, Incident, Kind, Resolution
-from monitor.alerts.narrate import CAUSES, MOSTLY, Explanation, fallen_class, narrate, unanswered
+from monitor.alerts.incidents import Incident, Kind, Resolution
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
-from monitor.counts.tally import WHOLE, Slice
+from monitor.counts.tally import WHOLE
 from monitor.events.times import iso, to_the_minute
-from monitor.names import OUTSIDE, VERSION, printable
+from monitor.names import printable
 from monitor.tasks.base import Task, class_table
 from monitor.view.model import ModelView
 
 _NAMED, _LONGEST_LINE = 3, 300
-_BIN = re.compile(r"(>=|(-?[\d.e+-]+ to )?<)-?\d[\d.e+-]*")
 _MOST_DOUBT = 0.1
 """How far under a figure its interval may reach, for the figure to be quoted."""
 _TITLES = {
@@ -60,26 +58,13 @@ def _short(line: str) -> str:
     return line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 1]}…"
 
 
-def place(part: Slice) -> str:
-    """To follow a verb, such as "where region is eu"."""
-    segment, value = part
-    if part == WHOLE:
-        return "in the whole model"
-    if segment == VERSION:
-        return f"in version {value}"
-    if part == OUTSIDE:
-        return "on out-of-distribution traffic"
-    if _BIN.fullmatch(value):
-        value = f"{value[2:]} or more" if value[0] == ">" else value.replace("<", "under ")
-    return f"where {segment} is {value}"
-
-
 def _where(incident: Incident) -> str:
-    return f" {place(incident.slice)}" if incident.slice[1] else ""
+    return f" {wording.place(incident.slice)}" if incident.slice[1] else ""
 
 
-def _has_figures(why: Explanation) -> bool:
-    return "now" in why and why["now"]["f1"] is not None
+def figures_of(change: F1Change | None) -> F1Change | None:
+    """Unless F1 has been undefined since the onset."""
+    return change if change and change.now.f1 is not None else None
 
 
 def _plain_title(view: ModelView, incident: Incident) -> str:
@@ -89,113 +74,52 @@ def _plain_title(view: ModelView, incident: Incident) -> str:
 
 def _title(view: ModelView, incident: Incident) -> str:
     why, title, task = incident.explanation, _plain_title(view, incident), view.task
-    if incident.kind == Kind.F1_DROP and "floor" in why:
-        title = f"{view.name}: {lead(incident.description).rstrip('. ')}"
-    elif incident.kind == Kind.F1_DROP and _has_figures(why):
-        before, now = why["before"]["f1"], why["now"]["f1"]
-        if of_class := fallen_class(why):
+    if incident.kind == Kind.F1_DROP and why.floor:
+        title = f"{view.name}: {incident.description.lead.rstrip('. ')}"
+    elif incident.kind == Kind.F1_DROP and why.f1:
+        before, now = why.f1.before.f1, why.f1.now.f1
+        if of_class := wording.fallen_class(why.f1):
             title = f"{view.name}: {of_class}"
-        elif before is not None and now < before:
+        elif before is not None and now is not None and now < before:
             title = f"{task.headline_name} of {view.name} fell from {before:.2f} to {now:.2f}"
     return title + _where(incident)
 
 
-def lead(description: Description) -> str:
-    """The summary without the sentences that its explanation makes."""
-    summary, explanation = description.summary, description.explanation
-    return summary.removesuffix(narrate(explanation)) if "now" in explanation else summary
-
-
 def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
-    why = incident.explanation
+    change = figures_of(incident.explanation.f1)
     if incident.kind not in (Kind.F1_DROP, Kind.DATA_QUALITY):
-        yield from dict.fromkeys(lead(own.description).strip() for own in incident.causes)
-    if _has_figures(why):
-        yield _figures(task, why["before"], why["now"])
+        yield from dict.fromkeys(cause.description.lead for cause in incident.causes)
+    if change:
+        yield wording.scores(task, change)
     yield f"It began at {to_the_minute(iso(incident.onset * 60))} UTC."
-    for change in incident.features[:_NAMED]:
-        yield f"The input {change.text}."
-    if _has_figures(why):
-        cause = None if "ood_share" in why else _likely_cause(why, incident)
-        yield from filter(None, [cause, _worst_classes(why), leading_mistake(task, why)])
+    for feature in incident.features[:_NAMED]:
+        yield f"The input {feature.text}."
+    if change:
+        cause = None if incident.explanation.ood_share else _likely_cause(change, incident)
+        mistake = wording.leading_mistake(task, change)
+        yield from filter(None, [cause, wording.worst_classes(change), mistake])
     if incident.slice != WHOLE and (others := incident.slices[1:]):
         more = f", and in {len(others) - _NAMED} more" if len(others) > _NAMED else ""
-        places = ", ".join(map(place, others[:_NAMED]))
+        places = ", ".join(map(wording.place, others[:_NAMED]))
         yield f"{task.headline_name} is also down {places}{more}."
-    if shows_ids and (ids := [own.id for own in incident.examples if own.id]):
+    if shows_ids and (ids := [example.id for example in incident.examples if example.id]):
         yield f"Mistakes to look at: {', '.join(ids[:_NAMED])}"
 
 
-def _figures(task: Task, before: dict[str, Any], now: dict[str, Any]) -> str:
-    def figure(key: str) -> str:
-        was = "" if before[key] is None else f" (usually {before[key]:.2f})"
-        return "undefined" if now[key] is None else f"{now[key]:.2f}{was}"
-
-    scores = f"{task.headline_name} is {figure('f1')}"
-    if task.has_classes:
-        scores += f", precision {figure('precision')} and recall {figure('recall')}"
-    return f"{scores}, on {now['n']:,} labels."
+def cause_of(change: F1Change, incident: Incident) -> str | None:
+    is_broken = any(feature.problem != Problem.MOVED for feature in incident.features)
+    return wording.cause(change, has_broken_input=is_broken)
 
 
-def cause_of(why: Explanation, incident: Incident) -> str | None:
-    if why["cause"] and any(own.problem != Problem.MOVED for own in incident.features):
-        return "an input broke"
-    return CAUSES.get(why["cause"])
-
-
-def _likely_cause(why: Explanation, incident: Incident) -> str | None:
-    how, cause = clue(why), cause_of(why, incident)
+def _likely_cause(change: F1Change, incident: Incident) -> str | None:
+    how, cause = wording.clue(change), cause_of(change, incident)
     return f"Likely cause: {cause}. {how or ''}".rstrip() if cause else how
-
-
-def clue(why: Explanation) -> str | None:
-    """The one fact that best shows how the model or the traffic changed."""
-
-    def grew(shift: dict[str, Any]) -> str:
-        return f"went from {shift['share_before']:.0%} to {shift['share_now']:.0%} of labels"
-
-    if sentence := unanswered(why):
-        return f"{sentence}."
-    ood, shift = why.get("ood"), why.get("segment_shift")
-    if ood and (ood["inside_held"] or not shift):
-        held = ", and F1 held on the rest" if ood["inside_held"] else ""
-        return f"Out-of-distribution traffic {grew(ood)}{held}."
-    if shift:
-        return f"Traffic {place((shift['segment'], shift['segment_value']))} {grew(shift)}."
-    if why["cause"] == "traffic" and why["unserved_share"] > MOSTLY:
-        return "Most of the extra misses are in classes that the model never got right."
-    if why["new_versions"]:
-        return f"Version {why['new_versions'][0]} is new."
-    for own in why["segments"][:1]:
-        where = place((own["segment"], own["segment_value"]))
-        return f"{own['share_of_loss']:.0%} of the loss is {where}."
-    return "The mix of true classes moved." if why["cause"] == "traffic" else None
-
-
-def _worst_classes(why: Explanation) -> str | None:
-    """The confusions name them, where there are any."""
-    if why["confusions"] or not why["classes"]:
-        return None
-    return f"The loss is mostly in {', '.join(own['class'] for own in why['classes'][:_NAMED])}."
-
-
-def leading_mistake(task: Task, why: Explanation) -> str | None:
-    """The confusion that grew most."""
-    if not why["confusions"]:
-        return None
-    own = why["confusions"][0]
-    what = f"“{own['truth']}” was taken for “{own['predicted']}” {own['count']:,} times"
-    if task.average == "binary" and task.positive in (own["truth"], own["predicted"]):
-        kind = "missed positives" if own["truth"] == task.positive else "false alarms"
-        what = f"There were {own['count']:,} {kind}"
-    scope = "" if why["whole_model"] else " in the whole model"
-    return f"{what}{scope}, against a usual {own['expected']:,.0f}."
 
 
 def _closing_title(view: ModelView, incident: Incident) -> str:
     if incident.kind != Kind.F1_DROP or incident.resolution != Resolution.RECOVERED:
         return f"Over: {_plain_title(view, incident)}{_where(incident)}"
-    figure = incident.explanation.get("floor", {}).get("figure", "F1")
+    figure = floor.figure if (floor := incident.explanation.floor) else "F1"
     name = view.task.headline_name if figure == "F1" else figure.capitalize()
     return f"{name} of {view.name} recovered{_where(incident)}"
 
@@ -206,10 +130,10 @@ def _closing_lines(view: ModelView, incident: Incident) -> Iterator[str]:
     why = incident.explanation
     is_of_f1 = incident.kind in (Kind.F1_DROP, Kind.F1_DECAY)
     if is_of_f1 and incident.resolution == Resolution.RECOVERED:
-        if "floor" in why:
-            yield f"It is no longer under its floor of {why['floor']['at']:g}."
-        elif before := why.get("before", {}).get("f1"):
-            yield from _recovered_level(view, incident, before)
+        if why.floor:
+            yield f"It is no longer under its floor of {why.floor.at:g}."
+        elif why.f1 and why.f1.before.f1:
+            yield from _recovered_level(view, incident, why.f1.before.f1)
     if incident.note:
         yield f"The note says: {incident.note}"
 
@@ -243,5 +167,5 @@ def _latest_labels(view: ModelView, incident: Incident) -> Iterator[Counts]:
         own = buckets.buckets[start].of_slice(code)
         if own.total(Measure.LABELED):
             found, minutes = found + own, minutes + buckets.width
-            if minutes > tuning.RECOVERED:
+            if minutes > tuning.RECOVERED / tuning.MOST_RECOVERY_PER_STEP:
                 yield found

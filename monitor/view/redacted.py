@@ -9,7 +9,7 @@ import re
 from dataclasses import replace
 
 from monitor.alerts.features.changes import without_values
-from monitor.alerts.incidents import Description, Incident, Kind
+from monitor.alerts.incidents import Incident
 from monitor.view.features import without_feature_values
 from monitor.view.snapshot import ModelState, Snapshot
 
@@ -45,16 +45,7 @@ def _model(state: ModelState) -> ModelState:
 
 
 def _incident(incident: Incident) -> Incident:
-    if incident.features:
-        incident = replace(incident, features=tuple(map(without_values, incident.features)))
-    if incident.kind != Kind.DATA_QUALITY:
-        return incident
-    causes = [replace(cause, description=_broken(cause.description)) for cause in incident.causes]
-    return replace(incident, opening=_broken(incident.opening), causes=tuple(causes))
-
-
-def _broken(description: Description) -> Description:
-    return replace(description, summary="An input feature broke.")
+    return replace(incident, features=tuple(map(without_values, incident.features)))
 
 
 def _problems(snapshot: Snapshot) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from monitor.alerts.batch import ModelContext
+from monitor.alerts.context import ModelContext
 from monitor.arrays import Bools
 from monitor.counts.cells import MISSED, WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts

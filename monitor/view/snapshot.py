@@ -7,15 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.baseline import Baseline
-from monitor.alerts.detectors.confidence import LowConfidence
-from monitor.alerts.detectors.data_quality import DataQuality, UsualFeatures
-from monitor.alerts.detectors.f1_drop import F1Drop
-from monitor.alerts.detectors.new_class import NewLabels, NewPredictions
-from monitor.alerts.detectors.prediction_mix import PredictionMix
 from monitor.alerts.incidents import Incident
-from monitor.alerts.reference import ReferenceCounts
-from monitor.arrays import Bools, Floats, Ints
+from monitor.alerts.learned import Learned
+from monitor.arrays import Ints
 from monitor.counts import cells
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.examples import Example
@@ -67,26 +61,6 @@ class Span:
 
     def of_slice(self, code: int) -> Counts:
         return self.traffic.of_slice(code) + self.labels.of_slice(code)
-
-
-@dataclass(frozen=True)
-class Learned:
-    """What a model's detectors know. It changes once a minute at most, apart from commands."""
-
-    label_reference: ReferenceCounts
-    mix_reference: ReferenceCounts
-    confidence_reference: ReferenceCounts
-    low_bins: Floats | None
-    unknown_labels: Bools | None
-    unknown_predictions: Bools | None
-    armed: Bools
-    follows_model: Bools
-    """By slice: whether it is held to the whole model's baseline."""
-    limits: Baseline
-    """The whole model's."""
-    usual_features: UsualFeatures
-    features_since: dict[int, int]
-    """By feature, the first minute that its usual values were learned from."""
 
 
 class FeatureState(NamedTuple):
@@ -323,7 +297,7 @@ class Snapshots:
             is_complete = whole.total(Measure.LABELED) >= whole.total(Measure.PREDICTIONS)
             if join.assume_label is None or is_complete:
                 return ()
-        soon = LazyTotal(Counts(), [labels.future.held(), *labels.unmerged], labels.end // 60 + 1)
+        soon = LazyTotal(Counts(), labels.unmerged + labels.future.held(), labels.end // 60 + 1)
         return soon, *(own.total(model.dictionary, tracker.overlay) for own in model.immature)
 
     def _features(self, own: ModelFeatures) -> FeatureState:
@@ -335,19 +309,4 @@ class Snapshots:
 
 
 def _learned(model: Model) -> Learned:
-    alerts, size = model.alerts, len(model.dictionary.names.classes)
-    f1, confidence = alerts.detector(F1Drop), alerts.detector(LowConfidence)
-    quality = alerts.detector(DataQuality)
-    return Learned(
-        label_reference=replace(f1.reference),
-        mix_reference=replace(alerts.detector(PredictionMix).reference),
-        confidence_reference=replace(confidence.reference),
-        low_bins=confidence.low_bins,
-        unknown_labels=alerts.detector(NewLabels).unknown(size),
-        unknown_predictions=alerts.detector(NewPredictions).unknown(size),
-        armed=f1.armed(),
-        follows_model=f1.scanner.roles.follows.copy(),
-        limits=f1.scanner.baseline.first_row(),
-        usual_features=quality.usual_features,
-        features_since={code: watch.record.first_minute for code, watch in quality.watches.items()},
-    )
+    return model.alerts.learned(model.declared())

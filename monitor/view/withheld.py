@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from monitor.alerts.batch import ModelContext
+from monitor.alerts.context import ModelContext
 from monitor.alerts.tuning import FEWEST_LABELS
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts

@@ -22,7 +22,7 @@ from monitor.join.stats import JoinStats
 from monitor.join.store import Changes
 from monitor.kafka.protocols import KafkaFailure, KeyedValue, Partition
 from monitor.storage.rocks import RocksStore, StoreCorrupt
-from monitor.stored.checkpoint import StoredArrivals, StoredJoin, StoredJoinStats
+from monitor.stored.join import StoredArrivals, StoredJoin, StoredJoinStats
 
 FORMAT = 1
 BEGIN_AGAIN = "Begin again with another tally_topic and group_id, and a new state_dir for `run`."

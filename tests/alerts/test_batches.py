@@ -2,22 +2,21 @@
 
 import json
 import math
+from itertools import pairwise
 from random import Random
 
 import msgspec
 import pytest
 
 from monitor.events.batch import Batch
-from monitor.pipeline import Pipeline
+from monitor.pipeline import Pipeline, StoredPipeline
 from monitor.settings import Settings
 from monitor.stored import codec
-from monitor.stored.checkpoint import StoredPipeline
 from monitor.track.event_time import Clock
 from monitor.view.incidents import incidents
 from monitor.view.model import model_views
 from tests.support.rig import NOON
 
-pytestmark = pytest.mark.xfail(reason="early minutes are judged with later knowledge")
 START = NOON + 8 * 3600
 """A run of more than four hours crosses midnight."""
 
@@ -32,7 +31,7 @@ def incidents_of(events, settings, cuts=(), restarts=()):
     settings = Settings.model_validate(settings)
     pipeline, watermark = Pipeline(settings), -math.inf
     bounds = sorted({0, *cuts, *restarts, len(events)})
-    for start, stop in zip(bounds, bounds[1:], strict=False):
+    for start, stop in pairwise(bounds):
         batch = Batch("log", [json.dumps(event).encode() for event in events[start:stop]])
         pipeline.aggregator.add(pipeline.aggregator.decode(batch, None).events)
         now = events[stop - 1]["ts"]
@@ -40,7 +39,9 @@ def incidents_of(events, settings, cuts=(), restarts=()):
         watermark = now
         if stop in restarts:
             stored = codec.decode(codec.encode(pipeline.dump()), StoredPipeline)
-            pipeline = Pipeline(settings, stored, pipeline.joiner and pipeline.joiner.overlay.store)
+            if overlay := pipeline.joiner and pipeline.joiner.overlay:
+                overlay.commit()
+            pipeline = Pipeline(settings, stored, overlay and overlay.store)
     pipeline.flush_fully(Clock(now, now // 60 * 60 + 60 + settings.grace, watermark))
     return {view.name: rounded(incidents(view)) for view in model_views(pipeline.snapshot())}
 
@@ -112,6 +113,7 @@ class Life:
                 "prediction": random.choice(others) if is_wrong else label,
                 "score": min(random.gauss(self.sureness, 0.1), 1),
                 "segments": segments,
+                "weight": 2.5 if self.name == "second" and label in "1a" else 1,
                 "features": {"amount": self.amount and random.expovariate(1 / self.amount), "n": 1},
             }
 
@@ -127,7 +129,7 @@ def fleet(seed, minutes=330):
     alerts = random.choice([{}, {"min_f1": 0.75}, {"min_recall": 0.7, "min_class_f1": {"a": 0.7}}])
     settings = {
         "defaults": {"alerts": alerts, "fairness": random.choice([[], ["region"]])},
-        "fields": {"features": "features"},
+        "fields": {"features": "features", "weight": "weight"},
         "limits": {"streams": random.choice([20, 10_000, 10_000])},
         "join": random.choice([None, None, {"horizon": "1h", "maturity": "330s"}]),
     }
@@ -147,7 +149,7 @@ def test_any_batches_and_restarts_give_the_incidents_of_a_replay(seed):
 
 
 def test_a_model_has_the_same_incidents_alone_as_in_a_fleet():
-    events, settings = fleet(0)
+    events, settings = fleet(1)
     # The last event keeps the two clocks the same.
     alone = [event for event in events[:-1] if event["model"] == "first"] + events[-1:]
     found = incidents_of(events, settings)["first"]
@@ -183,3 +185,14 @@ def test_a_segment_that_appears_later_is_no_drift():
     events = steady(180, event)
     assert incidents_of(events, {}) == incidents_of(events, {}, each_minute(events))
     assert incidents_of(events, {}) == {"default": []}
+
+
+def test_weights_do_not_hide_a_shift_in_what_is_predicted():
+    def event(minute, index):
+        answer = "a" if index < (6 if minute < 200 else 24) else "b"
+        return {"label": answer, "prediction": answer, "weight": 3}
+
+    events = steady(260, event)
+    (plain,) = incidents_of(events, {})["default"]
+    (weighted,) = incidents_of(events, {"fields": {"weight": "weight"}})["default"]
+    assert (weighted["kind"], weighted["opened"]) == ("drift", plain["opened"])

@@ -1,13 +1,13 @@
-"""The sparse, many-minute CUSUMs against the textbook's: one stream and one minute at a time."""
+"""The fleet's step against the textbook's CUSUM, which takes one stream at a time."""
 
 import math
 
 import numpy as np
 import pytest
 
-from monitor.alerts.cusum import CellLimits, Cusums, RecoveryRates
-from monitor.alerts.lines import NEW, Lines
-from monitor.alerts.streams import StreamCounts
+from monitor.alerts.rates import cusum
+from monitor.alerts.rates.observations import Observations
+from monitor.alerts.rates.tables import RateKind, Rates
 from monitor.alerts.tuning import ODDS_RATIOS
 
 
@@ -24,88 +24,56 @@ def textbook(errors, trials, limit, dispersion, cap):
     return peaks
 
 
-def counts_of(errors, trials, first=1000):
-    minutes = first + np.arange(len(errors))
-    counts = StreamCounts.of_tables(minutes, trials[..., 0], errors, trials)
-    return every_line(*errors.shape[1:]).located(counts)
+def pools(limits, dispersions, threshold):
+    """A row for each limit, with no stream but its pool."""
+    rates = Rates()
+    rows = np.array([rates.add_row(RateKind.F1) for _ in limits])
+    streams, rates.rows.threshold[rows] = rates.rows.pool[rows], threshold
+    rates.streams.limit[streams] = rates.streams.bound[streams] = limits
+    rates.streams.dispersion[streams] = dispersions
+    return rates, streams
 
 
-def every_line(rows, streams):
-    return Lines().including(*np.indices((rows, streams)).reshape(2, -1))
+def step(rates, streams, minute, errors, trials, cap=3):
+    ones, none = np.ones(len(streams)), np.zeros(0, np.int64)
+    rows, minutes = rates.streams.row[streams], np.full(len(streams), minute)
+    counts = errors * ones, trials * ones, ones, cap * ones, trials * ones
+    seen = Observations(streams, rows, ones > 0, minutes, *counts, ones, none, none, none)
+    return cusum.test(rates, seen)
 
 
-def cusums_of(rows, streams):
-    cusums = Cusums()
-    cusums.move_lines(every_line(rows, streams), np.full(rows * streams, NEW))
-    return cusums
-
-
-def limits_of(counts, limit, dispersion, cap):
-    own = counts.rows, counts.streams
-    return CellLimits(limit[own], dispersion[own], cap, rank=-counts.streams.astype(float))
-
-
-def random_streams(seed, minutes=200, rows=3, streams=4):
+@pytest.mark.parametrize("seed", range(5))
+def test_the_evidence_is_the_textbook_s_and_crosses_when_that_does(seed):
     """From streams that have a trial now and then, to some that have hundreds a minute."""
-    rng, shape = np.random.default_rng(seed), (rows, streams)
-    limit, dispersion = rng.uniform(0.02, 0.6, shape), rng.uniform(1, 3, shape)
-    trials = rng.poisson(10 ** rng.uniform(-1, 2.5, shape), (minutes, *shape))
-    trials[..., 0] += 1
-    errors = rng.binomial(trials, limit * rng.uniform(0.8, 1.5, shape))
-    return errors.astype(float), trials.astype(float), limit, dispersion
+    rng = np.random.default_rng(seed)
+    limits, dispersions = rng.uniform(0.02, 0.6, 12), rng.uniform(1, 3, 12)
+    trials = rng.poisson(10 ** rng.uniform(-1, 2.5, 12), (200, 12))
+    errors = rng.binomial(trials, limits * rng.uniform(0.8, 1.5, 12))
+    columns = zip(errors.T, trials.T, limits, dispersions, strict=True)
+    expected = np.array([textbook(*column, cap=3) for column in columns]).T
+    assert 0 < (expected > 10).any(axis=0).sum() < 12
+
+    rates, streams = pools(limits, dispersions, threshold=10)
+    for minute, peaks in enumerate(expected):
+        tried = trials[minute] > 0
+        outcome = step(rates, streams[tried], minute, errors[minute, tried], trials[minute, tried])
+        np.testing.assert_allclose(outcome.peaks, peaks[tried], atol=1e-9)
+        assert outcome.crossed.tolist() == streams[tried & (peaks > 10)].tolist()
 
 
-def textbook_table(errors, trials, limit, dispersion, cap):
-    peaks = np.zeros(errors.shape)
-    for own in np.ndindex(limit.shape):
-        line = (slice(None), *own)
-        peaks[line] = textbook(errors[line], trials[line], limit[own], dispersion[own], cap)
-    return peaks
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_the_evidence_is_the_textbook_s_however_the_minutes_are_split(seed):
-    errors, trials, limit, dispersion = random_streams(seed)
-    expected = textbook_table(errors, trials, limit, dispersion, cap=3)
-    ends = []
-    for size in (1, 7, 200):
-        cusums = cusums_of(*limit.shape)
-        for start in range(0, 200, size):
-            counts = counts_of(
-                errors[start : start + size], trials[start : start + size], start + 1
-            )
-            outcome = cusums.advance(
-                counts, limits_of(counts, limit, dispersion, 3), None, math.inf
-            )
-            own = expected[start + counts.steps, counts.rows, counts.streams]
-            np.testing.assert_allclose(outcome.peaks, own, atol=1e-3)
-        ends.append((cusums.evidence.tolist(), cusums.since.tolist()))
-    assert ends[0] == ends[1] == ends[2]
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_it_stops_in_the_first_minute_in_which_a_row_crosses(seed):
-    errors, trials, limit, dispersion = random_streams(seed)
-    has_crossed = (textbook_table(errors, trials, limit, dispersion, cap=3) > 10).any(axis=2)
-    first = int(has_crossed.any(axis=1).argmax())
-    counts = counts_of(errors, trials)
-    limits = limits_of(counts, limit, dispersion, 3)
-    outcome = cusums_of(*limit.shape).advance(counts, limits, None, 10)
-    assert outcome.crossed == np.flatnonzero(has_crossed[first]).tolist() != []
-    assert outcome.length == first + 1
+def test_the_example_in_the_module_is_right():
+    assert cusum.log_likelihood(20, 100, 0.1)[1].round(1) == 4.3
+    assert cusum.log_likelihood(10, 100, 0.1)[1].round(1) == -2.6
 
 
 @pytest.mark.parametrize("failing", range(1, 30, 4))
 def test_recovery_takes_the_same_good_minutes_however_long_the_failure_was(failing):
     def good_minutes_needed(failing):
-        cusums = cusums_of(1, 1)
-        cusums.trigger[:] = 1
-        errors = np.array([37.0] * failing + [0] * 20)[:, None, None]
-        counts = counts_of(errors, np.full(errors.shape, 100.0))
-        ones = np.ones(len(errors))
-        limits, rates = CellLimits(ones / 5, ones, 3, 0 * ones), RecoveryRates(ones / 10, ones / 5)
-        outcome = cusums.advance(counts, limits, rates, 15)
-        assert outcome.recovered == [0]
-        return outcome.length - failing
+        rates, streams = pools([0.2], [1], threshold=15)
+        rates.streams.level[streams], rates.rows.trigger[rates.streams.row[streams]] = 0.1, streams
+        for minute, errors in enumerate([37] * failing + [0] * 20):
+            if len(step(rates, streams, minute, errors, 100).recovered):
+                return minute + 1 - failing
+        return None
 
-    assert good_minutes_needed(failing) == good_minutes_needed(0) > 1
+    assert good_minutes_needed(failing) == good_minutes_needed(0) == 6

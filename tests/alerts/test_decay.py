@@ -12,7 +12,11 @@ def test_a_fall_within_the_tolerance_of_a_nearly_perfect_model_is_a_decay_and_re
     [decay] = weeks.incidents()
     assert (decay.kind, decay.resolution) == ("f1_decay", "recovered")
     assert 20 * DAY < weeks.opened("f1_decay")[0] <= 27 * DAY
-    assert decay.explanation["now"]["f1"] < 0.98 < decay.explanation["before"]["f1"]
+    assert (
+        decay.explanation.reported()["now"]["f1"]
+        < 0.98
+        < decay.explanation.reported()["before"]["f1"]
+    )
 
 
 def test_a_bad_weekend_is_no_decay():

@@ -7,6 +7,7 @@ from benchmarks.alerts.floors import FLOOR, hovering, macro_incidents
 from benchmarks.alerts.generator import DAY, seeded, simulate, steady
 from benchmarks.alerts.playback import played
 from tests.alerts.events import log
+from tests.alerts.traffic import classifier, feed, mixed
 
 FLOORS = [
     ("binary", {"min_f1": 0.8}, "F1 of class 1"),
@@ -36,10 +37,20 @@ def test_hovering_around_a_floor_is_one_incident_and_one_resolve(task, alerts, w
 
 
 def test_a_macro_floor_holds_through_dips_of_hours():
-    [page] = macro_incidents(hovering(seeded("dips")))
+    [[page]] = macro_incidents([hovering(seeded("dips"))])
     assert page.resolved
 
 
 def test_a_macro_floor_allows_for_repeated_events_and_a_rare_class():
     sample = simulate(seeded("repeats"), np.array([3.0]), steady(7 * DAY, 1, FLOOR))
-    assert macro_incidents(sample.thrice()) == []
+    assert macro_incidents([sample.thrice()]) == [[]]
+
+
+def test_a_macro_floor_does_not_recover_while_the_failing_class_is_away():
+    usual = classifier("abc", 0.95)
+    with_rare = mixed((0.97, usual), (0.03, lambda _: {"label": "rare", "prediction": "a"}))
+    run = feed(defaults={"alerts": {"min_recall": 0.8}}).send(with_rare, 240, rate=50)
+    assert run.resolutions("f1_drop") == [None]
+    assert run.send(usual, 30, rate=50).send(with_rare, 60, rate=50).resolutions("f1_drop") == [
+        None
+    ]

@@ -26,17 +26,22 @@ def test_a_drop_in_any_kind_of_task_pages_once_and_resolves(task):
     [page] = run.incidents(Kind.F1_DROP)
     assert 150 <= opened_in(page) < 180
     assert page.resolution == "recovered"
-    assert page.explanation["cause"] == "model"
-    assert page.explanation["now"]["f1"] < page.explanation["before"]["f1"] - 0.15
+    assert page.explanation.reported()["cause"] == "model"
+    assert (
+        page.explanation.reported()["now"]["f1"]
+        < page.explanation.reported()["before"]["f1"] - 0.15
+    )
 
 
 def test_a_model_that_starts_giving_one_answer_pages():
     stuck = [event | {"prediction": "a"} for event in log((30, 0), start=150)]
     run = played(log(HEALTHY) + stuck, {})
     [page] = run.incidents(Kind.F1_DROP)
-    assert {confusion["predicted"] for confusion in page.explanation["confusions"]} == {"a"}
+    assert {confusion["predicted"] for confusion in page.explanation.reported()["confusions"]} == {
+        "a"
+    }
     [ticket] = run.incidents(Kind.DRIFT)
-    assert ticket.explanation["shares"][0]["class"] == "a"
+    assert ticket.explanation.reported()["shares"][0]["class"] == "a"
 
 
 def test_a_class_that_the_model_cannot_answer_pages_and_is_named():
@@ -44,8 +49,8 @@ def test_a_class_that_the_model_cannot_answer_pages_and_is_named():
     later[::3] = [event | {"label": "new"} for event in later[::3]]
     run = played(log(HEALTHY) + later, {})
     [ticket], [page] = run.incidents(Kind.NEW_CLASS), run.incidents(Kind.F1_DROP)
-    assert ticket.explanation["new_classes"] == ["new"]
-    assert page.explanation["cause"] == "traffic"
+    assert ticket.explanation.reported()["new_classes"] == ["new"]
+    assert page.explanation.reported()["cause"] == "traffic"
     assert "Classes: new (F1 0.00" in page.summary
 
 
@@ -56,7 +61,7 @@ def test_the_first_labels_of_a_new_class_do_not_lower_the_f1_before():
     flood = [event | {"label": "new"} for event in later[100::3]]
     [page] = played(log(HEALTHY) + later[:100] + flood, {}).incidents(Kind.F1_DROP)
     for incident in (ticket, page):
-        assert incident.explanation["before"]["f1"] == pytest.approx(0.95, abs=0.02)
+        assert incident.explanation.reported()["before"]["f1"] == pytest.approx(0.95, abs=0.02)
     monitor = Monitor({"clock": "event"})
     monitor.feed(log(HEALTHY) + later)
     [shown] = [i for i in monitor.report()["incidents"] if i["kind"] == "new_class"]
@@ -100,7 +105,7 @@ def test_a_reference_period_is_the_baseline_whatever_came_before_it():
     run = played(events, {"alerts": {"reference": {"start": at(150), "end": at(300)}}})
     [page] = run.incidents(Kind.F1_DROP)
     assert opened_in(page) >= 400
-    assert page.explanation["before"]["n"] == 3000
+    assert page.explanation.reported()["before"]["n"] == 3000
 
 
 def test_maturity_keeps_errors_that_are_reported_first_from_paging():

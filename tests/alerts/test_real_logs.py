@@ -15,9 +15,11 @@ def test_changes_are_found_and_healthy_phases_are_quiet():
 
 def test_out_of_scope_queries_are_the_story_of_clinc150():
     [page] = played(read_log("clinc150"), LOGS["clinc150"]).incidents(Kind.F1_DROP)
-    assert page.explanation["cause"] == "traffic"
-    assert page.explanation["classes"][0]["class"] == "oos/oos"
-    assert {confusion["truth"] for confusion in page.explanation["confusions"]} == {"oos/oos"}
+    assert page.explanation.reported()["cause"] == "traffic"
+    assert page.explanation.reported()["classes"][0]["class"] == "oos/oos"
+    assert {confusion["truth"] for confusion in page.explanation.reported()["confusions"]} == {
+        "oos/oos"
+    }
 
 
 def test_a_drop_put_into_a_real_log_pages():

@@ -4,6 +4,7 @@ import numpy as np
 
 from benchmarks.alerts.generator import START, expected
 from benchmarks.alerts.model import Watched, label_rows, opened_in, prediction_rows, subject_of
+from monitor.alerts.commands import Commands
 
 HOUR, DAY, WEEK = 60, 1440, 7 * 1440
 
@@ -32,7 +33,7 @@ class Weeks:
         if self.accepted_at:
             now, alerts = START + self.accepted_at, watched.alerts
             watched.take(*(own.where(own.minutes < now) for own in rows))
-            alerts.accept(alerts.incidents.open, watched.subject, now * 60, None)
+            Commands(alerts, watched.subject, now * 60).accept(alerts.incidents.open, None)
             rows = [own.where(own.minutes >= now) for own in rows]
         return watched.take(*rows).incidents(kind)
 

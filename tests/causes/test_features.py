@@ -8,7 +8,6 @@ import pytest
 from pytest import approx
 from scipy.stats import ks_2samp
 
-from monitor.alerts.batch import MinuteBatch
 from monitor.alerts.features.runs import VARIED, runs_in
 from monitor.counts.features import count_features
 from monitor.feature_keys import bin_values, code_of, number_entries
@@ -263,7 +262,7 @@ def test_runs_equal_those_found_value_by_value(seed):
     entries = number_entries(np.concatenate(minutes))
     rows = np.column_stack([np.ones_like(entries), np.where(entries, entries | 1 << 33, 0)])
     counts = count_features(np.repeat(np.arange(300), list(map(len, minutes))), rows)
-    found = runs_in(MinuteBatch.of(counts), np.array([1]), np.array([VARIED]), np.array([0]))
+    found = runs_in(counts, np.array([1]), np.array([VARIED]), np.array([0]))
     value, length = None, 0
     for step, own in enumerate(minutes):
         present, ended = [number for number in own if number == number], 0

@@ -60,7 +60,10 @@ def test_a_fall_of_the_estimated_f1_goes_into_the_ticket():
     [ticket] = play(Rig(), payments(3000) + later)
     estimate = ticket["explanation"]["estimated_f1"]
     assert estimate["now"] < 0.7 < 0.85 < estimate["before"]
-    assert "F1 as estimated from the scores fell from 0.89" in ticket["summary"]
+    assert estimate["before"] == pytest.approx(ticket["explanation"]["before"]["f1"], abs=0.01)
+    assert (
+        f"F1 as estimated from the scores fell from {estimate['before']:.2f}" in ticket["summary"]
+    )
 
 
 def with_novelty(events, share):

@@ -2,6 +2,7 @@ import subprocess
 
 import pytest
 
+from monitor.alerts.explanation import Explanation
 from monitor.alerts.incidents import Alert, Cause, Description, Incident, Kind
 from monitor.counts.tally import WHOLE
 from monitor.view.model import ModelView
@@ -20,7 +21,7 @@ def written(command):
 
 
 def incident(kind, detector):
-    opening = Description(0, "")
+    opening = Description(Explanation(0), "", "")
     cause = Cause(detector, Alert(kind, WHOLE, ""), opening)
     return Incident(kind, WHOLE, 0, opening, (cause,), (WHOLE,))
 
@@ -37,7 +38,7 @@ def test_a_shell_reads_names_back_unchanged(name: str) -> None:
 
 
 def test_a_model_is_never_taken_for_an_option() -> None:
-    ticket = incident(Kind.DRIFT, "confidence")
+    ticket = incident(Kind.DRIFT, "shares")
     assert (
         written(accept_command(view("-x"), ticket))
         == f"f1mon accept --incident {ticket.key('-x')} -- -x"

@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import Page, expect
 
 from monitor.alerts.incidents import Incident, Kind
+from monitor.feature_keys import feature_id
 from monitor.view.examples import examples
 from monitor.view.report import report
 from monitor.view.snapshot import Snapshot
@@ -100,7 +101,7 @@ def test_broken_features_lead_their_table(inputs: Snapshot) -> None:
 
 def test_a_feature_that_has_recovered_is_not_marked(inputs: Snapshot) -> None:
     ticket = incident_of(inputs, "shop", Kind.DATA_QUALITY)
-    causes = tuple(own for own in ticket.causes if "income" in own.description.summary)
+    causes = tuple(own for own in ticket.causes if own.alert.name == str(feature_id("income")))
     state = replace(inputs.models["shop"], open_incidents=(replace(ticket, causes=causes),))
     table = rows(live_page(replace(inputs, models={"shop": state}), SHOP), "model-feature-table")
     assert [row.split()[0] for row in table if "Broken" in row] == ["income"]

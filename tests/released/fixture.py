@@ -75,4 +75,5 @@ def baseline_f1s(report):
 
 
 def assert_as_released(found, released):
-    assert list(broken_promises(json.loads(json.dumps(found)), released))[:20] == []
+    broken = list(broken_promises(json.loads(json.dumps(found)), released))
+    assert not broken, broken[:20]

@@ -13,10 +13,10 @@ import pytest
 
 from monitor import Settings
 from monitor.pipeline import Pipeline
+from monitor.storage.checkpoint import StoredCheckpoint
 from monitor.storage.format_1 import decode, to_format_2
 from monitor.storage.format_2 import to_format_3
 from monitor.stored import codec
-from monitor.stored.checkpoint import StoredCheckpoint
 from tests.released.fixture import unpack_state
 from tests.released.traffic import SETTINGS
 
@@ -34,12 +34,24 @@ RETIRED = {
     r"floors/detectors/\*/bounds/upper|new_\w+/cusums/dispersion",
     # Learned counts no longer wait by the minute.
     r"unsettled/minutes",
+    # It only says when counts are next compacted.
+    r"memory/compact_size",
+    # All detectors of labels share one clock, and so do those of traffic.
+    r"past_reference|memory/now|confidence/detector/last_minutes",
+    # A block that was being filled starts again. The counts in it are kept.
+    r"disparity/labels|macro/\*/(in_block|labels|last_block)",
+    # A floor's rates come from the settings.
+    r"floors/detectors/\*/cusums/(healthy|limit)",
+    # Only a version follows, only F1 is reported twice, and only an open row recovers.
+    r"confidence/detector/bounds/follows|new_\w+/cusums/next_report|new_predictions/cusums/recovery",
 }
 CONVERTED = {
     # Only whether they are 0 is kept.
     r"baseline/blocks|open_span",
     # They are summed, subtracted or taken apart.
     r"moments|baseline/(totals|block_start|events)$|memory/(un)?settled",
+    # They become the number of events at which the next fit is due, or that are left until it.
+    r"events_at_fit|next_fit",
 }
 OTHER_WORDS = dict.fromkeys(["f1_drop", "new_class", "fairness"], "drift")
 OTHER_WORDS |= {"drift": "f1_drop", "recovered": "operator"}
@@ -64,6 +76,8 @@ def fields(node, path=()):
 def changed(value, key=None):
     if key in ("lead", "blocks", "open_span"):
         return (value == 0) + 0 * value
+    if key == "settings":
+        return f"{value} "
     if isinstance(value, dict):
         return {}
     if isinstance(value, list):
@@ -132,4 +146,4 @@ def test_every_field_makes_a_difference(format_1):
                 arrived.add(path)
             section[key] = value
     assert len(tried) > 200
-    assert tried - arrived == set()
+    assert not tried - arrived, "\n".join(sorted(tried - arrived))

@@ -15,8 +15,7 @@ def labels(sample):
 
 
 def assert_finds_the_same_trouble(report, released):
-    # The release took the outage of `intent` for a change of its predictions as well.
-    assert story(report) == [own for own in story(released) if own[:2] != ("intent", "drift")]
+    assert story(report) == story(released)
     assert baseline_f1s(report) == pytest.approx(baseline_f1s(released), abs=0.03)
 
 

@@ -33,7 +33,8 @@ def assert_as_recorded(found, name, *, is_stored=False):
         is_pruned = "new-york" in name
         rows[:] = [row for row in rows if not (is_pruned and row[0] == "hour" and row[1] < oldest)]
     broken = broken_promises(json.loads(json.dumps(found)), released, name, is_stored=is_stored)
-    assert [each for each in broken if not any(re.match(c, each) for c in CHANGED)][:20] == []
+    broken = [each for each in broken if not any(re.match(c, each) for c in CHANGED)]
+    assert not broken, "\n".join(broken[:20])
     if REPORT in released:
         assert story(found[REPORT]) == story(released[REPORT])
 

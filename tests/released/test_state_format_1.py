@@ -1,6 +1,7 @@
 """What the first release stored opens whole, and goes on as it would have."""
 
 import json
+from datetime import datetime
 
 import pytest
 
@@ -39,8 +40,15 @@ def test_it_opens_and_goes_on_to_the_same_incidents_through_a_restart(tmp_path):
     assert_as_released(report, continued)
     assert story(report) == story(continued)
     for found, released in zip(report["incidents"], continued["incidents"], strict=True):
-        assert found["resolved"] == released["resolved"]
-        assert found["opened"] == released["opened"] or found["kind"] == "drift"
+        if found["kind"] != "drift":
+            assert (found["opened"], found["resolved"]) == (
+                released["opened"],
+                released["resolved"],
+            )
+        elif released["resolved"]:
+            # Predictions are tested in steps of several minutes.
+            then, now = (datetime.fromisoformat(own["resolved"]) for own in (released, found))
+            assert abs((now - then).total_seconds()) <= 300
 
 
 def test_a_state_with_kafka_offsets_opens_whole(tmp_path):

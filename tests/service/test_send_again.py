@@ -13,7 +13,6 @@ from monitor.service.posts import Posts
 from monitor.storage.deliveries import Deliveries
 from monitor.storage.journal import Posted
 from monitor.stored import codec
-from monitor.stored.checkpoint import StoredDeliveries
 from monitor.web.file_parts import IDEMPOTENCY_KEY, IS_FILE_PART, FilePart, read_part
 from tests.causes.fraud import payments
 from tests.support.command import f1mon
@@ -33,8 +32,7 @@ class Receiver:
 
     def restart(self, **settings):
         self.rig.restart(**settings)
-        stored = codec.decode(codec.encode(self.deliveries.dump()), StoredDeliveries)
-        self.deliveries = Deliveries.load(stored)
+        self.deliveries = codec.decode(codec.encode(self.deliveries), Deliveries)
         self.posts = Posts(self.rig.live, self.deliveries)
 
     def flush(self):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from monitor.pipeline import StoredPipeline
 from monitor.stored import codec
-from monitor.stored.checkpoint import StoredPipeline
 from tests.support.rig import Rig, pairs
 
 
@@ -21,7 +21,7 @@ def test_arrays_of_every_type_and_size_come_back_as_they_were():
 
 def test_an_array_of_another_type_is_refused():
     with pytest.raises(TypeError, match="cannot store"):
-        codec.encode(np.zeros(2, np.float32))
+        codec.encode(np.zeros(2, np.float16))
 
 
 def test_what_is_counted_while_a_checkpoint_is_packed_is_not_in_it():

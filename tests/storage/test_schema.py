@@ -1,25 +1,32 @@
-"""The stored schema is strict, and does not depend on what the runtime classes are called."""
+"""The stored schema is strict, and cannot change unnoticed."""
 
-import hashlib
-import re
+import dataclasses
+import enum
+import os
 import shutil
+import types
+import typing
+from pathlib import Path
 from unittest.mock import patch
 from uuid import UUID
 
 import msgspec
+import numpy as np
 import pytest
 
 from monitor.alerts.detectors import DETECTORS
+from monitor.alerts.rates.observations import Role
+from monitor.alerts.rates.states import Phase
+from monitor.alerts.rates.tables import RateKind
 from monitor.storage import checkpoint
 from monitor.storage.checkpoint import StateError
 from monitor.stored import codec
-from monitor.stored.base import Stored
 from tests.released.fixture import unpack_state
 from tests.released.traffic import SETTINGS
 from tests.service.states import stored
-from tests.source_copy import SourceCopy
 
 HEADER_BYTES = 36
+SCHEMA = Path(__file__).with_name("schema.txt")
 
 
 def saved_again(folder):
@@ -35,11 +42,51 @@ def payload(tmp_path_factory):
     return saved_again(tmp_path_factory.mktemp("saved"))
 
 
-def test_no_stored_field_has_a_default():
-    structs = Stored.__subclasses__()
-    assert {detector.stored_as for detector in DETECTORS} < set(structs)
-    fields = [(own.__name__, field) for own in structs for field in msgspec.structs.fields(own)]
-    assert [(name, field.name) for name, field in fields if not field.required] == []
+def described(kind, seen):
+    """The lines for each class that a type is made of, and its name among them."""
+    origin, parts = typing.get_origin(kind), typing.get_args(kind)
+    if origin is np.ndarray:
+        return f"array of {typing.get_args(parts[1])[0].__name__}"
+    if origin is typing.Literal:
+        return " or ".join(map(repr, parts))
+    if origin is not None:
+        name = "one of" if origin in (typing.Union, types.UnionType) else origin.__name__
+        return (
+            f"{name}({', '.join('...' if own is ... else described(own, seen) for own in parts)})"
+        )
+    name = kind.__name__
+    if isinstance(kind, type) and kind not in seen:
+        if issubclass(kind, enum.Enum):
+            seen[kind] = f"{name}: {', '.join(str(member.value) for member in kind)}"
+        elif (
+            dataclasses.is_dataclass(kind)
+            or issubclass(kind, msgspec.Struct)
+            or hasattr(kind, "_fields")
+        ):
+            seen[kind], hints = "", typing.get_type_hints(kind)
+            fields = {
+                n: hint
+                for n, hint in hints.items()
+                if typing.get_origin(hint) is not typing.ClassVar and n[0] != "_"
+            }
+            seen[kind] = "\n".join(
+                [name, *(f"    {n}: {described(hint, seen)}" for n, hint in fields.items())]
+            )
+    return name
+
+
+def test_the_schema_is_the_one_that_this_format_has():
+    """A change needs a new format and a migration, unless no release has written this one.
+
+    `UPDATE_GOLDEN=1` records it.
+    """
+    seen = {}
+    for kind in (checkpoint.StoredCheckpoint, *DETECTORS, Phase, Role, RateKind):
+        described(kind, seen)
+    text = "\n".join([f"Format {checkpoint.FORMAT}", *sorted(seen.values()), ""])
+    if os.environ.get("UPDATE_GOLDEN"):
+        SCHEMA.write_text(text)
+    assert text == SCHEMA.read_text()
 
 
 @pytest.mark.parametrize("is_added", [True, False], ids=["unknown", "missing"])
@@ -49,8 +96,9 @@ def test_no_stored_field_has_a_default():
         "generation",
         "pipeline/join/stats/orphans",
         "pipeline/tracker/models/churn/dictionary/valid_from",
-        "pipeline/tracker/models/intent/alerts/detectors/f1_drop/scanner/cusums/evidence",
-        "pipeline/tracker/models/topics/alerts/detectors/floors/macro",
+        "pipeline/tracker/rates/streams/evidence",
+        "pipeline/tracker/models/intent/alert_state/detectors/f1_drop/policy/cases",
+        "pipeline/tracker/models/topics/alert_state/detectors/floors/tests",
     ],
 )
 def test_an_unknown_or_missing_field_is_refused_and_the_state_left_alone(
@@ -73,30 +121,11 @@ def test_an_unknown_or_missing_field_is_refused_and_the_state_left_alone(
 
 def test_a_detector_that_is_not_known_is_refused(tmp_path, payload):
     plain = codec.decode(payload, dict)
-    detectors = plain["pipeline"]["tracker"]["models"]["loans"]["alerts"]["detectors"]
+    detectors = plain["pipeline"]["tracker"]["models"]["loans"]["alert_state"]["detectors"]
     detectors["renamed"] = detectors.pop("fairness")
     checkpoint.write(tmp_path / "checkpoint", codec.encode(plain))
     with pytest.raises(StateError, match="no detector `renamed`"), stored(tmp_path):
         pass
-
-
-def test_renaming_runtime_fields_changes_no_stored_byte(tmp_path, payload):
-    source = SourceCopy(tmp_path / "source")
-    for name in ("evidence", "valid_from", "tests", "suspects", "label_queue"):
-        # As an editor renames an attribute: where it is declared, and wherever it is reached.
-        uses = re.compile(rf"(?m)(?<!stored)\.{name}\b(?! import)|^    {name}(?=: .* = )")
-        renamed = 0
-        for path in source.package.rglob("*.py"):
-            text, count = uses.subn(r"\g<0>_renamed", path.read_text())
-            path.write_text(text)
-            renamed += count
-        assert renamed > 1, name
-    code = f"""
-import hashlib, pathlib
-from tests.storage.test_schema import saved_again
-print(hashlib.sha256(saved_again(pathlib.Path({str(tmp_path)!r}))).hexdigest())
-"""
-    assert source.run(code).strip() == hashlib.sha256(payload).hexdigest()
 
 
 @pytest.mark.parametrize("fault", ["full disk", "unreadable"])

@@ -5,11 +5,10 @@ import json
 from prometheus_client.parser import text_string_to_metric_families
 
 from monitor import Monitor, Settings
-from monitor.pipeline import Pipeline
+from monitor.pipeline import Pipeline, StoredPipeline
 from monitor.service.baselines import SettingsBaselines, with_ood_thresholds
 from monitor.service.live import Live
 from monitor.stored import codec
-from monitor.stored.checkpoint import StoredPipeline
 from monitor.track.reconcile import reconcile
 from monitor.view.series import scrape
 from monitor.view.series.exposition import exposition

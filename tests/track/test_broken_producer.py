@@ -7,8 +7,6 @@ from uuid import UUID
 
 import pytest
 
-from monitor.alerts import scanner
-from monitor.alerts.detectors.f1_drop import F1Drop
 from monitor.counts.sparse import Counts
 from tests.support.rig import NOON, Rig, pairs
 
@@ -126,15 +124,6 @@ def broken_for_a_while(rig):
         rig.flush()
     rig.time += DAY / 2
     healthy(rig, 30, segments=segments)
-    return rig.tracker.models["default"].alerts.detector(F1Drop).scanner.lines
-
-
-def test_dropping_the_lines_of_junk_classes_changes_no_result(monkeypatch):
-    pruned, whole = Rig(), Rig()
-    few = broken_for_a_while(pruned)
-    monkeypatch.setattr(scanner, "_FEW_LINES", 10**9)
-    assert len(few) < len(broken_for_a_while(whole)) / 1.5
-    assert pruned.report() == whole.report()
 
 
 def test_junk_classes_do_not_widen_the_interval_of_the_baseline():

@@ -41,7 +41,7 @@ def spell(task, name):
 
 def assert_causes_are_the_firing_alerts(tracker):
     model = tracker.models["default"]
-    context = model.context(tracker.tasks["default"], tracker.settings.limits)
+    context = model.alerts.refresh(model.declared())
     incidents = model.alerts.incidents
     assert all(incident.causes for incident in incidents.open)
     for name, detector in model.alerts.detectors.items():

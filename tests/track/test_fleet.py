@@ -23,7 +23,7 @@ def test_small_models_counted_together_score_as_each_does_alone(seed):
 
 
 def test_with_alerts_off_no_detector_runs(monkeypatch):
-    monkeypatch.delattr(ModelAlerts, "update")
+    monkeypatch.delattr(ModelAlerts, "plans")
     rig = Rig(defaults={"alerts": {"enabled": False}})
     for _ in range(10):
         rig.time += 60

@@ -5,8 +5,9 @@ import re
 
 import pytest
 
+from monitor.alerts.wording import place
 from monitor.view.model import ModelView
-from monitor.view.notification import notification, place
+from monitor.view.notification import notification
 from tests.page.traffic import START, classified, snapshot_of
 from tests.support.rig import fed
 

@@ -140,7 +140,7 @@ def test_detail_is_chosen_for_all_models_or_one(detail, tiers):
 def test_series_that_are_dropped_are_never_computed(cause, monkeypatch):
     everything = scrape(fed(_segmented(score=0.9)).snapshot()).size
     rig = fed(_segmented(score=0.9), limits={"series": 1} if cause == "limit" else {})
-    monkeypatch.delattr("monitor.scores.histograms.Histograms.calibration_error")
+    monkeypatch.delattr("monitor.scores.histograms.ScoreHistograms.calibration_error")
     found = scrape(rig.snapshot(), is_late=lambda: cause == "time")
     values = {sample.name: sample.value for sample in samples(exposition(found).decode())}
     assert "f1mon_headline_f1" in values and "f1mon_f1" not in values

@@ -3,24 +3,19 @@
 from monitor.alerts.detector import Detector
 from monitor.alerts.detectors import (
     class_ratios,
-    confidence,
     data_quality,
     f1_decay,
     f1_drop,
     fairness,
     floors,
     new_class,
-    prediction_mix,
-    segment_shares,
+    shares,
 )
 
 DETECTORS: list[type[Detector]] = [
     f1_drop.F1Drop,
     f1_decay.F1Decay,
-    segment_shares.OodShare,
-    prediction_mix.PredictionMix,
-    confidence.LowConfidence,
-    segment_shares.SegmentShares,
+    shares.Shares,
     class_ratios.ClassRatios,
     new_class.NewPredictions,
     floors.Floors,

@@ -10,18 +10,17 @@ way to being noticed is not learned. Trouble is learned only in the first week, 
 ends by itself, as a weekend does. If it does not come back, it is forgotten with its week.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self
 
 import numpy as np
-from msgspec.structs import asdict
 
 from monitor.alerts import tuning
-from monitor.alerts.batch import MinuteBatch, ModelContext
-from monitor.alerts.detector import BaselineChange, Detector, NothingToAccept
-from monitor.alerts.incidents import Alert, Description, Kind
+from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.explanation import ClassShare, Explanation
+from monitor.alerts.incidents import Alert, Kind
 from monitor.alerts.present import steady_from
+from monitor.alerts.steps import Pace, Source, Step
+from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Bools, Floats
 from monitor.counts import cells
 from monitor.counts.cells import Measure
@@ -29,27 +28,11 @@ from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE
 from monitor.scores.intervals import wilson
-from monitor.stored.base import Stored
-from monitor.stored.counts import StoredCounts, StoredMinuteCounts
 
 _SPANS = np.array(tuning.RATIO_SPANS)
 _LAST_WEEK, _THIS_WEEK, _YESTERDAY, _TODAY = range(4)
-_READ = np.isin(np.arange(64), [Measure.PREDICTIONS, Measure.PREDICTED, Measure.CONFIDENCE])
-
-
-class StoredClassRatios(Stored):
-    recent: StoredMinuteCounts
-    usual: StoredCounts
-    lows: Floats
-    highs: Floats
-    first_hour: int | None
-    whole_since: int
-    hour: int
-    days: int
-    unseen: int
-    trigger: int | None
-    onset: int
-    changed: StoredCounts
+_READ = cells.any_of(Measure.PREDICTIONS, Measure.PREDICTED, Measure.CONFIDENCE)
+_HOURS = Reading(Source.TRAFFIC, Pace(tuning.RATIO_LOOK_EVERY, period=60), _READ)
 
 
 def _no_records() -> Floats:
@@ -59,10 +42,6 @@ def _no_records() -> Floats:
 @dataclass
 class ClassRatios(Detector):
     name = "class_ratios"
-    stored_as = StoredClassRatios
-    needs_labels = False
-    explained_by_f1 = False
-    why_not_accepted = None
 
     recent: MinuteCounts = field(default_factory=MinuteCounts)
     """The last day's counts, with their hour in place of a minute."""
@@ -75,44 +54,37 @@ class ClassRatios(Detector):
     whole_since: int = 0
     """The first hour that `recent` has."""
     hour: int = 0
-    """The one being filled."""
+    """The last that has been looked at."""
     days: int = 0
-    unseen: int = 0
-    """Predictions since the last look."""
     trigger: int | None = None
     onset: int = 0
     changed: Counts = field(default_factory=Counts)
     """The counts of the span that opened the alert."""
 
-    def update(self, batch: MinuteBatch, model: ModelContext) -> Iterator[int]:
-        counts = batch.counts.where(_READ[batch.measure_of_count])
-        if not len(counts):
-            return
-        hours = counts.minutes // 60
+    def reading(self, model: WatchedModel) -> Reading:
+        return _HOURS
+
+    def update(self, step: Step, model: WatchedModel) -> None:
         # Time goes back when history is filled in after a few test events.
-        if self.first_hour is None or hours[0] < self.hour:
-            self.first_hour = self.whole_since = self.hour = int(hours[0])
+        if self.first_hour is None or step.minute // 60 < self.hour:
+            self.first_hour = self.whole_since = min(step.first_minute, step.minute) // 60
             self.recent = MinuteCounts()
-        self.recent = MinuteCounts.concat([self.recent, counts.moved_to(hours)])
-        predictions = counts.of_whole_model(Measure.PREDICTIONS)
-        for minute, count in zip(
-            predictions.minutes.tolist(), predictions.values.tolist(), strict=True
-        ):
-            if minute // 60 > self.hour and self.unseen >= tuning.RATIO_LOOK_EVERY:
-                self._look(model)
-                yield minute
-            self.hour, self.unseen = minute // 60, self.unseen + count
-        self.recent = self._between(self.hour - _SPANS[-1], self.hour + 1).summed()
+        self.hour, counts = step.minute // 60, step.by_minute
+        recent = MinuteCounts.concat([self.recent, counts.moved_to(counts.minutes // 60).summed()])
+        self.recent = recent.between(
+            max(self.hour + 1 - _SPANS[-1], self.whole_since), self.hour + 1
+        )
+        self._look(model)
+        if self.trigger is not None:
+            # An operator's `accept` goes by the hour that is being filled too.
+            self.suspicious_since = step.judged
 
-    def _between(self, start: int, end: int) -> MinuteCounts:
-        return self.recent[slice(*self.recent.minutes.searchsorted([start, end]))]
-
-    def _look(self, model: ModelContext) -> None:
+    def _look(self, model: WatchedModel) -> None:
         """At the end of `hour`."""
         assert self.first_hour is not None
-        self.unseen, end = 0, self.hour + 1
+        end = self.hour + 1
         self._grow(len(model.classes))
-        by_hour, all_by_hour = self._last_day(end, len(model.classes))
+        by_hour, all_by_hour = _last_day(self.recent, end, len(model.classes))
         hits, totals = by_hour.cumsum(axis=1)[:, _SPANS - 1], all_by_hour.cumsum()[_SPANS - 1]
         is_whole = (totals >= tuning.RATIO_FEWEST) & (end - _SPANS >= self.whole_since)
         if self.trigger is None:
@@ -123,54 +95,44 @@ class ClassRatios(Detector):
                 end, is_rhythm=is_first_week and 60 * end - self.onset <= tuning.LONGEST_RHYTHM
             )
             return
-        self._learn(hits, totals, is_whole)
+        self._learn(hits[:, None], totals[None], is_whole[None])
         if self.trigger is not None or (days := (end - self.first_hour) // 24) == self.days:
             return
         if not self.days:
             # The first day has each long span at a few hours only, so it is taken as a circle.
-            for shift in range(1, _SPANS[-1]):
-                hits = np.roll(by_hour, shift, axis=1).cumsum(axis=1)[:, _SPANS - 1]
-                totals = np.roll(all_by_hour, shift).cumsum()[_SPANS - 1]
-                self._learn(hits, totals, totals >= tuning.RATIO_FEWEST)
-            self.usual = (
-                self.usual if len(self.usual) else self._between(end - _SPANS[-1], end).counts()
-            )
+            hours_ago = (np.arange(_SPANS[-1])[:, None] + np.arange(_SPANS[-1])) % _SPANS[-1]
+            hits = by_hour[:, hours_ago].cumsum(axis=2)[:, :, _SPANS - 1]
+            totals = all_by_hour[hours_ago].cumsum(axis=1)[:, _SPANS - 1]
+            self._learn(hits, totals, totals >= tuning.RATIO_FEWEST)
+            self.usual = self.usual or self.recent.counts()
         self._end_day(days)
 
     def _learn(self, hits: Floats, totals: Floats, is_whole: Bools) -> None:
-        shares, today = hits[:, is_whole] / totals[is_whole], np.s_[:, _TODAY, is_whole]
-        self.lows[today] = np.maximum(self.lows[today], 1 - shares)
+        """The hits are by class, look and span, and the others by look and span."""
+        # A class has no record from before it first came.
+        is_met = hits.sum(axis=(1, 2)) + self.highs.sum(axis=(1, 2)) > 0
+        is_learned, totals = is_met[:, None, None] & is_whole, np.maximum(totals, 1)
+        lows, highs = self.lows[:, _TODAY], self.highs[:, _TODAY]
+        np.maximum(lows, ((1 - hits / totals) * is_learned).max(axis=1), out=lows)
         # One more, so that a class which is only rare is not new whenever it comes.
-        self.highs[today] = np.maximum(self.highs[today], shares + 1 / totals[is_whole])
+        np.maximum(highs, ((hits + 1) / totals * is_learned).max(axis=1), out=highs)
 
     def _grow(self, size: int) -> None:
-        more = (0, size - len(self.lows)), (0, 0), (0, 0)
-        self.lows, self.highs = np.pad(self.lows, more), np.pad(self.highs, more)
-
-    def _last_day(self, end: int, size: int) -> tuple[Floats, Floats]:
-        """The predictions by class and by hours ago, and all of them by hours ago."""
-        day = self._between(end - _SPANS[-1], end)
-        predicted, every = (
-            day.of_whole_model(own) for own in (Measure.PREDICTED, Measure.PREDICTIONS)
-        )
-        hits, totals = np.zeros((size, _SPANS[-1])), np.zeros(_SPANS[-1])
-        np.add.at(
-            hits, (cells.class_of(predicted.keys), end - 1 - predicted.minutes), predicted.values
-        )
-        np.add.at(totals, end - 1 - every.minutes, every.values)
-        return hits, totals
+        if size > len(self.lows):
+            more = (0, size - len(self.lows)), (0, 0), (0, 0)
+            self.lows, self.highs = np.pad(self.lows, more), np.pad(self.highs, more)
 
     def _end_day(self, days: int) -> None:
-        for own in (self.lows, self.highs):
-            learned = own[:, _YESTERDAY] if self.days else own[:, _TODAY]
-            own[:, _THIS_WEEK] = np.maximum(own[:, _THIS_WEEK], learned)
-            own[:, _YESTERDAY], own[:, _TODAY] = own[:, _TODAY], 0
+        for records in (self.lows, self.highs):
+            learned = records[:, _YESTERDAY] if self.days else records[:, _TODAY]
+            records[:, _THIS_WEEK] = np.maximum(records[:, _THIS_WEEK], learned)
+            records[:, _YESTERDAY], records[:, _TODAY] = records[:, _TODAY], 0
             # A day late, as the records are.
             if (days - 1) // 7 > max(self.days - 1, 0) // 7:
-                own[:, _LAST_WEEK], own[:, _THIS_WEEK] = own[:, _THIS_WEEK], 0
+                records[:, _LAST_WEEK], records[:, _THIS_WEEK] = records[:, _THIS_WEEK], 0
         self.days = days
 
-    def _test(self, hits: Floats, totals: Floats, is_whole: Bools, model: ModelContext) -> None:
+    def _test(self, hits: Floats, totals: Floats, is_whole: Bools, model: WatchedModel) -> None:
         settings, ratio = model.settings, _ratio(model)
         lows, highs = (
             1 - self.lows[:, :_YESTERDAY].max(axis=1),
@@ -192,16 +154,18 @@ class ClassRatios(Detector):
         evidence, seen, due = np.zeros(hits.shape), hits[is_past], expected[is_past]
         evidence[is_past] = due - seen + seen * np.log(np.maximum(seen, 1) / due)
         if (spans := np.flatnonzero(evidence.max(axis=0) > settings.threshold)).size:
-            self.trigger, start = (
-                int(evidence[:, spans[0]].argmax()),
-                self.hour + 1 - int(_SPANS[spans[0]]),
+            strongest, start = evidence[:, spans[0]], self.hour + 1 - int(_SPANS[spans[0]])
+            codes = np.flatnonzero(strongest == strongest.max()).tolist()
+            self.trigger = min(codes, key=model.classes.__getitem__)
+            self.onset, self.changed = (
+                60 * start,
+                self.recent.between(start, self.hour + 1).counts(),
             )
-            self.onset, self.changed = 60 * start, self._between(start, self.hour + 1).counts()
 
     def _usual_shares(self, size: int) -> Floats:
         return _shares(self.usual, size)
 
-    def _has_recovered(self, hits: Floats, totals: Floats, model: ModelContext) -> bool:
+    def _has_recovered(self, hits: Floats, totals: Floats, model: WatchedModel) -> bool:
         """Over the shortest span that would usually hold enough of the class to tell."""
         usual = self._usual_shares(len(model.classes))[self.trigger]
         span = min(int((usual * totals).searchsorted(tuning.RATIO_RECOVERY_HITS)), len(_SPANS) - 1)
@@ -210,84 +174,85 @@ class ClassRatios(Detector):
 
     def _close(self, end: int, *, is_rhythm: bool = False) -> None:
         """Forgets the hours of the trouble, which the long spans would report again."""
-        for own in (self.lows, self.highs):
+        for records in (self.lows, self.highs):
             if is_rhythm:
-                own[:, _THIS_WEEK] = own[:, _THIS_WEEK:].max(axis=1)
-            own[:, _YESTERDAY:] = 0
-        self.trigger, self.whole_since = None, end
+                records[:, _THIS_WEEK] = records[:, _THIS_WEEK:].max(axis=1)
+            records[:, _YESTERDAY:] = 0
+        self.trigger, self.suspicious_since, self.whole_since = None, None, end
         self.recent = self.recent.where(self.recent.minutes >= end)
 
-    def firing(self, model: ModelContext) -> list[Alert]:
+    def firing(self, model: WatchedModel) -> list[Alert]:
         return [] if self.trigger is None else [Alert(Kind.DRIFT, WHOLE, self.name)]
 
-    def _before_and_now(self, model: ModelContext) -> tuple[str, float, float]:
+    def _before_and_now(self, model: WatchedModel) -> tuple[str, float, float]:
         assert self.trigger is not None
         before, now = (
-            _shares(own, len(model.classes))[self.trigger] for own in (self.usual, self.changed)
+            _shares(side, len(model.classes))[self.trigger] for side in (self.usual, self.changed)
         )
         return model.classes[self.trigger], float(before), float(now)
 
-    def describe(self, alert: Alert, model: ModelContext) -> Description:
+    def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
         name, before, now = self._before_and_now(model)
-        move = f"{'rose' if now > before else 'fell'} from {100 * before:.2g}% to {100 * now:.2g}%"
-        explanation = {"shares": [{"class": name, "before": before, "now": now}]}
-        return Description(self.onset, f"Predictions of {name} {move}.", explanation, self.changed)
+        estimate = model.estimated_fall(self.changed)
+        return Explanation(
+            self.onset, shares=[ClassShare(before, now, name)], estimated_f1=estimate
+        )
 
-    def reset(self, alert: Alert, model: ModelContext) -> None:
-        self._close(self.hour + 1)
+    def reset(self, alert: Alert, model: WatchedModel) -> None:
+        self._close((model.next_minute(Source.TRAFFIC) - 1) // 60 + 1)
 
-    def accept(self, alert: Alert, model: ModelContext) -> list[BaselineChange]:
+    def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
         """The shares are learned afresh."""
         name, before, _ = self._before_and_now(model)
-        by_class, totals = self._last_day(self.hour + 1, len(model.classes))
-        hours = np.flatnonzero(totals[: self.hour + 1 - self.onset // 60])[::-1]
+        latest = model.since(Source.TRAFFIC, 60 * (self.hour + 1))
+        recent = MinuteCounts.concat([self.recent, latest.moved_to(latest.minutes // 60)])
+        end = int(recent.minutes.max()) + 1
+        by_class, totals = _last_day(recent, end, len(model.classes))
+        hours = np.flatnonzero(totals[: end - self.onset // 60])[::-1]
         hits, totals = by_class[self.trigger, hours], totals[hours]
         start = steady_from(hits, totals, hits.sum() / max(totals.sum(), 1), 0, len(hours) - 1)
         now, room = float(hits[start:].sum() / max(totals[start:].sum(), 1)), _ratio(model) ** 0.5
         if before / room <= now <= before * room:
             raise NothingToAccept
-        self.forget_baseline()
+        self.set_baseline(None, model)
         return [BaselineChange(f"share of predictions of {name}", before, now)]
 
-    def take_baseline(self, counts: Counts, model: ModelContext) -> None:
+    def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         """A file tells a whole day's shares, but nothing of the hours."""
-        self.forget_baseline()
+        vars(self).update(vars(ClassRatios()))
+        if file is None:
+            return
         self._grow(len(model.classes))
-        self.usual = counts.of_slice(cells.WHOLE_MODEL)
+        self.usual = file.counts.of_slice(cells.WHOLE_MODEL)
         self.usual = self.usual.where(_READ[cells.measure_of(self.usual.keys)])
         total = max(self.usual.total(Measure.PREDICTIONS), 1)
         low, high = wilson(self._usual_shares(len(model.classes)) * total, total, 1)
-        self.lows[:, _THIS_WEEK, -1], self.highs[:, _THIS_WEEK, -1] = 1 - low, high
+        is_met = self._usual_shares(len(model.classes)) > 0
+        self.lows[:, _THIS_WEEK, -1], self.highs[:, _THIS_WEEK, -1] = (
+            (1 - low) * is_met,
+            high * is_met,
+        )
 
-    def forget_baseline(self) -> None:
-        vars(self).update(vars(ClassRatios()))
-
-    def remap(self, remap: Remap) -> None:
+    def forget(self, remap: Remap, model: WatchedModel) -> None:
         self.recent = remap.minute_counts(self.recent)
         self.usual, self.changed = remap.counts(self.usual), remap.counts(self.changed)
         self.lows, self.highs = remap.classes.entries(self.lows), remap.classes.entries(self.highs)
         if self.trigger is not None:
             self.trigger = remap.classes.code(self.trigger)
 
-    def needed_classes(self) -> list[int]:
-        return [] if self.trigger is None else [self.trigger]
 
-    def dump(self) -> StoredClassRatios:
-        counts = {name: getattr(self, name).dump() for name in ("recent", "usual", "changed")}
-        return StoredClassRatios(**vars(self) | counts)
-
-    @classmethod
-    def load(cls, stored: StoredClassRatios) -> Self:
-        usual, changed = Counts.load(stored.usual), Counts.load(stored.changed)
-        counts: dict[str, Any] = {
-            "recent": MinuteCounts.load(stored.recent),
-            "usual": usual,
-            "changed": changed,
-        }
-        return cls(**asdict(stored) | counts)
+def _last_day(by_hour: MinuteCounts, end: int, size: int) -> tuple[Floats, Floats]:
+    """The predictions by class and by hours ago, and all of them by hours ago."""
+    day, hours = by_hour.between(end - _SPANS[-1], end), int(_SPANS[-1])
+    predicted, every = map(day.of_whole_model, (Measure.PREDICTED, Measure.PREDICTIONS))
+    places = cells.class_of(predicted.keys) * hours + end - 1 - predicted.minutes
+    hits = np.bincount(places, predicted.values, size * hours).reshape(size, hours)
+    return hits.astype(np.float64), np.bincount(
+        end - 1 - every.minutes, every.values, hours
+    ).astype(np.float64)
 
 
-def _ratio(model: ModelContext) -> float:
+def _ratio(model: WatchedModel) -> float:
     return 1 + tuning.RATIO_PER_TOLERANCE * model.settings.drift_tolerance
 
 

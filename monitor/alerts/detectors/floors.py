@@ -1,114 +1,188 @@
 """The user's floors on a model's headline F1, precision and recall, and on single classes.
 
-Each floor has a test of its own, under a key that says what it measures and how high it is, so a
-changed floor starts from no evidence. A model's headline can also change by itself, when a binary
-model gains classes. The new headline's test then carries on the old one's alert, until it has
-evidence of health.
+A floor on one class or on a micro average is fixed by one error rate. It is a row with that as its
+limit, and so works from the first label. A macro floor has a test of its own, and a row that only
+learns how noisy the model is.
+
+Each floor is known by its setting and its height, so a changed floor starts from no evidence. A
+headline can also change by itself, when a binary model gains classes. The new headline's test then
+carries on the old one's alert, until it has evidence of health.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Self
 
-from monitor.alerts.batch import MinuteBatch, ModelContext
-from monitor.alerts.detector import Detector
-from monitor.alerts.detectors.floor import Floor, floors_of, without_average
-from monitor.alerts.detectors.macro_floor import MacroFloor, StoredMacroFloor
-from monitor.alerts.detectors.rate_floor import RateFloor
-from monitor.alerts.incidents import Alert, Description, Kind
-from monitor.alerts.scanner import Scanner
+import numpy as np
+
+from monitor.alerts import tuning
+from monitor.alerts.detector import RateDetector, Reading, RowNews
+from monitor.alerts.explanation import Explanation, Figure, Floor
+from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.macro_floor import MacroTest
+from monitor.alerts.rates import limits
+from monitor.alerts.rates.observations import Role
+from monitor.alerts.rates.states import Phase
+from monitor.alerts.rates.tables import RateKind
+from monitor.alerts.rates.watch import Meaning, RowName, Rule, Watch
+from monitor.alerts.steps import Pace, Source, Step
+from monitor.alerts.streams import class_rate
+from monitor.alerts.watched import WatchedModel
+from monitor.arrays import Ints
+from monitor.counts import cells
+from monitor.counts.cells import Measure
 from monitor.counts.remap import Remap
+from monitor.counts.sparse import MinuteCounts
 from monitor.counts.tally import WHOLE
-from monitor.stored.alerts import StoredScanner
-from monitor.stored.base import Stored
+from monitor.counts.weights import typical_weight, with_weights
+from monitor.tasks.base import Task, class_table
+
+_ERRORS: dict[Figure, list[Measure]] = {
+    "F1": [Measure.FP, Measure.FN],
+    "precision": [Measure.FP],
+    "recall": [Measure.FN],
+}
+_LABELED, _RIGHT = cells.any_of(Measure.LABELED), with_weights(Measure.TP)
+_WRONG = {figure: with_weights(*measures) for figure, measures in _ERRORS.items()}
 
 
-class StoredFloors(Stored):
-    rates: dict[str, StoredScanner]
-    macro: dict[str, StoredMacroFloor]
-    carried: dict[str, str]
+def floors_of(task: Task) -> dict[str, Floor]:
+    """By the name of each one's alert. Those on the whole model are averaged as its headline is."""
+    settings = task.settings.alerts
+    floors = {
+        f"F1 of {task.spell(name)} at {f1:g}": Floor("F1", f1, "class", task.spell(name))
+        for name, f1 in settings.min_class_f1.items()
+    }
+    of_headline: dict[Figure, float | None] = {
+        "F1": settings.min_f1,
+        "precision": settings.min_precision,
+        "recall": settings.min_recall,
+    }
+    for figure, height in of_headline.items():
+        if height and task.average == "binary":
+            floors[f"{figure} at {height:g}"] = Floor(figure, height, "class", task.positive)
+        elif height:
+            floor = Floor(figure, height, "macro" if task.average == "macro" else "micro", None)
+            floors[f"{figure} at {height:g}"] = floor
+    return floors
+
+
+@dataclass(kw_only=True)
+class FloorTest(Watch):
+    """It has one row, under the name of the whole model."""
+
+    source = Source.LABELS
+    kind = RateKind.FLOOR
+
+    floor: Floor
+    macro: MacroTest | None = None
+
+    @property
+    def _figure(self) -> Figure:
+        return "F1" if self.macro else self.floor.figure
+
+    def select(self, counts: MinuteCounts, model: WatchedModel) -> MinuteCounts:
+        counts = counts.of_whole_model()
+        measures, name = cells.measure_of(counts.keys), self.floor.class_name
+        is_trial = _RIGHT[measures] | _WRONG[self._figure][measures]
+        if name is not None:
+            code = model.classes.index(name) if name in model.classes[1:] else -1
+            is_trial &= cells.class_of(counts.keys) == code
+        return counts.where(is_trial | _LABELED[measures])
+
+    def meaning(self, keys: Ints, model: WatchedModel) -> Meaning:
+        is_micro_f1 = self._figure == "F1" and self.floor.class_name is None
+        measures, wrong = cells.measure_of(keys), Role.HALF_WRONG if is_micro_f1 else Role.WRONG
+        roles = np.select([_LABELED[measures], _RIGHT[measures]], [Role.LABEL, Role.RIGHT], wrong)
+        return Meaning(np.full(len(keys), self.rows[WHOLE]), roles, np.zeros(len(keys), np.bool_))
+
+    def rule(self, name: RowName, model: WatchedModel) -> Rule:
+        return Rule(max(model.settings.threshold, tuning.FLOOR_THRESHOLD))
+
+    def hold_to_floor(self, model: WatchedModel) -> None:
+        self.add_row(WHOLE, model)
+        row, streams = self.row(WHOLE, model), model.rates.streams
+        if row.phase == Phase.LEARNING:
+            streams.dispersion[row.pool] = tuning.FLOOR_FIRST_DISPERSION
+        if self.macro is None:
+            headroom = max(model.settings.tolerance, tuning.FLOOR_HEADROOM)
+            scores = np.minimum([self.floor.at, self.floor.at + headroom], 1)
+            is_jaccard = self.floor.figure == "F1" and self.floor.class_name is not None
+            streams.bound[row.pool], streams.level[row.pool] = (
+                class_rate(scores) if is_jaccard else 1 - scores
+            )
+            streams.rank[row.pool] = np.inf
+            limits.apply_tolerance(model.rates, np.array([row.pool]))
+
+    def is_open(self, model: WatchedModel) -> bool:
+        return (
+            self.macro.is_open if self.macro else bool(model.rates.rows.trigger[self.rows[WHOLE]])
+        )
 
 
 @dataclass
-class Floors(Detector):
+class Floors(RateDetector):
     name = "floors"
-    stored_as = StoredFloors
-    needs_labels = True
     why_not_accepted = "F1, precision or recall is under a floor, which only the settings can lower"
 
-    tests: dict[str, RateFloor | MacroFloor] = field(default_factory=dict)
-    carried: dict[str, str] = field(default_factory=dict)
-    """For a test that carries on another's alert: that alert's cause."""
+    tests: dict[str, FloorTest] = field(default_factory=dict)
 
-    def update(self, batch: MinuteBatch, model: ModelContext) -> Iterator[int]:
-        floors = floors_of(model)
-        self._follow_headline(floors)
-        for key, floor in floors.items():
-            for minute in self.tests[key].update(batch, model, floor):
-                self.carried.pop(key, None)
-                yield minute
+    @property
+    def watches(self) -> list[Watch]:
+        return list(self.tests.values())
 
-    def _follow_headline(self, floors: dict[str, Floor]) -> None:
-        """Settings are applied at the start, so a key that is gone now was the headline's."""
-        open_causes = {}
-        for key in self.tests.keys() - floors.keys():
-            carried = self.carried.pop(key, key)
-            if self.tests.pop(key).is_open:
-                open_causes[without_average(key)] = carried
-        for key, floor in floors.items():
-            if key not in self.tests:
-                self.tests[key] = MacroFloor() if floor.average == "macro" else RateFloor()
-                if cause := open_causes.get(without_average(key)):
-                    self.tests[key].open()
-                    self.carried[key] = cause
+    def adapt(self, model: WatchedModel) -> None:
+        floors, was_open = floors_of(model.task), set()
+        for name, test in list(self.tests.items()):
+            if test.floor != floors.get(name):
+                was_open |= {name} if test.is_open(model) else set()
+                self.tests.pop(name).drop([WHOLE], model.rates)
+        for name, floor in floors.items():
+            macro = MacroTest(is_open=name in was_open) if floor.average == "macro" else None
+            test = self.tests.setdefault(name, FloorTest(floor=floor, macro=macro))
+            test.hold_to_floor(model)
+            if name in was_open and not macro:
+                test.row(WHOLE, model).open()
 
-    def firing(self, model: ModelContext) -> list[Alert]:
-        open_keys = (key for key, test in self.tests.items() if test.is_open)
-        causes = dict.fromkeys(self.carried.get(key, key) for key in open_keys)
-        return [Alert(Kind.F1_DROP, WHOLE, cause) for cause in causes]
+    def react(self, watch: Watch, news: RowNews, model: WatchedModel) -> None:
+        if news.recovered:
+            watch.row(WHOLE, model).close()
 
-    def describe(self, alert: Alert, model: ModelContext) -> Description:
-        floor = floors_of(model)[alert.name]
-        onset = self.tests[alert.name].onset or 0
-        summary = f"{floor.title} is below its floor of {floor.value:g}."
-        return Description(onset, summary, {"floor": {"figure": floor.figure, "at": floor.value}})
+    def reading(self, model: WatchedModel) -> Reading | None:
+        has_macro = any(test.macro for test in self.tests.values())
+        return (
+            Reading(Source.LABELS, Pace(tuning.MACRO_BLOCK_LABELS), cells.FOR_F1)
+            if has_macro
+            else None
+        )
 
-    def reset(self, alert: Alert, model: ModelContext) -> None:
-        for key, test in self.tests.items():
-            if self.carried.get(key, key) == alert.name:
-                self.carried.pop(key, None)
-                test.reset()
-
-    def remap(self, remap: Remap) -> None:
+    def update(self, step: Step, model: WatchedModel) -> None:
+        counts, onsets = step.counts, []
+        table, weight = class_table(counts, len(model.classes)), np.array([typical_weight(counts)])
         for test in self.tests.values():
-            if isinstance(test, MacroFloor):
-                test.remap(remap)
+            if test.macro:
+                pool = model.rates.rows.pool[test.row_ids]
+                noise = float(limits.noise(model.rates, pool, weight)[0])
+                test.macro.update(
+                    table, step.first_minute, test.floor, model.settings.tolerance, noise
+                )
+                onsets.append(test.macro.onset)
+        self.suspicious_since = min(filter(None, onsets), default=step.minute)
 
-    def apply_settings(self, model: ModelContext) -> Iterator[str]:
-        floors = floors_of(model)
-        # The headline may have changed in a minute that is not judged yet.
-        successors = {without_average(key) for key in floors.keys() - self.tests.keys()}
-        for key in sorted(self.tests.keys() - floors.keys()):
-            if without_average(key) in successors and model.task.settings.task is None:
-                continue
-            del self.tests[key]
-            self.carried.pop(key, None)
-            yield f"dropped the evidence for the {key.replace('floor:', 'floor ', 1)}"
+    def firing(self, model: WatchedModel) -> list[Alert]:
+        open_names = (name for name, test in self.tests.items() if test.is_open(model))
+        return [Alert(Kind.F1_DROP, WHOLE, name) for name in sorted(open_names)]
 
-    def possible_onsets(self) -> list[int]:
-        return [test.onset for test in self.tests.values() if test.onset]
+    def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
+        test = self.tests[alert.name]
+        onset = (test.macro.onset or 0) if test.macro else test.row(WHOLE, model).began
+        return Explanation(onset, model.f1_since(onset), floor=test.floor)
 
-    def dump(self) -> StoredFloors:
-        stored = StoredFloors(rates={}, macro={}, carried=self.carried)
-        for key, test in self.tests.items():
-            if isinstance(test, MacroFloor):
-                stored.macro[key] = test.dump()
-            else:
-                stored.rates[key] = test.scanner.dump()
-        return stored
+    def reset(self, alert: Alert, model: WatchedModel) -> None:
+        test = self.tests[alert.name]
+        test.row(WHOLE, model).close()
+        if test.macro:
+            test.macro = MacroTest()
 
-    @classmethod
-    def load(cls, stored: StoredFloors) -> Self:
-        rates = {key: RateFloor(Scanner.load(own)) for key, own in stored.rates.items()}
-        macro = {key: MacroFloor.load(own) for key, own in stored.macro.items()}
-        return cls({**rates, **macro}, stored.carried)
+    def forget(self, remap: Remap, model: WatchedModel) -> None:
+        for test in self.tests.values():
+            if test.macro:
+                test.macro.forget(remap)

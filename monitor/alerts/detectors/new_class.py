@@ -4,244 +4,200 @@ The known classes are those counted up to the last fit. A fit waits while there 
 new ones, and nothing is learned of them while the alert fires, so they cannot become known by
 arriving slowly. A class is reported only once: if it goes away and comes back, as one does that
 occurs only by day, it is no news.
+
+The test is that of `rates.cusum` on one share. It is not among the fleet's rates, because what
+counts as a hit changes with every fit.
 """
 
-from abc import abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.batch import MinuteBatch, ModelContext
-from monitor.alerts.cusum import CellLimits, Cusums, RecoveryRates
-from monitor.alerts.detector import BaselineChange, Detector, NothingToAccept
-from monitor.alerts.incidents import Alert, Description, Kind
-from monitor.alerts.lines import ONE_LINE
-from monitor.alerts.rule import ReferencePeriod, reference_period
-from monitor.alerts.streams import StreamCounts
+from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.explanation import Explanation
+from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.learned import Learned
+from monitor.alerts.rates.cusum import log_likelihood, recovery_likelihood
+from monitor.alerts.steps import Source, Step
+from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Bools, Floats, Ints, no_ints, padded
+from monitor.counts import cells
 from monitor.counts.cells import Measure
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE
 from monitor.scores.intervals import wilson
-from monitor.stored.alerts import StoredCusums
-from monitor.stored.base import Stored
 
-_NAMED, _LISTED = 5, 20
-
-
-class StoredNewClasses(Stored):
-    seen: Ints
-    known: Ints
-    suspects: Ints
-    next_fit: float
-    armed_at: int | None
-    frozen: bool
-    reported: Ints
-    limit: float
-    healthy: float
-    cusums: StoredCusums
+_LISTED = 20
 
 
 @dataclass
 class NewClasses(Detector):
-    stored_as = StoredNewClasses
-    why_not_accepted = None
     counted: ClassVar[str]
     """The word for the things that it counts."""
+    source: ClassVar[Source]
+    measures: ClassVar[Bools]
 
     seen: Ints = field(default_factory=no_ints)
     """Each class's count while learning."""
     known: Ints = field(default_factory=no_ints)
     """`seen` as of the last fit."""
+    is_no_news: Ints = field(default_factory=lambda: np.ones(1, np.int64))
+    """1 for `(other)`, for the known classes, and for those of an alert that has recovered."""
     suspects: Ints = field(default_factory=no_ints)
-    """Each class's count since the evidence last stood at nothing."""
-    next_fit: float = tuning.ARM_AT
+    """Each class's count since the evidence became suspicious."""
+    events_to_fit: float = tuning.ARM_AT
     armed_at: int | None = None
-    frozen: bool = False
-    reported: Ints = field(default_factory=no_ints)
-    """Above 0 for each class that an alert which has recovered was about."""
+    is_frozen: bool = False
     limit: float = 0.0
-    """On the share of unknown classes, or 0 for none."""
+    """On the share of new classes, or 0 for none."""
     healthy: float = 0.0
-    cusums: Cusums = field(default_factory=Cusums.of_one_stream)
+    evidence: Floats | None = None
+    """By odds ratio, unless there is none."""
+    recovery: float | None = None
+    """While the alert fires."""
 
-    def unknown(self, size: int) -> Bools | None:
-        """None until there is a baseline. `(other)` is never a new class."""
-        if self.armed_at is None:
-            return None
-        return np.asarray((padded(self.known, size) == 0) & (np.arange(size) > 0))
+    def reading(self, model: WatchedModel) -> Reading:
+        return Reading(self.source, measures=self.measures)
 
-    @abstractmethod
-    def _table(self, batch: MinuteBatch, classes: int) -> Floats:
-        """How often each class occurs, by step."""
-
-    def update(self, batch: MinuteBatch, model: ModelContext) -> Iterator[int]:
-        minutes, size, cusums = batch.minutes, len(model.classes), self.cusums
-        self.seen, self.suspects = padded(self.seen, size), padded(self.suspects, size)
-        counts = self._table(batch, size).astype(np.int64)
-        totals = counts.sum(axis=1)
-        period = reference_period(model.settings)
-        start = int(minutes.searchsorted(period.start)) if period and self.armed_at is None else 0
-        while start < len(minutes):
-            is_learning = not self.frozen and not cusums.is_open[0]
-            stop = len(minutes)
-            if is_learning:
-                running = self.seen.sum() + totals[start:].cumsum()
-                stop = min(start + int(running.searchsorted(self.next_fit)) + 1, stop)
-            if self.armed_at is not None:
-                stop = start + self._test(minutes[start:stop], counts[start:stop], model)
-                yield int(minutes[stop - 1])
-            if is_learning and cusums.is_open[0]:
-                # The classes that are being reported must not become known meanwhile.
-                is_known = padded(self.known, size) > 0
-                self.seen = np.where(is_known, self.seen + counts[start : stop - 1].sum(axis=0), 0)
-            elif is_learning:
-                self.seen = self.seen + counts[start:stop].sum(axis=0)
-                if self.seen.sum() >= self.next_fit:
-                    self._fit(int(minutes[stop - 1]), period)
-            start = stop
-
-    def _unreported(self, size: int) -> Bools:
-        unknown = self.unknown(size)
-        assert unknown is not None
-        return np.asarray(unknown & (padded(self.reported, size) == 0))
-
-    def _test(self, minutes: Ints, counts: Ints, model: ModelContext) -> int:
-        """Returns how many of the minutes it took."""
-        is_new, cusums = self._unreported(counts.shape[1]), self.cusums
-        hits = counts[:, is_new].sum(axis=1).astype(np.float64)[:, None, None]
-        totals = counts.sum(axis=1).astype(np.float64)[:, None, None]
-        share = ONE_LINE.located(StreamCounts.of_tables(minutes, totals[:, 0], hits, totals))
-        ones = np.ones(len(share.steps))
-        # With no cap, since a ticket can afford to trust one busy minute.
-        limits = CellLimits(self.limit * ones, dispersion=ones, cap=np.inf, rank=ones)
-        rates = RecoveryRates(self.healthy * ones, self.limit * ones) if cusums.is_open[0] else None
-        outcome = cusums.advance(share, limits, rates, model.settings.threshold)
-
-        taken, onset = outcome.length, int(cusums.began[0]) or cusums.onset(0)
-        if not onset or onset >= minutes[0]:
-            self.suspects = np.zeros_like(self.suspects)
-        if onset:
-            self.suspects = self.suspects + counts[:taken][minutes[:taken] >= onset].sum(axis=0)
-        if outcome.recovered:
-            self.reported = padded(self.reported, len(is_new)) + np.where(is_new, self.suspects, 0)
-            cusums.clear_rows(0)
-        return taken
-
-    def _fit(self, minute: int, period: ReferencePeriod | None) -> None:
-        total = int(self.seen.sum())
-        if self.cusums.evidence.any():
-            # A fit now would make the suspects known.
-            self.next_fit = total * tuning.NEW_CLASS_RETRY_GROWTH
+    def update(self, step: Step, model: WatchedModel) -> None:
+        reference, size = model.context.reference, len(model.classes)
+        if reference and self.armed_at is None and step.minute < reference[0]:
             return
-        self.known, self.next_fit = self.seen, total * tuning.REFIT_GROWTH
+        if len(self.seen) < size:
+            self.seen, self.is_no_news = padded(self.seen, size), padded(self.is_no_news, size)
+        counts = step.by_minute
+        classes, values = cells.class_of(counts.keys), counts.values
+        total, is_learning = sum(values.tolist()), not self.is_frozen and self.recovery is None
+        if self.limit:
+            hits = total - int(values @ self.is_no_news[classes])
+            if hits or self.evidence is not None or self.recovery is not None:
+                self._test(hits, total, step.minute, model.settings.threshold)
+            if self.suspicious_since is not None:
+                self.suspects = padded(self.suspects, size)
+                np.add.at(self.suspects, classes, values)
+            if self.recovery is not None and self.recovery > tuning.RECOVERED:
+                self.is_no_news = np.sign(self.is_no_news + self.suspects)
+                self._forget_evidence()
+        if is_learning and self.recovery is not None:
+            # The classes that are being reported must not become known meanwhile.
+            self.events_to_fit += int(self.seen @ (padded(self.known, size) == 0))
+            self.seen = self.seen * (padded(self.known, size) > 0)
+        elif is_learning:
+            np.add.at(self.seen, classes, values)
+            self.events_to_fit -= total
+            if self.events_to_fit <= 0:
+                self._fit(step.minute, reference)
+
+    def _test(self, hits: int, total: int, minute: int, threshold: float) -> None:
+        if self.recovery is not None:
+            gain = float(recovery_likelihood(hits, total, self.healthy, self.limit))
+            self.recovery = max(0.0, self.recovery + min(gain, tuning.MOST_RECOVERY_PER_STEP))
+            return
+        # With no cap, since a ticket can afford to trust one busy minute.
+        before = 0 if self.evidence is None else self.evidence
+        evidence = np.maximum(0, before + log_likelihood(hits, total, self.limit).ravel())
+        peak = max(evidence.tolist())
+        if peak <= tuning.SUSPICIOUS:
+            self._forget_evidence()
+        elif self.suspicious_since is None:
+            self.suspicious_since = minute
+        self.evidence = evidence if peak else None
+        if peak > threshold:
+            self.recovery, self.suspicious_since = 0.0, self.suspicious_since or minute
+
+    def _forget_evidence(self) -> None:
+        self.evidence = self.recovery = self.suspicious_since = None
+        self.suspects = no_ints()
+
+    def _fit(self, minute: int, reference: tuple[int, int] | None) -> None:
+        total = int(self.seen.sum())
+        if self.evidence is not None:
+            # A fit now would make the suspects known.
+            self.events_to_fit = total * (tuning.NEW_CLASS_RETRY_GROWTH - 1)
+            return
+        self._know(self.seen.copy())
+        self.events_to_fit = total * (tuning.REFIT_GROWTH - 1)
         self.armed_at = minute if self.armed_at is None else self.armed_at
-        self.frozen = total >= tuning.FREEZE_AT and minute >= self.armed_at + tuning.FREEZE_AFTER
-        self.frozen |= period is not None and minute >= period.end > self.armed_at
+        self.is_frozen = total >= tuning.FREEZE_AT and minute >= self.armed_at + tuning.FREEZE_AFTER
+        self.is_frozen |= reference is not None and minute >= reference[1] > self.armed_at
         # Good and Turing: the classes seen once say how much of a long tail is still to come.
         once = int((self.seen == 1).sum())
         limit = float(wilson(once, total, tuning.MARGIN_Z)[1]) + tuning.NEW_CLASS_TOLERANCE
         self.limit = limit if limit < tuning.NEW_CLASS_HIGHEST_LIMIT else 0.0
         self.healthy = once / total
 
-    def firing(self, model: ModelContext) -> list[Alert]:
-        return [Alert(Kind.NEW_CLASS, WHOLE, self.counted)] if self.cusums.is_open.any() else []
+    def _know(self, counts: Ints) -> None:
+        self.known = counts
+        self.is_no_news = np.sign(padded(self.is_no_news, len(counts)) + counts)
 
-    def describe(self, alert: Alert, model: ModelContext) -> Description:
-        new, names = np.where(self._unreported(len(self.suspects)), self.suspects, 0), model.classes
+    def firing(self, model: WatchedModel) -> list[Alert]:
+        return [] if self.recovery is None else [Alert(Kind.NEW_CLASS, WHOLE, self.counted)]
+
+    def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
+        assert self.suspicious_since is not None
+        new, names = self.suspects * (1 - self.is_no_news), model.classes
         codes = sorted(new.nonzero()[0].tolist(), key=lambda code: (-new[code], names[code]))
-        share = float(new.sum() / max(self.suspects.sum(), 1))
-        named = ", ".join(names[code] for code in codes[:_NAMED])
-        if len(codes) > _NAMED:
-            named += f" and {len(codes) - _NAMED} more"
-        return Description(
-            self.cusums.onset(0),
-            f"Classes that the baseline never saw are {share:.0%} of {self.counted}: {named}.",
-            {"new_classes": [names[code] for code in codes[:_LISTED]], "new_class_share": share},
+        return Explanation(
+            self.suspicious_since,
+            model.f1_since(self.suspicious_since),
+            new_classes=[names[code] for code in codes[:_LISTED]],
+            new_class_count=len(codes),
+            new_class_share=float(new.sum() / max(self.suspects.sum(), 1)),
         )
 
-    def reset(self, alert: Alert, model: ModelContext) -> None:
-        self.cusums.clear_rows(0)
+    def reset(self, alert: Alert, model: WatchedModel) -> None:
+        self._forget_evidence()
 
-    def accept(self, alert: Alert, model: ModelContext) -> list[BaselineChange]:
-        if self.cusums.is_recovering()[0]:
+    def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
+        if (self.recovery or 0) > tuning.RECOVERED / 2:
             raise NothingToAccept
-        before = int(np.count_nonzero(self.known))
-        self.seen = self.seen + self.suspects
-        self.known = padded(self.known, len(self.suspects)) + self.suspects
-        self.reset(alert, model)
+        before, suspects = int(np.count_nonzero(self.known)), padded(self.suspects, len(self.seen))
+        self.seen, self.events_to_fit = (
+            self.seen + suspects,
+            self.events_to_fit - int(suspects.sum()),
+        )
+        self._know(padded(self.known, len(suspects)) + suspects)
+        self._forget_evidence()
         what = f"number of classes among {self.counted}"
         return [BaselineChange(what, before, int(np.count_nonzero(self.known)))]
 
-    def take_baseline(self, counts: Counts, model: ModelContext) -> None:
-        seen = self._table(MinuteBatch(MinuteCounts.at(0, counts)), len(model.classes))[0]
-        if seen.sum() >= tuning.FEWEST_LABELS:
-            self.forget_baseline()
-            self.seen = seen.astype(np.int64)
+    def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
+        if file is None:
+            vars(self).update(vars(type(self)()))
+            return
+        whole = file.counts.of_slice(cells.WHOLE_MODEL)
+        counts = whole.where(self.measures[cells.measure_of(whole.keys)])
+        if counts.values.sum() >= tuning.FEWEST_LABELS:
+            self.set_baseline(None, model)
+            self.seen = np.zeros(len(model.classes), np.int64)
+            np.add.at(self.seen, cells.class_of(counts.keys), counts.values)
             self._fit(0, None)
-            self.frozen = True
+            self.is_frozen = True
 
-    def forget_baseline(self) -> None:
-        self.seen = self.known = self.suspects = self.reported = no_ints()
-        self.next_fit, self.armed_at, self.frozen = tuning.ARM_AT, None, False
-        self.cusums = Cusums.of_one_stream()
+    def forget(self, remap: Remap, model: WatchedModel) -> None:
+        by_class = self.seen, self.known, self.is_no_news, self.suspects
+        self.seen, self.known, self.is_no_news, self.suspects = map(remap.classes.entries, by_class)
 
-    def remap(self, remap: Remap) -> None:
-        self.seen, self.known, self.suspects, self.reported = (
-            remap.classes.entries(counts)
-            for counts in (self.seen, self.known, self.suspects, self.reported)
-        )
-
-    def possible_onsets(self) -> list[int]:
-        return self.cusums.possible_onsets()
-
-    def dump(self) -> StoredNewClasses:
-        return StoredNewClasses(
-            seen=self.seen,
-            known=self.known,
-            suspects=self.suspects,
-            next_fit=self.next_fit,
-            armed_at=self.armed_at,
-            frozen=self.frozen,
-            reported=self.reported,
-            limit=self.limit,
-            healthy=self.healthy,
-            cusums=self.cusums.dump(),
-        )
-
-    @classmethod
-    def load(cls, stored: StoredNewClasses) -> Self:
-        return cls(
-            stored.seen,
-            stored.known,
-            stored.suspects,
-            stored.next_fit,
-            stored.armed_at,
-            stored.frozen,
-            stored.reported,
-            stored.limit,
-            stored.healthy,
-            Cusums.load(stored.cusums, ONE_LINE),
-        )
+    def _unknown(self, size: int) -> Bools | None:
+        """None until there is a baseline. `(other)` is never a new class."""
+        if self.armed_at is None:
+            return None
+        return np.asarray((padded(self.known, size) == 0) & (np.arange(size) > 0))
 
 
 class NewLabels(NewClasses):
-    name = "new_labels"
-    needs_labels = True
-    counted = "labels"
+    name, counted, source = "new_labels", "labels", Source.LABELS
+    measures = cells.any_of(Measure.TP, Measure.FN)
 
-    def _table(self, batch: MinuteBatch, classes: int) -> Floats:
-        return (batch.table(Measure.TP, 1, classes) + batch.table(Measure.FN, 1, classes))[:, 0]
+    def show(self, learned: Learned, model: WatchedModel) -> None:
+        learned.unknown_labels = self._unknown(len(model.classes))
 
 
 class NewPredictions(NewClasses):
-    name = "new_predictions"
-    needs_labels = False
-    counted = "predictions"
+    name, counted, source = "new_predictions", "predictions", Source.TRAFFIC
+    measures = cells.any_of(Measure.PREDICTED)
 
-    def _table(self, batch: MinuteBatch, classes: int) -> Floats:
-        return batch.table(Measure.PREDICTED, 1, classes)[:, 0]
+    def show(self, learned: Learned, model: WatchedModel) -> None:
+        learned.unknown_predictions = self._unknown(len(model.classes))

@@ -1,159 +1,228 @@
-"""What the detectors of drift share: they test shares of all predictions, and need no labels.
+"""Drift without labels: some share of all predictions has risen.
 
-Each fires while any of its rows is open, and most have only one. `reference` mirrors what its
-scanner learns.
+Each signal is a row. The mix of predictions has a stream for each class, and a segment has one for
+each of its values: when one share falls another rises, if only that of `(missing)`. The other two
+signals are one share each, which is their row's pool.
+
+What counts as low confidence is chosen once, from the first few hundred scores. A segment's pool is
+the share of predictions that have the segment at all. If that is what has risen it is no drift, and
+the segment is learned afresh.
 """
 
-from abc import abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
+import msgspec
 
 from monitor.alerts import tuning
-from monitor.alerts.baseline import GivenRows
-from monitor.alerts.batch import MinuteBatch, ModelContext
-from monitor.alerts.detector import BaselineChange, Detector, NothingToAccept
-from monitor.alerts.incidents import Alert, Description, Kind
+from monitor.alerts.detector import (
+    BaselineChange,
+    FileBaseline,
+    NothingToAccept,
+    RateDetector,
+    Reading,
+    RowNews,
+)
+from monitor.alerts.explanation import ClassShare, Explanation, LowConfidence, Move, SegmentShare
+from monitor.alerts.incidents import Alert, Kind, Resolution
+from monitor.alerts.learned import Learned
 from monitor.alerts.present import last_change
-from monitor.alerts.reference import ReferenceCounts
-from monitor.alerts.rule import Rule
-from monitor.alerts.scanner import Scanner
-from monitor.alerts.streams import StreamCounts
-from monitor.arrays import Floats, Ints, no_ints
-from monitor.counts.cells import WHOLE_MODEL, is_traffic
+from monitor.alerts.rates.row import Row
+from monitor.alerts.rates.states import Event
+from monitor.alerts.rates.watch import RowName, Watch
+from monitor.alerts.share_rows import CONFIDENCE, MIX, OOD_SHARE, ShareRows, signal_of
+from monitor.alerts.steps import Pace, Source, Step
+from monitor.alerts.watched import WatchedModel
+from monitor.counts import cells
+from monitor.counts.cells import Measure
+from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE
+from monitor.names import INSIDE, MISSING
+from monitor.scores.ranking import COARSE_BINS
 
-ONLY_ROW = np.array([WHOLE_MODEL])
+_CLASSES_LISTED, _VALUES_LISTED = 5, 3
+_EACH_DAY = Reading(Source.TRAFFIC, Pace(math.inf, patience=tuning.DAY), cells.any_of())
+
+
+class _Share(NamedTuple):
+    stream: int
+    before: float
+    now: float
+
+    @property
+    def rise(self) -> float:
+        return self.now - self.before
 
 
 @dataclass
-class ShareDetector(Detector):
-    needs_labels = False
-    why_not_accepted = None
+class Shares(RateDetector):
+    name = "shares"
 
-    scanner: Scanner = field(default_factory=Scanner)
-    reference: ReferenceCounts = field(default_factory=ReferenceCounts)
-
-    def _shares(self, batch: MinuteBatch, model: ModelContext) -> tuple[Floats, Floats]:
-        """The hits by step and stream, and the totals by step, for a detector with one row."""
-        raise NotImplementedError
-
-    @abstractmethod
-    def _name_of(self, stream: int, model: ModelContext) -> str:
-        """What a stream is the share of."""
-
-    @abstractmethod
-    def _describe(self, alert: Alert, model: ModelContext) -> Description: ...
-
-    def describe(self, alert: Alert, model: ModelContext) -> Description:
-        return replace(self._describe(alert, model), traffic=self.reference.since(self.onset))
-
-    def _rule(self, model: ModelContext) -> Rule:
-        return Rule.for_shares(model.settings)
-
-    def _streams(self, batch: MinuteBatch, model: ModelContext) -> StreamCounts:
-        hits, totals = self._shares(batch, model)
-        self.scanner.grow(1)
-        trials = np.broadcast_to(totals[:, None, None], hits[:, None].shape)
-        return StreamCounts.of_tables(batch.minutes, totals[:, None], hits[:, None], trials)
-
-    def update(self, batch: MinuteBatch, model: ModelContext) -> Iterator[int]:
-        counts, rule = self._streams(batch, model), self._rule(model)
-        for scan in self.scanner.run(counts, rule, self._commit):
-            self.reference.add_minutes(batch, scan.start, scan.stop, scan.learned)
-            if scan.crossed:
-                self.reference.pending = Counts()
-            if scan.crossed or scan.recovered:
-                yield int(batch.minutes[scan.stop - 1])
-        self.reference.keep_since(min(self.possible_onsets(), default=None))
-
-    def _commit(self, rows: Ints) -> None:
-        if len(rows):
-            self._show_as_baseline(self.reference.baseline + self.reference.pending)
-
-    def _show_as_baseline(self, counts: Counts) -> None:
-        self.reference.baseline, self.reference.pending = counts, Counts()
+    rows: ShareRows = field(default_factory=ShareRows)
 
     @property
-    def onset(self) -> int:
-        return int(self.scanner.cusums.began[self._open_rows()].min())
+    def watches(self) -> list[Watch]:
+        return [self.rows]
 
-    def _open_rows(self) -> list[int]:
-        return [int(row) for row in np.flatnonzero(self.scanner.cusums.is_open)]
+    def react(self, watch: Watch, news: RowNews, model: WatchedModel) -> Resolution | None:
+        for name in news.recovered:
+            self.rows.row(name, model).close(signal_of(name).longest_rhythm)
+        return self._relearn_segments(news.crossed, model)
 
-    def firing(self, model: ModelContext) -> list[Alert]:
-        return [Alert(Kind.DRIFT, WHOLE, self.name)] if self.scanner.cusums.is_open.any() else []
+    def reading(self, model: WatchedModel) -> Reading:
+        return _EACH_DAY
 
-    def reset(self, alert: Alert, model: ModelContext) -> None:
-        for row in self._open_rows():
-            self.scanner.close(row, self._rule(model), by_itself=False)
+    def update(self, step: Step, model: WatchedModel) -> Resolution | None:
+        return self._relearn_segments(list(self._open(model)), model)
 
-    def accept(self, alert: Alert, model: ModelContext) -> list[BaselineChange]:
-        levels = {row: self._present(row, model) for row in self._open_rows()}
+    def _relearn_segments(self, names: list[RowName], model: WatchedModel) -> Resolution | None:
+        segments = (self.rows.row(name, model) for name in names if name[0])
+        forgotten = [row for row in segments if self._is_only_sent_more_or_no_more(row, model)]
+        for row in forgotten:
+            row.clear()
+        return Resolution.BASELINE if forgotten else None
+
+    def _is_only_sent_more_or_no_more(self, row: Row, model: WatchedModel) -> bool:
+        def is_missing(stream: int) -> bool:
+            return model.slices[row.slice_of(stream)][1] == MISSING
+
+        coverage, *values = self._shares(row, model.since(Source.TRAFFIC, row.began), model)
+        most = max((share.rise for share in values if not is_missing(share.stream)), default=0)
+        tolerance = model.rates.rows.tolerance[row.id]
+        is_sent_more = coverage.rise > tolerance / 3 and most - coverage.rise < tolerance
+        has_left = is_missing(row.trigger) and row.now - row.began > tuning.MISSING_FOR_GOOD
+        return bool(is_sent_more or row.trigger == row.pool or has_left)
+
+    def _shares(self, row: Row, counts: MinuteCounts, model: WatchedModel) -> list[_Share]:
+        """Of each of the row's streams in these counts, the pool first."""
+        _, seen = self.rows.observe(MinuteCounts.at(0, counts.counts()), model)
+        now = dict(zip(seen.streams.tolist(), seen.sums.rates().tolist(), strict=True))
+        return [
+            _Share(stream, row.level(stream), now.get(stream, 0.0))
+            for stream in row.streams.tolist()
+        ]
+
+    def _open(self, model: WatchedModel, alert: Alert | None = None) -> dict[RowName, Row]:
+        triggers = model.rates.rows.trigger
+        names = sorted(name for name, row in self.rows.rows.items() if triggers[row])
+        return {
+            name: self.rows.row(name, model)
+            for name in names
+            if alert is None or signal_of(name).alert == alert.name
+        }
+
+    def firing(self, model: WatchedModel) -> list[Alert]:
+        signals = sorted(set(map(signal_of, self._open(model))))
+        return [Alert(Kind.DRIFT, WHOLE, signal.alert) for signal in signals]
+
+    def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
+        rows = self._open(model, alert)
+        onset = min(row.began for row in rows.values())
+        recent = model.since(Source.TRAFFIC, onset)
+        name, row = next(iter(rows.items()))
+        pool, *streams = self._shares(row, recent, model)
+        why = Explanation(
+            onset, model.f1_since(onset), estimated_f1=model.estimated_fall(recent.counts())
+        )
+        if name == MIX:
+            return msgspec.structs.replace(why, shares=_risen_classes(streams, row))
+        if name == CONFIDENCE:
+            low = LowConfidence(pool.before, pool.now, (self.rows.cut or 0) / COARSE_BINS)
+            return msgspec.structs.replace(why, low_confidence=low)
+        if name == OOD_SHARE:
+            return msgspec.structs.replace(why, ood_share=Move(pool.before, pool.now))
+        return msgspec.structs.replace(why, segment_shares=self._risen_values(recent, model))
+
+    def _risen_values(self, recent: MinuteCounts, model: WatchedModel) -> list[SegmentShare]:
+        """Those of any segment that have risen at least half as much as the first."""
+        segments = (self.rows.row(name, model) for name in self.rows.rows if name[0])
+        first, *rest = sorted(
+            (
+                SegmentShare(share.before, share.now, *model.slices[row.slice_of(share.stream)])
+                for row in segments
+                if row.is_armed
+                for share in self._shares(row, recent, model)[1:]
+            ),
+            key=lambda share: (
+                round(share.before - share.now, 9),
+                share.segment,
+                share.segment_value,
+            ),
+        )
+        least = (first.now - first.before) / 2
+        return [
+            first,
+            *(share for share in rest[: _VALUES_LISTED - 1] if share.now - share.before > least),
+        ]
+
+    def reset(self, alert: Alert, model: WatchedModel) -> None:
+        for row in self._open(model, alert).values():
+            row.close()
+
+    def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
+        rows, changes = self._open(model, alert), []
+        levels = {name: self._present(row, model) for name, row in rows.items()}
         if not any(levels.values()):
             raise NothingToAccept
-        scanner, rule, changes = self.scanner, self._rule(model), []
-        for row, level in levels.items():
-            stream = int(scanner.cusums.trigger[row]) - 1
-            before = self._usual(row, stream)
-            scanner.close(row, rule, by_itself=False)
-            if level:
-                scanner.replace_level(np.array([row]), self._totals(level, model), rule)
-                self._show_as_baseline(level)
-                what = f"share of {self._name_of(stream, model)}"
-                changes.append(BaselineChange(what, before, self._usual(row, stream)))
+        for name, row in rows.items():
+            trigger, before = row.trigger, row.level(row.trigger)
+            row.close()
+            if level := levels[name]:
+                self.rows.set_level(name, level, Event.ACCEPTED, model)
+                of = signal_of(name).share_of.format(
+                    *model.slices[row.slice_of(trigger)],
+                    class_name=model.classes[row.class_of(trigger)],
+                )
+                changes.append(BaselineChange(f"share of {of}", before, row.level(trigger)))
         return changes
 
-    def _present(self, row: int, model: ModelContext) -> Counts | None:
+    def _present(self, row: Row, model: WatchedModel) -> Counts | None:
         """The counts since an open row's shares last changed, unless they are back to normal."""
-        scanner, rule = self.scanner, self._rule(model)
-        cusums = scanner.cusums
-        recent = self.reference.over_time_since(int(cusums.began[row]))
-        if not len(recent):
+        if not len(recent := model.since(Source.TRAFFIC, row.began)):
             return None
-        past = cusums.streams_past(row, rule.threshold).tolist()
-        streams = {int(cusums.trigger[row]) - 1, *past}
-        counts = self._streams(MinuteBatch.of(recent), model)
-        start = last_change(scanner, counts, row, streams, model.settings.drift_tolerance)
-        level = recent.where(recent.minutes >= start).counts()
-        now = self._row_shares(row, level, model)
-        rise = max(now.get(stream, 0) - self._usual(row, stream) for stream in streams)
-        is_back = start > 0 or cusums.is_recovering()[row]
-        return None if is_back and rise < rule.tolerance / 2 else level
-
-    def _usual(self, row: int, stream: int) -> float:
-        """The baseline's share, which is 0 for a stream that it has not met."""
-        lines = self.scanner.lines
-        line = min(int(lines.find(row, stream)), len(lines) - 1)
-        is_there = (lines.rows[line], lines.streams[line]) == (row, stream)
-        return float(self.scanner.baseline.level.healthy[line]) if is_there else 0.0
-
-    def _totals(self, counts: Counts, model: ModelContext) -> StreamCounts:
-        return self._streams(MinuteBatch(MinuteCounts.at(0, counts)), model)
-
-    def _row_shares(self, row: int, counts: Counts, model: ModelContext) -> dict[int, float]:
-        """By stream."""
-        if not len(counts):
-            return {}
-        totals = self._totals(counts, model)
-        cells = totals.where((totals.rows == row) & (totals.trials > 0))
-        return dict(
-            zip(cells.streams.tolist(), (cells.errors / cells.trials).tolist(), strict=True)
+        streams = {row.trigger, *row.streams_past_threshold()}
+        start = last_change(
+            row, *self.rows.observe(recent, model), streams, model.settings.drift_tolerance
         )
+        level = recent.where(recent.minutes >= start)
+        rise = max(
+            share.rise for share in self._shares(row, level, model) if share.stream in streams
+        )
+        is_back = start > 0 or row.is_recovering
+        return None if is_back and rise < model.rates.rows.tolerance[row.id] / 2 else level.counts()
 
-    def take_baseline(self, counts: Counts, model: ModelContext) -> None:
-        level = counts.where(is_traffic(counts.keys))
-        level = level if self.needs_slices else level.of_slice(WHOLE_MODEL)
-        totals, rule = self._totals(level, model), self._rule(model)
-        if totals.labels.max(initial=0) >= tuning.FEWEST_LABELS:
-            self.scanner.close(WHOLE_MODEL, rule, by_itself=False)
-            self.scanner.replace_level(ONLY_ROW, totals, rule, GivenRows(ONLY_ROW, no_ints()))
-            self._show_as_baseline(level)
+    def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
+        """A test set seldom has production's segments, let alone their shares."""
+        if file is None:
+            self.rows.drop(self.rows.rows, model.rates)
+            self.rows = ShareRows()
+            return
+        counts = file.counts.where(cells.is_traffic(file.counts.keys))
+        names = [MIX] if counts.total(Measure.PREDICTIONS) >= tuning.FEWEST_LABELS else []
+        if names and INSIDE in model.slices and len(counts.of_slice(model.slices.index(INSIDE))):
+            names.append(OOD_SHARE)
+        if counts.total(Measure.CONFIDENCE) >= tuning.FEWEST_LABELS:
+            names.append(CONFIDENCE)
+            # A cut that has been chosen stays, since the hours were learned by it.
+            if self.rows.cut is None:
+                self.rows.choose_cut(counts, model)
+        for name in names:
+            self.rows.row(name, model).close()
+            self.rows.set_level(name, counts, Event.GIVEN, model)
 
-    def forget_baseline(self) -> None:
-        self.scanner, self.reference = Scanner(), ReferenceCounts()
+    def forget(self, remap: Remap, model: WatchedModel) -> None:
+        if remap.drops_scores:
+            self.rows.forget_scores(model)
 
-    def possible_onsets(self) -> list[int]:
-        return self.scanner.cusums.possible_onsets()
+    def show(self, learned: Learned, model: WatchedModel) -> None:
+        learned.traffic, learned.low_bins = self.rows.baseline(model.rates), self.rows.low_bins
+
+
+def _risen_classes(shares: list[_Share], row: Row) -> list[ClassShare]:
+    least, names = row.model.settings.drift_tolerance / 2, row.model.classes
+    risen = [
+        ClassShare(s.before, s.now, names[row.class_of(s.stream)]) for s in shares if s.rise > least
+    ]
+    return sorted(risen, key=lambda s: (s.before - s.now, s.class_name))[:_CLASSES_LISTED]

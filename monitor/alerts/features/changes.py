@@ -102,7 +102,7 @@ def _typical(histograms: Histograms) -> float:
 
 
 def _move(usual: Histograms, now: Histograms, names: Mapping[int, str]) -> tuple[float, float, str]:
-    before, after = (float(own.median()[0]) for own in (usual, now))
+    before, after = (float(side.median()[0]) for side in (usual, now))
     if abs(after - before) > 0:
         return before, after, f"moved, from a median of about {_rough(before)} to {_rough(after)}"
     shares = dict(zip(usual.keys.tolist(), usual.shares().tolist(), strict=True))
@@ -110,7 +110,7 @@ def _move(usual: Histograms, now: Histograms, names: Mapping[int, str]) -> tuple
         (shares.get(key, 0.0), share, key)
         for key, share in zip(now.keys.tolist(), now.shares().tolist(), strict=True)
     ]
-    before, after, key = max(moves, key=lambda own: own[1] - own[0], default=(0.0, 0.0, 0))
+    before, after, key = max(moves, key=lambda move: move[1] - move[0], default=(0.0, 0.0, 0))
     value = _value(key, names) or "one value"
     return before, after, f"moved, with {value} going from {before:.0%} to {after:.0%} of events"
 

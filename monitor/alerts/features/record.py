@@ -11,13 +11,10 @@ daily rate does, can only go missing or leap in scale, since a new value is its 
 import math
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, NamedTuple, Self
-
-from msgspec.structs import asdict
+from typing import NamedTuple
 
 from monitor.alerts import tuning
 from monitor.alerts.features.runs import VARIED
-from monitor.stored.features import StoredRecord
 
 
 class Problem(StrEnum):
@@ -213,11 +210,3 @@ class Record:
 
     def drop_long_block(self) -> None:
         self.long_events, self.missing_events, self.unseen_events = 0, 0.0, 0.0
-
-    def dump(self) -> StoredRecord:
-        return StoredRecord(**vars(self))
-
-    @classmethod
-    def load(cls, stored: StoredRecord) -> Self:
-        fields: dict[str, Any] = asdict(stored) | {"longest_run": Run(*stored.longest_run)}
-        return cls(**fields)

@@ -10,32 +10,32 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor import feature_keys
-from monitor.alerts.batch import MinuteBatch
 from monitor.arrays import Ints
+from monitor.counts.sparse import MinuteCounts
 from monitor.feature_keys import Kind
 
 VARIED = -1
 
 
 class Runs(NamedTuple):
-    """Each is by step and feature."""
+    """Each is by minute and feature."""
 
     fingerprint: Ints
-    """Of the run that goes on after the step, or `VARIED`."""
+    """Of the run that goes on after the minute, or `VARIED`."""
     length: Ints
     ended: Ints
-    """The length of the run that the step has ended, or 0."""
+    """The length of the run that the minute has ended, or 0."""
     ended_fingerprint: Ints
 
 
-def runs_in(batch: MinuteBatch, features: Ints, fingerprint: Ints, length: Ints) -> Runs:
-    """`fingerprint` and `length` are each feature's run before the batch."""
-    keys = batch.counts.keys
-    own = feature_keys.feature_of(keys)
+def runs_in(counts: MinuteCounts, features: Ints, fingerprint: Ints, length: Ints) -> Runs:
+    """`fingerprint` and `length` are each feature's run before these minutes."""
+    keys, (minutes, places) = counts.keys, np.unique(counts.minutes, return_inverse=True)
+    codes = feature_keys.feature_of(keys)
     part = np.where(feature_keys.kind_of(keys) == Kind.SUM, feature_keys.code_of(keys), 0)
-    sums = np.zeros((3, len(batch) + 1, len(features)), np.int64)
-    places = part, batch.step_of_count + 1, features.searchsorted(own)
-    np.add.at(sums, tuple(index[own > 0] for index in places), batch.counts.values[own > 0])
+    sums = np.zeros((3, len(minutes) + 1, len(features)), np.int64)
+    indexes = part, places + 1, features.searchsorted(codes)
+    np.add.at(sums, tuple(index[codes > 0] for index in indexes), counts.values[codes > 0])
     count, first, second = sums
     mean = first // np.maximum(count, 1)
     value = np.where((first == mean * count) & (second == mean * mean * count), mean, VARIED)

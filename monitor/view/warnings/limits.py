@@ -53,7 +53,7 @@ def _folding(view: ModelView) -> Iterator[str]:
         yield f"input features past limits.features ({limits.features}) are left out."
     if state.folded.get("segment"):
         yield f"segments past limits.segments ({limits.segments}) are left out."
-    if (unwatched := len(view.slices) - view.context.watched_slices) > 0:
+    if unwatched := len(view.context.unwatched):
         yield f"{unwatched:,} slices are past limits.streams and open no incidents."
 
 

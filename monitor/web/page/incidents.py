@@ -3,15 +3,16 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from monitor.alerts.explanation import F1Change
 from monitor.alerts.incidents import Incident, Kind
-from monitor.alerts.narrate import Explanation, fallen_class
 from monitor.alerts.tuning import FEWEST_LABELS
+from monitor.alerts.wording import clue, fallen_class, leading_mistake
 from monitor.counts.examples import Example
 from monitor.counts.tally import WHOLE
 from monitor.scores.classes import defined
 from monitor.view.incidents import explain_now
 from monitor.view.model import ModelView
-from monitor.view.notification import ENDINGS, cause_of, clue, lead, leading_mistake
+from monitor.view.notification import ENDINGS, cause_of, figures_of
 from monitor.web.page.commands import Command, accept_command, examples_command, resolve_command
 from monitor.web.page.points import extent
 from monitor.web.page.scope import OVERALL, Scope, baseline_file
@@ -55,13 +56,13 @@ class Card:
         """The summary without the sentences that the card shows as figures."""
         if self.incident.kind == Kind.DATA_QUALITY and (broken := len(self.incident.features)):
             return "An input feature broke." if broken == 1 else f"{broken} input features broke."
-        return lead(self.incident.description)
+        return self.incident.description.lead
 
     @property
     def further_leads(self) -> list[str]:
         """A drift ticket has a cause for each signal that moved, and its summary tells one."""
         causes = self.incident.causes[1:] if self.incident.kind == Kind.DRIFT else ()
-        return [lead(cause.description) for cause in causes]
+        return [cause.description.lead for cause in causes]
 
     @property
     def test_f1(self) -> float | None:
@@ -84,16 +85,14 @@ class Card:
         return examples_command(self.view, self.incident)
 
     @cached_property
-    def latest(self) -> Explanation | None:
+    def latest(self) -> F1Change | None:
         if self.incident.resolved is not None:
             return None
-        latest = explain_now(self.view, self.incident)
-        return latest if latest and latest["now"]["f1"] is not None else None
+        return figures_of(explain_now(self.view, self.incident))
 
     @property
-    def at_opening(self) -> Explanation | None:
-        explanation = self.incident.explanation
-        return explanation if explanation.get("now", {}).get("f1") is not None else None
+    def at_opening(self) -> F1Change | None:
+        return figures_of(self.incident.explanation.f1)
 
     @property
     def finding(self) -> str:
@@ -140,7 +139,7 @@ class Card:
     def loss(self) -> float:
         """How far F1 is down since the incident began, which is the figure that its card shows."""
         why = self.latest or self.at_opening
-        return (why["before"]["f1"] or 0) - why["now"]["f1"] if why else 0
+        return (why.before.f1 or 0) - (why.now.f1 or 0) if why else 0
 
     @cached_property
     def chart(self) -> F1Chart | None:

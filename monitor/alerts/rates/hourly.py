@@ -1,7 +1,6 @@
 """From two weeks of counts by half hour, to a bound and a usual rate for each hour of the week.
 
-Every array has a line for each stream. Its columns count time from the first hour of the stream's
-row.
+A table is by stream and time, and counts time from the first hour of the stream's row.
 """
 
 import numpy as np
@@ -30,7 +29,7 @@ def tables(
 ) -> tuple[Floats, Floats]:
     """The bounds, 0 for none, and the usual rates, NaN for none, by hour since the epoch."""
     # An hour starts at every half hour, because a peak need not keep to the hours of UTC.
-    errors, trials = (own + np.roll(own, -1, axis=1) for own in (errors, trials))
+    errors, trials = (by_slot + np.roll(by_slot, -1, axis=1) for by_slot in (errors, trials))
     rate, high = np.zeros((2, *trials.shape))
     is_worse, filled = np.zeros(trials.shape, np.bool_), trials.nonzero()
     own_errors, own_trials = errors[filled], trials[filled]
@@ -38,7 +37,7 @@ def tables(
     high[filled] = wilson(own_errors, own_trials, tuning.HOUR_Z)[1]
     is_worse[filled] = _is_worse(own_errors, own_trials, mean[filled[0], 0])
     is_better = (high < mean) & (trials > 0)
-    bound, bad_rate = (_worst_by_hour(np.where(is_worse, own, 0)) for own in (high, rate))
+    bound, bad_rate = (_worst_by_hour(np.where(is_worse, by_slot, 0)) for by_slot in (high, rate))
     usual = np.where(is_worse | is_better, rate, np.nan)[:, ::2][_FIRST_WEEK]
 
     # The second week takes back what it does not come near. An hour with no traffic says nothing.
@@ -60,6 +59,22 @@ def tables(
 
     from_epoch = np.arange(len(upper))[:, None], (_HOURS - first_hour) % HOURS_A_WEEK
     return upper[from_epoch], usual[from_epoch]
+
+
+def may_differ(errors: Floats, trials: Floats, is_next: Bools, mean: Floats) -> Bools:
+    """Whether each half hour of a list differs from its level, alone or with the one after it.
+
+    `is_next` says which entries, from the second on, are that. It spares most streams a table.
+    """
+    differs = np.zeros(len(errors), np.bool_)
+    pair = (
+        by_slot + np.append(by_slot[1:] * is_next, 0)[: len(by_slot)]
+        for by_slot in (errors, trials)
+    )
+    for hour_errors, hour_trials in ((errors, trials), tuple(pair)):
+        differs |= wilson(hour_errors, hour_trials, tuning.HOUR_Z)[1] < mean
+        differs |= _is_worse(hour_errors, hour_trials, mean)
+    return differs
 
 
 def _is_worse(errors: Floats, trials: Floats, mean: Floats) -> Bools:

@@ -1,0 +1,122 @@
+"""What operators and changed settings do to a model's alerts, between ticks.
+
+Each returns the incidents that it has resolved, and takes the model as it is declared now.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from monitor.alerts.context import ModelContext, class_counts
+from monitor.alerts.detector import BaselineChange, FileBaseline, NothingToAccept
+from monitor.alerts.incidents import Incident, Kind, Resolution
+from monitor.alerts.model import ModelAlerts, VersionChange
+from monitor.counts.sparse import Counts, MinuteCounts
+from monitor.counts.tally import WHOLE, Slice
+from monitor.names import slice_name
+
+
+class Acceptance(NamedTuple):
+    """What came of an operator's `accept`."""
+
+    resolved: list[Incident]
+    changes: list[BaselineChange]
+    refusals: list[str]
+
+
+class Commands:
+    """Those to one model, at one time."""
+
+    def __init__(self, alerts: ModelAlerts, declared: ModelContext, now: float) -> None:
+        self._alerts, self._declared, self._now = alerts, declared, now
+        self._model = alerts.refresh(declared)
+
+    def _resolved(self, why: Resolution, note: str | None = None) -> list[Incident]:
+        self._alerts.follow_alerts(self._now, why, note)
+        return self._alerts.take_changes()
+
+    def resolve(self, incidents: Iterable[Incident], note: str | None) -> list[Incident]:
+        """Forgets the incidents' evidence. If the trouble goes on, new ones open."""
+        self._alerts.reset(incidents)
+        return self._resolved(Resolution.OPERATOR, note)
+
+    def accept(self, incidents: Iterable[Incident], note: str | None) -> Acceptance:
+        """Makes the present level the baseline, where their causes have one."""
+        changes: list[BaselineChange] = []
+        refusals: list[str] = []
+        # Tickets first: accepting a page clears the evidence that a ticket beside it rests on.
+        for incident in sorted(incidents, key=lambda incident: incident.kind == Kind.F1_DROP):
+            for cause in incident.causes:
+                detector = self._alerts.detectors[cause.detector]
+                if why := detector.why_not_accepted:
+                    refusals.append(f"the {incident.kind} incident stays open, because {why}")
+                elif cause.alert.key in {alert.key for alert in detector.firing(self._model)}:
+                    try:
+                        changes += detector.accept(cause.alert, self._model)
+                    except NothingToAccept:
+                        refusals.append(_is_over(incident))
+        resolved = self._resolved(Resolution.ACCEPTED, note)
+        return Acceptance(resolved, _in_all(changes), list(dict.fromkeys(refusals)))
+
+    def accept_level(self, part: Slice, recent: MinuteCounts) -> Acceptance:
+        """For a slice with no incident. `recent` has the latest labeled counts."""
+        changes = self._model.f1.accept_level(self._model.slices.index(part), recent, self._model)
+        return Acceptance(self._resolved(Resolution.ACCEPTED), changes, [])
+
+    def is_another_fault(self, incident: Incident, part: Slice) -> bool:
+        """A page also lists the slices that only fell at the same time."""
+        f1 = self._model.f1
+        pages = [cause.alert for cause in incident.causes if cause.detector == f1.name]
+        if incident.kind != Kind.F1_DROP or not pages or incident.slice == part:
+            return False
+        return all(f1.is_bystander(part, page) for page in pages)
+
+    def retire(self, change: VersionChange) -> list[Incident]:
+        self._alerts.change_version(change, self._now)
+        return self._alerts.take_changes()
+
+    def set_baseline(
+        self, file: FileBaseline | None, why: Resolution = Resolution.BASELINE
+    ) -> list[Incident]:
+        """With None, the model learns afresh from the minutes to come."""
+        state = self._alerts.state
+        state.census.in_file = class_counts(file.counts) if file else Counts()
+        self._alerts.refresh(self._declared)
+        self._alerts.adapt()
+        for detector in self._alerts.detectors.values():
+            detector.set_baseline(file, self._model)
+        for feed in state.feeds.values() if file is None else ():
+            feed.first_step = None
+        return self._resolved(why)
+
+    def set_version_baseline(self, version: Slice, counts: Counts | None) -> list[Incident]:
+        """With None, the version is held to its model again."""
+        self._model.f1.set_version_baseline(version, counts, self._model)
+        return self._resolved(Resolution.BASELINE)
+
+    def apply_settings(self, unjudged: Counts | None) -> list[Incident]:
+        """If alerts were off until now, `unjudged` has all the model's counts so far."""
+        if unjudged is not None:
+            self._alerts.state.census.classes = class_counts(unjudged)
+            self._alerts.refresh(self._declared)
+            # Whatever is still wrong then opens an incident afresh.
+            for detector in self._alerts.detectors.values():
+                while firing := detector.firing(self._model):
+                    detector.reset(firing[0], self._model)
+        self._alerts.adapt()
+        return self._resolved(Resolution.SETTINGS)
+
+
+def _is_over(incident: Incident) -> str:
+    place = "" if incident.slice == WHOLE else f" of {slice_name(*incident.slice)}"
+    return (
+        f"the {incident.kind} incident{place} has nothing to accept, because its latest events "
+        "are back near the baseline; let it recover, or resolve it"
+    )
+
+
+def _in_all(changes: list[BaselineChange]) -> list[BaselineChange]:
+    """One change for each figure, however many incidents moved it."""
+    found: dict[str, BaselineChange] = {}
+    for change in changes:
+        found[change.what] = found.get(change.what, change)._replace(after=change.after)
+    return list(found.values())

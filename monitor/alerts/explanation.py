@@ -1,0 +1,174 @@
+"""Why an alert fired, as data. `wording` has all that is said of it.
+
+The names of the fields are the keys of the report, and checkpoints store them too.
+"""
+
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+Blame = Literal["model", "traffic", "both"]
+Figure = Literal["F1", "precision", "recall"]
+
+
+class _Part(msgspec.Struct, frozen=True, rename={"class_name": "class"}):
+    pass
+
+
+class Level(_Part, frozen=True):
+    """The headline scores of the baseline, or of the labels since the onset."""
+
+    f1: float | None
+    interval: list[float] | None
+    micro_f1: float | None
+    precision: float | None
+    recall: float | None
+    n: int
+
+
+class ClassLoss(_Part, frozen=True):
+    class_name: str
+    share_of_loss: float
+    f1_before: float | None
+    f1_now: float | None
+    precision_before: float | None
+    precision_now: float | None
+    recall_before: float | None
+    recall_now: float | None
+    support: int
+
+
+class SegmentLoss(_Part, frozen=True):
+    segment: str
+    segment_value: str
+    share_of_loss: float
+    share_of_labels: float
+    f1_before: float | None
+    f1_now: float | None
+
+
+class Confusion(_Part, frozen=True):
+    truth: str
+    predicted: str
+    count: int
+    expected: float
+
+
+class Growth(_Part, frozen=True):
+    """Of a share of the labels."""
+
+    share_before: float
+    share_now: float
+
+
+class SegmentShift(Growth, frozen=True):
+    segment: str
+    segment_value: str
+
+
+class OodShift(Growth, frozen=True):
+    inside_f1_before: float | None
+    inside_f1_now: float | None
+    inside_held: bool
+
+
+class F1Change(_Part, frozen=True):
+    """The baseline against the labels since an onset."""
+
+    before: Level
+    now: Level
+    reweighted_f1: float | None
+    """At the baseline's mix of classes."""
+    cause: Blame | None
+    segment_shift: SegmentShift | None
+    ood: OodShift | None
+    unserved_share: float
+    unanswered: Growth | None
+    whole_model: bool
+    classes: list[ClassLoss]
+    segments: list[SegmentLoss]
+    confusions: list[Confusion]
+    new_versions: list[str]
+    fallen_versions: list[str]
+
+    def reported(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        if self.unanswered is None:
+            del fields["unanswered"]
+        return fields
+
+
+class Trigger(_Part, frozen=True):
+    """The stream that crossed, and the F1 that it was held to. The pool has no class."""
+
+    segment: str
+    segment_value: str
+    class_name: str | None
+    limit_f1: float
+
+
+class Floor(_Part, frozen=True):
+    figure: Figure
+    at: float
+    average: Literal["class", "micro", "macro"] | None
+    """None where a release stored the incident without it."""
+    class_name: str | None
+
+
+class DailyF1(_Part, frozen=True):
+    mean: float
+    deviation: float
+
+
+class Move(_Part, frozen=True):
+    before: float
+    now: float
+
+
+class ClassShare(Move, frozen=True):
+    class_name: str
+
+
+class SegmentShare(Move, frozen=True):
+    segment: str
+    segment_value: str
+
+
+class LowConfidence(Move, frozen=True):
+    under: float | None
+
+
+class Gap(_Part, frozen=True):
+    rate: str
+    groups: dict[str, float]
+    """The one that has it lowest, and the one that has it highest."""
+
+
+class Explanation(_Part, frozen=True):
+    """A detector fills in what it has found. What it leaves out is in no report."""
+
+    onset: int
+    """The minute in which the evidence began."""
+    f1: F1Change | None = None
+    trigger: Trigger | None = None
+    floor: Floor | None = None
+    daily_f1: DailyF1 | None = None
+    shares: list[ClassShare] | None = None
+    low_confidence: LowConfidence | None = None
+    segment_shares: list[SegmentShare] | None = None
+    ood_share: Move | None = None
+    estimated_f1: Move | None = None
+    new_classes: list[str] | None = None
+    new_class_count: int | None = None
+    new_class_share: float | None = None
+    gaps: list[Gap] | None = None
+
+    def reported(self) -> dict[str, Any]:
+        fields = msgspec.to_builtins(
+            msgspec.structs.replace(self, f1=None), enc_hook=np.generic.item
+        )
+        found = {
+            key: value for key, value in fields.items() if value is not None and key != "onset"
+        }
+        return (self.f1.reported() if self.f1 else {}) | found

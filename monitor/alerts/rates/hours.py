@@ -1,0 +1,190 @@
+"""What is normal for each hour of the week, where that differs from a stream's level.
+
+A row's first two weeks are counted by half hour, and `hourly.tables` makes bounds of those. Only
+the first week can raise a bound, and the second confirms it or takes it back. So a drop that comes
+later is never learned, and an outage in the first week is forgotten by the third. Hours do count
+through an incident, since that is how a rhythm first shows itself, but they are used only once it
+has ended by itself.
+
+A thin half hour is not kept, and a row's half hours are dropped once its weeks are final.
+"""
+
+import numpy as np
+
+from monitor.alerts import tuning
+from monitor.alerts.rates import cusum, hourly, limits
+from monitor.alerts.rates.hourly import SLOTS_COUNTED
+from monitor.alerts.rates.table import NONE
+from monitor.alerts.rates.tables import NEVER, RateKind, Rates
+from monitor.arrays import Bools, Floats, Ints
+from monitor.counts.sparse import run_starts
+from monitor.scores.intervals import wilson
+
+_COUNTED_FOR = 2 * tuning.WEEK + tuning.DAY
+_STREAMS_AT_ONCE = 250
+
+
+def is_counting(rates: Rates, rows: Ints, minutes: Ints | int) -> Bools:
+    """Whether each row's weeks may still change at the next midnight."""
+    return np.asarray(minutes - rates.rows.hours_since[rows] < _COUNTED_FOR)
+
+
+def learn(rates: Rates, ids: Ints, minutes: Ints, errors: Floats, trials: Floats) -> None:
+    """From one step of these streams."""
+    streams, half_hours = rates.streams, minutes // 30
+    if len(moving_on := (streams.half_hour[ids] != half_hours).nonzero()[0]):
+        moved = ids[moving_on]
+        _end_half_hour(rates, moved)
+        streams.half_hour[moved] = half_hours[moving_on]
+        np.minimum.at(rates.rows.hours_since, streams.row[moved], minutes[moving_on])
+    np.add.at(streams.half_hour_errors, ids, errors)
+    np.add.at(streams.half_hour_trials, ids, trials)
+
+
+def _end_half_hour(rates: Rates, ids: Ints) -> None:
+    """Keeps it for the streams that have enough in it to differ from a level."""
+    streams = rates.streams
+    errors, trials = streams.half_hour_errors[ids], streams.half_hour_trials[ids]
+    if len(kept := ((errors >= tuning.SLOT_ERRORS) | (trials >= tuning.SLOT_TRIALS)).nonzero()[0]):
+        _keep(rates, ids[kept], streams.half_hour[ids[kept]], errors[kept], trials[kept])
+    streams.half_hour_errors[ids] = streams.half_hour_trials[ids] = 0
+
+
+def _keep(rates: Rates, streams: Ints, half_hours: Ints, errors: Floats, trials: Floats) -> None:
+    table = rates.half_hours
+    ids = table.allocate(len(streams))
+    table.stream[ids], table.half_hour[ids] = streams, half_hours
+    table.errors[ids], table.trials[ids] = errors, trials
+
+
+def fit(rates: Rates, rows: Ints, now: Ints) -> None:
+    """Makes the rows' weeks from whole days, less any incident that is still open."""
+    midnight = now // tuning.DAY * tuning.DAY
+    # The evening's bounds reach into the new day, so trouble that goes on must not raise them.
+    onsets = np.maximum(cusum.suspicious_since(rates, rows), midnight - hourly.REACH_MINUTES)
+    began = rates.rows.began[rows]
+    until = np.zeros(len(rates.rows), np.int64)
+    until[rows] = np.minimum(np.where(began != NEVER, began, onsets), midnight) // 30
+
+    streams, _ = rates.streams_of(rows)
+    is_over = rates.streams.half_hour[streams] < until[rates.streams.row[streams]]
+    _end_half_hour(rates, streams[is_over])
+    weeks = rates.streams.week[streams]
+    rates.weeks.free(weeks[weeks != NONE])
+    rates.streams.week[streams] = NONE
+
+    ids = rates.half_hours_of(streams)
+    of_row = rates.streams.row[rates.half_hours.stream[ids]]
+    first = rates.rows.hours_since // 60 * 2
+    slots = rates.half_hours.half_hour[ids] - first[of_row]
+    is_used = (slots >= 0) & (slots < np.minimum(until - first, SLOTS_COUNTED)[of_row])
+    is_used &= ~_in_outage(rates, ids, of_row * SLOTS_COUNTED + slots, is_used)
+    _fit_weeks(rates, ids[is_used], slots[is_used], (until - first) // 2)
+    limits.apply_tolerance(rates, streams)
+
+
+def _in_outage(rates: Rates, ids: Ints, row_slots: Ints, is_used: Bools) -> Bools:
+    """The half hours in which a row lost so much of its F1 that it is no rhythm."""
+    table = rates.half_hours
+    is_f1_pool = rates.streams.mask(rates.rows.pool[rates.rows.kind == RateKind.F1])
+    pools = np.flatnonzero(is_f1_pool[table.stream[ids]] & is_used)
+    lowest, _ = wilson(table.errors[ids[pools]], table.trials[ids[pools]], tuning.HOUR_Z)
+    usual_f1 = 1 - rates.streams.level[table.stream[ids[pools]]]
+    return np.isin(row_slots, row_slots[pools[1 - lowest < tuning.OUTAGE_SHARE * usual_f1]])
+
+
+def _fit_weeks(rates: Rates, ids: Ints, slots: Ints, hours_known: Ints) -> None:
+    """From these half hours, each at its slot since its row's first hour."""
+    table = rates.half_hours
+    streams = table.stream[ids]
+    is_pool = rates.streams.mask(rates.rows.pool)[streams]
+    rows, row_places = np.unique(rates.streams.row[streams[is_pool]], return_inverse=True)
+    has_traffic = np.zeros((len(rows) + 1, SLOTS_COUNTED), np.bool_)
+    has_traffic[row_places, slots[is_pool]] = True
+
+    # Most streams are spared a table. A share that keeps within its tolerance needs none.
+    room = (rates.rows.tolerance * (rates.rows.kind == RateKind.SHARE))[rates.streams.row]
+    gaps = np.abs(table.errors[ids] / table.trials[ids] - rates.streams.level[streams])
+    kept = np.flatnonzero(rates.streams.mask(streams[gaps >= room[streams]])[streams])
+    kept = kept[np.argsort(streams[kept] * SLOTS_COUNTED + slots[kept])]
+    streams, slots, ids = streams[kept], slots[kept], ids[kept]
+    is_next, level = np.diff(streams * 2 * SLOTS_COUNTED + slots) == 1, rates.streams.level[streams]
+    may_differ = hourly.may_differ(table.errors[ids], table.trials[ids], is_next, level)
+    is_kept = rates.streams.mask(streams[may_differ])[streams]
+    streams, slots, ids = streams[is_kept], slots[is_kept], ids[is_kept]
+
+    bounds = np.append(run_starts(streams)[::_STREAMS_AT_ONCE], len(streams)).tolist()
+    for part in map(slice, bounds, bounds[1:]):
+        some, places = np.unique(streams[part], return_inverse=True)
+        errors, trials = np.zeros((2, len(some), SLOTS_COUNTED), table.errors.dtype)
+        np.add.at(errors.ravel(), places * SLOTS_COUNTED + slots[part], table.errors[ids[part]])
+        np.add.at(trials.ravel(), places * SLOTS_COUNTED + slots[part], table.trials[ids[part]])
+        of_row = rates.streams.row[some]
+        bound, level = hourly.tables(
+            errors,
+            trials,
+            has_traffic[np.where(np.isin(of_row, rows), rows.searchsorted(of_row), -1)],
+            mean=rates.streams.level[some, None],
+            first_hour=rates.rows.hours_since[of_row, None] // 60,
+            hours_known=hours_known[of_row, None],
+        )
+        differs = np.asarray(bound.any(axis=1) | ~np.isnan(level).all(axis=1))
+        _set_weeks(rates, some[differs], bound[differs], level[differs])
+
+
+def _set_weeks(rates: Rates, streams: Ints, bounds: Floats, levels: Floats) -> None:
+    rates.streams.week[streams] = weeks = rates.weeks.allocate(len(streams))
+    rates.weeks.bound[weeks], rates.weeks.level[weeks] = bounds, levels
+
+
+def forget_since(rates: Rates, rows: Ints, minute: int) -> None:
+    streams, _ = rates.streams_of(rows)
+    ids = rates.half_hours_of(streams)
+    rates.half_hours.free(ids[rates.half_hours.half_hour[ids] >= minute // 30])
+    later = streams[rates.streams.half_hour[streams] >= minute // 30]
+    rates.streams.half_hour_errors[later] = rates.streams.half_hour_trials[later] = 0
+
+
+def start_again(rates: Rates, rows: Ints) -> None:
+    forget_since(rates, rows, -NEVER)
+    rates.drop_hours(rates.streams_of(rows)[0])
+    rates.rows.hours_since[rows] = NEVER
+
+
+def copy(rates: Rates, sources: Ints, streams: Ints) -> None:
+    """Gives streams that have counted nothing the hours of others."""
+    table, target = rates.half_hours, np.zeros(len(rates.streams), np.int64)
+    target[sources], ids = streams, rates.half_hours_of(sources)
+    _keep(
+        rates, target[table.stream[ids]], table.half_hour[ids], table.errors[ids], table.trials[ids]
+    )
+    has_week = (weeks := rates.streams.week[sources]) != NONE
+    _set_weeks(
+        rates,
+        streams[has_week],
+        rates.weeks.bound[weeks[has_week]],
+        rates.weeks.level[weeks[has_week]],
+    )
+
+
+def follow_level(rates: Rates, streams: Ints, before: Floats) -> None:
+    """Moves the streams' hours by as much, in odds, as their levels have moved."""
+    factors = np.ones(len(rates.streams))
+    factors[streams] = _odds(rates.streams.level[streams]) / _odds(before)
+
+    def moved(error_rates: Floats, factor: Floats) -> Floats:
+        return np.asarray(error_rates * factor / (error_rates * factor + 1 - error_rates))
+
+    table, ids = rates.half_hours, rates.half_hours_of(streams)
+    error_rates = moved(table.errors[ids] / table.trials[ids], factors[table.stream[ids]])
+    table.errors[ids] = error_rates * table.trials[ids]
+    streams = streams[rates.streams.week[streams] != NONE]
+    weeks = rates.streams.week[streams]
+    for by_hour in (rates.weeks.bound, rates.weeks.level):
+        by_hour[weeks] = moved(by_hour[weeks], factors[streams, None])
+    limits.apply_tolerance(rates, streams)
+
+
+def _odds(error_rates: Floats) -> Floats:
+    error_rates = np.clip(error_rates, 1e-3, 1 - 1e-3)
+    return error_rates / (1 - error_rates)

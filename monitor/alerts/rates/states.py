@@ -1,0 +1,114 @@
+"""The states that a row can be in, and every way from one to another.
+
+A row has two. Its `Phase` says where its limits come from and whether it still learns. Its
+`Verdict` says what it means that the row is past them, and only rows of F1 have one: any other row
+simply fires while it is open.
+
+No row learns while it is open, in any phase, and no row of F1 learns while its model is paged.
+"""
+
+from enum import Enum, IntEnum, auto
+from typing import TypeVar, cast
+
+import numpy as np
+
+from monitor.arrays import Bools, Ints
+
+
+class Phase(IntEnum):
+    """Checkpoints store the numbers."""
+
+    LEARNING = 0
+    """It has too few events for limits, and so cannot alert."""
+    ARMED = 1
+    """It has limits, which are fitted again as it learns more."""
+    FROZEN = 2
+    """It learns no more, since a level that went on learning would follow a slow fall down."""
+    UNPROVEN = 3
+    """It is held to a file's level with no allowance, until production has borne that out."""
+    GIVEN = 4
+    """It has a file's level, and learns from production only how noisy it is."""
+    GIVEN_FROZEN = 5
+    FOLLOWING = 6
+    """A version, which learns nothing and is held to its model's limits."""
+
+
+class Verdict(Enum):
+    HEALTHY = "healthy"
+    INHIBITED = "inhibited"
+    """The slice only falls with the rest of its model."""
+    TICKET = "ticket"
+    """The mix of classes accounts for its fall."""
+    PAGE = "page"
+    PAGE_AND_TICKET = "page_and_ticket"
+    """A ticket stays open beside the page that follows it."""
+
+
+class Event(Enum):
+    FITTED = auto()
+    """What was pending has joined the baseline."""
+    PROVED = auto()
+    """A fit has found nothing suspicious in production."""
+    SETTLED = auto()
+    """It has learned for long enough, or its reference period has ended."""
+    ACCEPTED = auto()
+    """It has a new level to go on learning from."""
+    GIVEN = auto()
+    """A file has given a level to a segment, or to a share."""
+    TESTED = auto()
+    """A file has given a level to the model or version that it is the test set of."""
+    FOLLOWS = auto()
+    FELL_WITH_MODEL = auto()
+    FELL_BY_MIX = auto()
+    FELL = auto()
+    PAGE_CLOSED = auto()
+    """By an operator, as is the next."""
+    TICKET_CLOSED = auto()
+    RECOVERED = auto()
+
+
+ANY = None
+TRANSITIONS: dict[tuple[Phase | Verdict | None, Event], Phase | Verdict] = {
+    (Phase.LEARNING, Event.FITTED): Phase.ARMED,
+    (Phase.ARMED, Event.SETTLED): Phase.FROZEN,
+    (Phase.UNPROVEN, Event.PROVED): Phase.GIVEN,
+    (Phase.GIVEN, Event.SETTLED): Phase.GIVEN_FROZEN,
+    (ANY, Event.ACCEPTED): Phase.ARMED,
+    (ANY, Event.GIVEN): Phase.GIVEN,
+    (ANY, Event.TESTED): Phase.UNPROVEN,
+    (ANY, Event.FOLLOWS): Phase.FOLLOWING,
+    (Verdict.HEALTHY, Event.FELL_WITH_MODEL): Verdict.INHIBITED,
+    (Verdict.HEALTHY, Event.FELL_BY_MIX): Verdict.TICKET,
+    (Verdict.HEALTHY, Event.FELL): Verdict.PAGE,
+    (Verdict.INHIBITED, Event.FELL_BY_MIX): Verdict.TICKET,
+    (Verdict.INHIBITED, Event.FELL): Verdict.PAGE,
+    (Verdict.INHIBITED, Event.PAGE_CLOSED): Verdict.HEALTHY,
+    (Verdict.TICKET, Event.FELL): Verdict.PAGE_AND_TICKET,
+    (Verdict.TICKET, Event.TICKET_CLOSED): Verdict.HEALTHY,
+    (Verdict.PAGE, Event.PAGE_CLOSED): Verdict.HEALTHY,
+    (Verdict.PAGE_AND_TICKET, Event.PAGE_CLOSED): Verdict.TICKET,
+    (Verdict.PAGE_AND_TICKET, Event.TICKET_CLOSED): Verdict.PAGE,
+    (ANY, Event.RECOVERED): Verdict.HEALTHY,
+}
+"""Any other event leaves the state as it is."""
+StateT = TypeVar("StateT", Phase, Verdict)
+
+
+def after(state: StateT, event: Event) -> StateT:
+    return cast(StateT, TRANSITIONS.get((state, event), TRANSITIONS.get((ANY, event), state)))
+
+
+def phases_after(phases: Ints, event: Event) -> Ints:
+    return np.array([after(phase, event) for phase in Phase])[phases]
+
+
+def _any_of(*phases: Phase) -> Bools:
+    """To be indexed by phase."""
+    return np.array([phase in phases for phase in Phase])
+
+
+LEARNS = _any_of(Phase.LEARNING, Phase.ARMED, Phase.UNPROVEN, Phase.GIVEN)
+IS_ARMED = ~_any_of(Phase.LEARNING, Phase.FOLLOWING)
+IS_GIVEN = _any_of(Phase.UNPROVEN, Phase.GIVEN, Phase.GIVEN_FROZEN)
+PAGED = Verdict.PAGE, Verdict.PAGE_AND_TICKET
+TICKETED = Verdict.TICKET, Verdict.PAGE_AND_TICKET

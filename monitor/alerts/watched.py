@@ -1,0 +1,98 @@
+"""What a detector is told of its model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from monitor.alerts.context import ModelContext
+from monitor.alerts.explain import estimated_fall, explain
+from monitor.alerts.explanation import F1Change, Move
+from monitor.alerts.features.episodes import Episodes
+from monitor.alerts.feed import Feed
+from monitor.alerts.learned import Learned
+from monitor.alerts.rates.tables import Rates
+from monitor.alerts.steps import Source
+from monitor.counts.sparse import Counts, MinuteCounts
+from monitor.counts.tally import Slice
+from monitor.settings import AlertSettings
+from monitor.tasks.base import Task
+
+if TYPE_CHECKING:
+    from monitor.alerts.detector import Detector
+    from monitor.alerts.detectors.f1_drop import F1Drop
+
+DetectorT = TypeVar("DetectorT", bound="Detector")
+
+
+@dataclass
+class WatchedModel:
+    """It shows nothing later than the minute that is being judged."""
+
+    context: ModelContext
+    rates: Rates
+    """The whole fleet's."""
+    feeds: dict[Source, Feed]
+    episodes: Episodes
+    detectors: Mapping[str, Any]
+    is_paging: bool = False
+    """Whether it has a page open, other than of slices that get no labels any more."""
+    tick: int | None = None
+    """The minute that is being judged, or None for a command between minutes."""
+    label_lag: int = 0
+    """A minute of labels is judged so many ticks after the same minute of traffic."""
+
+    @property
+    def task(self) -> Task:
+        return self.context.task
+
+    @property
+    def settings(self) -> AlertSettings:
+        return self.context.settings
+
+    @property
+    def classes(self) -> Sequence[str]:
+        return self.context.classes
+
+    @property
+    def slices(self) -> Sequence[Slice]:
+        return self.context.slices
+
+    def lag(self, source: Source) -> int:
+        return self.label_lag if source == Source.LABELS else 0
+
+    def next_minute(self, source: Source) -> int:
+        """The first of that source that has not been judged."""
+        if self.tick is None:
+            return self.feeds[source].last_step + 1
+        return self.tick + 1 - self.lag(source)
+
+    def since(self, source: Source, onset: int) -> MinuteCounts:
+        """They reach back to any `suspicious_since`, and labels to any open incident's onset."""
+        feed = self.feeds[source]
+        if self.tick is None:
+            # A command can go by the minutes of the next step too.
+            return feed.recent.with_more(feed.gatherer.all_held()).since(onset)
+        return feed.recent.since(onset, self.next_minute(source))
+
+    def detector(self, kind: type[DetectorT]) -> DetectorT:
+        return cast(DetectorT, self.detectors[kind.name])
+
+    @property
+    def f1(self) -> "F1Drop":
+        """The detector whose baseline every other alert is explained by."""
+        return cast("F1Drop", self.detectors["f1_drop"])
+
+    def f1_since(self, onset: int) -> F1Change:
+        return explain(self.f1.compare(self, onset))
+
+    def estimated_fall(self, traffic: Counts) -> Move | None:
+        """If the scores of these predictions promise a lower F1 than the usual ones did."""
+        learned = self.learned()
+        return estimated_fall(self.context, learned.labels.counts, learned.traffic, traffic)
+
+    def learned(self) -> Learned:
+        feed = self.feeds[Source.LABELS]
+        learned = Learned(feed.recent, feed.gatherer.all_held())
+        for detector in self.detectors.values():
+            detector.show(learned, self)
+        return learned

@@ -1,0 +1,278 @@
+"""Everything that is said of an explanation: in a summary, in a notification, and on a card."""
+
+import re
+from collections.abc import Iterator
+
+from monitor.alerts.explanation import (
+    ClassLoss,
+    ClassShare,
+    Explanation,
+    F1Change,
+    Floor,
+    Gap,
+    Growth,
+    Level,
+)
+from monitor.alerts.tuning import MOSTLY
+from monitor.counts.tally import WHOLE, Slice
+from monitor.names import OUTSIDE, VERSION, slice_name
+from monitor.tasks.base import Task
+
+_NAMED, _NEW_CLASSES_NAMED = 3, 5
+_VAGUE_INTERVAL = 0.4
+_PLAIN_FALL = 0.02
+_BIN = re.compile(r"(>=|(-?[\d.e+-]+ to )?<)-?\d[\d.e+-]*")
+_RATES = {"selection_rate": "selection rate", "fpr": "false positive rate", "fnr": "miss rate"}
+CAUSES = {
+    "model": "the model got worse",
+    "traffic": "the traffic changed",
+    "both": "the traffic changed and the model got worse",
+}
+
+
+def lead(alert_name: str, why: Explanation) -> str:
+    """What the detector found. A fall of F1 has none, since its figures say it all."""
+    found = _finding(alert_name, why)
+    if estimate := why.estimated_f1:
+        fall = f"from {estimate.before:.2f} to {estimate.now:.2f}"
+        return f"{found} F1 as estimated from the scores fell {fall}."
+    return found
+
+
+def _finding(alert_name: str, why: Explanation) -> str:
+    if why.floor:
+        return f"{_floor_title(why.floor)} is below its floor of {why.floor.at:g}."
+    if why.daily_f1:
+        return "F1 has been under its usual range for days."
+    if alert_name == "class_mix":
+        return "The mix of true classes changed."
+    if why.shares is not None:
+        return _class_ratio(why.shares[0]) if alert_name == "class_ratios" else _mix(why.shares)
+    if low := why.low_confidence:
+        return f"Predictions with low confidence rose from {low.before:.0%} to {low.now:.0%}."
+    if why.segment_shares:
+        moves = (
+            f"{slice_name(share.segment, share.segment_value)} "
+            f"from {share.before:.0%} to {share.now:.0%}"
+            for share in why.segment_shares
+        )
+        return f"The mix of segments changed: {', '.join(moves)}."
+    if ood := why.ood_share:
+        rise = f"from {ood.before:.0%} to {ood.now:.0%}"
+        return f"The share of traffic that is out of distribution rose {rise}."
+    if why.new_classes is not None:
+        named = ", ".join(why.new_classes[:_NEW_CLASSES_NAMED])
+        if (more := (why.new_class_count or 0) - _NEW_CLASSES_NAMED) > 0:
+            named += f" and {more} more"
+        share = f"{why.new_class_share:.0%} of {alert_name}"
+        return f"Classes that the baseline never saw are {share}: {named}."
+    if why.gaps:
+        return " ".join(map(_gap, why.gaps))
+    # A fall of F1 is told by its figures, and a broken feature by its episodes.
+    return ""
+
+
+def _floor_title(floor: Floor) -> str:
+    if floor.average in ("micro", "macro"):
+        return f"{floor.average.capitalize()} {floor.figure}"
+    return f"{floor.figure[0].upper()}{floor.figure[1:]} of class {floor.class_name}"
+
+
+def _class_ratio(share: ClassShare) -> str:
+    verb = "rose" if share.now > share.before else "fell"
+    move = f"from {100 * share.before:.2g}% to {100 * share.now:.2g}%"
+    return f"Predictions of {share.class_name} {verb} {move}."
+
+
+def _mix(shares: list[ClassShare]) -> str:
+    moves = ", ".join(f"{s.class_name} from {s.before:.0%} to {s.now:.0%}" for s in shares)
+    return f"The mix of predictions changed: {moves or 'by a little in many classes'}."
+
+
+def _gap(gap: Gap) -> str:
+    (least, low), (most, high) = gap.groups.items()
+    return f"The {_RATES[gap.rate]} is {low:.1%} for {least} and {high:.1%} for {most}."
+
+
+def summary(lead: str, why: Explanation) -> str:
+    """The lead, and then what F1 has done since the onset."""
+    text = f"{lead} {narration(why)}".strip()
+    return text or ("Errors rose, and the headline F1 is undefined." if why.trigger else "")
+
+
+def narration(why: Explanation) -> str:
+    if (change := why.f1) is None:
+        return ""
+    if change.now.f1 is None:
+        # A binary model with no positives on either side can still be wrong, with a third answer.
+        classes = ", ".join(map(_class, change.classes[:_NAMED]))
+        return f"The headline F1 is undefined. Classes: {classes}." if classes else ""
+    sentences = [_levels(change.before, change.now)]
+    if first := fallen_class(change):
+        sentences = [first, f"The headline {sentences[0]}"]
+    if why.floor and why.floor.figure != "F1":
+        sentences.insert(0, f"It is {_figure(getattr(change.now, why.floor.figure))}")
+    sentences += _causes(change)
+    sentences += filter(None, [_unanswered(change)])
+    lists = {
+        "New version": change.new_versions,
+        "More than one version fell": change.fallen_versions,
+        "Segments": [
+            f"{slice_name(s.segment, s.segment_value)} ({s.share_of_loss:.0%} of the loss)"
+            for s in change.segments
+        ],
+        "Classes": list(map(_class, change.classes)),
+        "Confusions" if change.whole_model else "Confusions in the whole model": [
+            f"{c.truth} taken for {c.predicted} ({c.count:,}, usually {c.expected:,.0f})"
+            for c in change.confusions
+        ],
+    }
+    sentences += [
+        f"{title}: {', '.join(items[:_NAMED])}" for title, items in lists.items() if items
+    ]
+    return ". ".join(sentences) + "."
+
+
+def _figure(value: float | None) -> str:
+    return "none" if value is None else f"{value:.2f}"
+
+
+def _with_interval(level: Level) -> str:
+    assert level.interval
+    low, high = level.interval
+    return f"{level.f1:.3f} ({low:.2f} to {high:.2f})"
+
+
+def _class(loss: ClassLoss) -> str:
+    if not loss.f1_before:
+        return f"{loss.class_name} (F1 {_figure(loss.f1_now)} on {loss.support:,} labels)"
+    return f"{loss.class_name} (F1 {_figure(loss.f1_before)} to {_figure(loss.f1_now)})"
+
+
+def _grew(growth: Growth) -> str:
+    return f"went from {growth.share_before:.0%} to {growth.share_now:.0%} of labels"
+
+
+def _levels(before: Level, now: Level) -> str:
+    assert now.f1 is not None and now.interval
+    level = f"{_with_interval(now)} over {now.n:,} labels"
+    if before.f1 is None:
+        return f"F1 is {level}"
+    was, fell = _with_interval(before), now.f1 < before.f1
+    text = f"F1 went from {was} to {level}" if fell else f"F1 is {level}, against {was} before"
+    # Macro F1 says little until every class has had some labels.
+    if now.interval[1] - now.interval[0] > _VAGUE_INTERVAL and now.micro_f1 != now.f1:
+        text += f", and micro F1 from {_figure(before.micro_f1)} to {_figure(now.micro_f1)}"
+    return text
+
+
+def _causes(change: F1Change) -> Iterator[str]:
+    verdict = f": {CAUSES[change.cause]}" if change.cause else ""
+    ood, shift = change.ood, change.segment_shift
+    if ood and (ood.inside_held or not shift):
+        inside = f"{_figure(ood.inside_f1_now)}, against {_figure(ood.inside_f1_before)} before"
+        yield f"Out-of-distribution traffic {_grew(ood)}{verdict}"
+        yield f"F1 inside {'held at' if ood.inside_held else 'is'} {inside}"
+    elif shift:
+        yield f"{slice_name(shift.segment, shift.segment_value)} {_grew(shift)}{verdict}"
+    elif change.cause == "model" and (change.now.f1 or 0) >= (change.before.f1 or 0):
+        yield "Some classes got worse"
+    elif change.cause and change.unserved_share > MOSTLY:
+        where = "are in classes that the baseline never got right"
+        yield f"{change.unserved_share:.0%} of the extra misses {where}{verdict}"
+    elif change.cause:
+        yield f"At the baseline's class mix it is {_figure(change.reweighted_f1)}{verdict}"
+
+
+def _unanswered(change: F1Change) -> str | None:
+    if not (shares := change.unanswered):
+        return None
+    now, before = shares.share_now, shares.share_before
+    return f"It gave no answer for {now:.0%} of labels, against {before:.0%} before"
+
+
+def fallen_class(change: F1Change) -> str | None:
+    """A sentence for the class that fell, when the headline hardly shows it."""
+    before, now = change.before.f1, change.now.f1
+    if before is None or now is None or now < before - _PLAIN_FALL:
+        return None
+    for loss in change.classes:
+        if loss.f1_before and loss.f1_now is not None and loss.f1_now < loss.f1_before:
+            fall = f"from {_figure(loss.f1_before)} to {_figure(loss.f1_now)}"
+            return f"F1 of class {loss.class_name} fell {fall}"
+    return None
+
+
+def place(part: Slice) -> str:
+    """To follow a verb, such as "where region is eu"."""
+    segment, value = part
+    if part == WHOLE:
+        return "in the whole model"
+    if segment == VERSION:
+        return f"in version {value}"
+    if part == OUTSIDE:
+        return "on out-of-distribution traffic"
+    if _BIN.fullmatch(value):
+        value = f"{value[2:]} or more" if value[0] == ">" else value.replace("<", "under ")
+    return f"where {segment} is {value}"
+
+
+def scores(task: Task, change: F1Change) -> str:
+    before, now = change.before, change.now
+
+    def figure(was: float | None, value: float | None) -> str:
+        usually = "" if was is None else f" (usually {was:.2f})"
+        return "undefined" if value is None else f"{value:.2f}{usually}"
+
+    text = f"{task.headline_name} is {figure(before.f1, now.f1)}"
+    if task.has_classes:
+        text += f", precision {figure(before.precision, now.precision)}"
+        text += f" and recall {figure(before.recall, now.recall)}"
+    return f"{text}, on {now.n:,} labels."
+
+
+def cause(change: F1Change, *, has_broken_input: bool) -> str | None:
+    if change.cause is None:
+        return None
+    return "an input broke" if has_broken_input else CAUSES[change.cause]
+
+
+def clue(change: F1Change) -> str | None:
+    """The one fact that best shows how the model or the traffic changed."""
+    if sentence := _unanswered(change):
+        return f"{sentence}."
+    ood, shift = change.ood, change.segment_shift
+    if ood and (ood.inside_held or not shift):
+        held = ", and F1 held on the rest" if ood.inside_held else ""
+        return f"Out-of-distribution traffic {_grew(ood)}{held}."
+    if shift:
+        return f"Traffic {place((shift.segment, shift.segment_value))} {_grew(shift)}."
+    if change.cause == "traffic" and change.unserved_share > MOSTLY:
+        return "Most of the extra misses are in classes that the model never got right."
+    if change.new_versions:
+        return f"Version {change.new_versions[0]} is new."
+    if change.segments:
+        worst = change.segments[0]
+        where = place((worst.segment, worst.segment_value))
+        return f"{worst.share_of_loss:.0%} of the loss is {where}."
+    return "The mix of true classes moved." if change.cause == "traffic" else None
+
+
+def worst_classes(change: F1Change) -> str | None:
+    """The confusions name them, where there are any."""
+    if change.confusions or not change.classes:
+        return None
+    return f"The loss is mostly in {', '.join(c.class_name for c in change.classes[:_NAMED])}."
+
+
+def leading_mistake(task: Task, change: F1Change) -> str | None:
+    """The confusion that grew most."""
+    if not change.confusions:
+        return None
+    worst = change.confusions[0]
+    what = f"“{worst.truth}” was taken for “{worst.predicted}” {worst.count:,} times"
+    if task.average == "binary" and task.positive in (worst.truth, worst.predicted):
+        kind = "missed positives" if worst.truth == task.positive else "false alarms"
+        what = f"There were {worst.count:,} {kind}"
+    scope = "" if change.whole_model else " in the whole model"
+    return f"{what}{scope}, against a usual {worst.expected:,.0f}."
