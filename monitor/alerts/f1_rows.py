@@ -112,9 +112,10 @@ class F1Rows(Watch):
         sources = self.row(WHOLE, model).streams
         of_classes = self._same_class(rates.streams.key[sources[1:]], code, model)
         ids, streams = np.append(rates.rows.pool[row], of_classes), rates.streams
-        # The hours are relative to the level, and will be moved by as much as it is.
-        for column in (streams.observed, streams.expected, streams.weights, streams.level):
+        for column in (streams.observed, streams.expected, streams.weights):
             column[ids] = column[sources]
+        # The hours are relative to the fitted level, and will be moved by as much as it is.
+        streams.level[ids], streams.bound[ids] = streams.level[sources], streams.bound[sources]
         rates.rows.dispersion_events[row] = rates.rows.dispersion_events[whole]
         rates.rows.hours_since[row] = rates.rows.hours_since[whole]
         hours.copy(rates, sources, ids)

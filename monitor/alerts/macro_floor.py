@@ -80,15 +80,12 @@ class MacroTest:
         first = self.marks[-1].block + 1 - span
         return self.marks[bisect_left(self.marks, first, key=lambda mark: mark.block)]
 
-    def _known_classes(self) -> int:
-        return int(self._since(self.marks[0]).present.sum())
-
     def _is_below(self, table: ClassTable, floor: Floor, dispersion: float) -> bool:
         if not _macro(table, floor.figure) < floor.at:
             return False
-        known = self._known_classes()
+        known = int(self._since(self.marks[0]).present.sum())
         # This far out, the interval is too narrow for a class with few trials: count it as perfect.
-        is_thick = table.tp + table.fp + table.fn >= tuning.MACRO_FEWEST_TRIALS * dispersion
+        is_thick = _trials(table) >= tuning.MACRO_FEWEST_TRIALS * dispersion
         tp, fp, fn = (np.where(is_thick, counts, 0) for counts in (table.tp, table.fp, table.fn))
         table = ClassTable(tp, fp, fn)
         _, high = _interval(table, floor.figure, known, tuning.MACRO_Z * math.sqrt(dispersion))
@@ -99,10 +96,16 @@ class MacroTest:
         well_above = min(floor.at + tolerance, (1 + floor.at) / 2)
         if span >= tuning.MACRO_SETTLED_SPAN and _macro(table, floor.figure) > well_above:
             return True
-        # A short span may lack the very class that is failing.
+        known = int(table.present.sum()) + self._absent_by_chance(table)
         z = tuning.MACRO_RECOVERED_Z * math.sqrt(dispersion)
-        low, _ = _interval(table, floor.figure, self._known_classes(), z)
+        low, _ = _interval(table, floor.figure, known, z)
         return low > floor.at
+
+    def _absent_by_chance(self, span: ClassTable) -> int:
+        """How many classes are too rare to be missed from a span. One may be what is failing."""
+        usual = _trials(self._since(self.marks[0]))
+        expected = usual * _trials(span).sum() / max(usual.sum(), 1)
+        return int(((usual > 0) & ~span.present & (expected < tuning.MACRO_FEWEST_TRIALS)).sum())
 
     def forget(self, remap: Remap) -> None:
         """A freed class's counts go to `(other)`, at every mark alike."""
@@ -114,6 +117,10 @@ class MacroTest:
 
         self.running = folded(self.running)
         self.marks = [replace(mark, running=folded(mark.running)) for mark in self.marks]
+
+
+def _trials(table: ClassTable) -> Floats:
+    return np.asarray(table.tp + table.fp + table.fn)
 
 
 def _macro(table: ClassTable, figure: Figure) -> float:

@@ -46,11 +46,9 @@ def test_a_macro_floor_allows_for_repeated_events_and_a_rare_class():
     assert macro_incidents([sample.thrice()]) == [[]]
 
 
-def test_a_macro_floor_does_not_recover_while_the_failing_class_is_away():
+def test_a_macro_floor_does_not_recover_in_a_span_that_lacks_a_rare_failing_class():
     usual = classifier("abc", 0.95)
-    with_rare = mixed((0.97, usual), (0.03, lambda _: {"label": "rare", "prediction": "a"}))
-    run = feed(defaults={"alerts": {"min_recall": 0.8}}).send(with_rare, 240, rate=50)
+    with_rare = mixed((0.995, usual), (0.005, lambda _: {"label": "rare", "prediction": "a"}))
+    run = feed(defaults={"alerts": {"min_recall": 0.8}}).send(with_rare, 600, rate=50)
     assert run.resolutions("f1_drop") == [None]
-    assert run.send(usual, 30, rate=50).send(with_rare, 60, rate=50).resolutions("f1_drop") == [
-        None
-    ]
+    assert run.send(usual, 120, rate=50).resolutions("f1_drop") == ["recovered"]

@@ -120,7 +120,8 @@ class Shares(RateDetector):
     def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
         rows = self._open(model, alert)
         onset = min(row.began for row in rows.values())
-        recent = model.since(Source.TRAFFIC, onset)
+        # The step of the onset may have gathered minutes from before the change.
+        recent = model.since(Source.TRAFFIC, onset + 1) or model.since(Source.TRAFFIC, onset)
         name, row = next(iter(rows.items()))
         pool, *streams = self._shares(row, recent, model)
         why = Explanation(

@@ -87,7 +87,7 @@ def _recover(rates: Rates, seen: Observations, triggers: Ints, noise: Floats) ->
     rows, held_to = seen.rows[triggers], rates.streams.held_to[seen.streams[triggers]]
     healthy, failing = limits.recovery_rates(rates, held_to, seen.minutes[triggers])
     gain = recovery_likelihood(seen.errors[triggers], seen.trials[triggers], healthy, failing)
-    gain = np.minimum(gain / noise, tuning.MOST_RECOVERY_PER_STEP)
+    gain = np.minimum(gain / noise, tuning.MOST_RECOVERY_PER_MINUTE * seen.lengths[triggers])
     rates.rows.recovery[rows] = recovery = np.maximum(0, rates.rows.recovery[rows] + gain)
     return rows[recovery > tuning.RECOVERED]
 
