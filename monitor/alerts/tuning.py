@@ -31,8 +31,8 @@ SUSPICIOUS = 3.0
 """From this much evidence on, a stream has an onset and its row commits nothing."""
 GONE_AFTER = DAY
 """A stream that has had no trial for this long, such as a canary's, holds nothing up any more."""
-RECOVERED, MOST_RECOVERY_PER_MINUTE = 5.0, 1.0
-"""Six good minutes at the least, so that a lull in an outage does not resolve it. [recovery]"""
+RECOVERED, MOST_RECOVERY_PER_STEP = 5.0, 1.0
+"""Six good steps at the least, so that a lull in an outage does not resolve it. [recovery]"""
 LOWEST_LIMIT, HIGHEST_LIMIT = 0.005, 0.99
 """A perfect stream may still err now and then, and one that always fails is not watched."""
 

@@ -167,5 +167,5 @@ def _latest_labels(view: ModelView, incident: Incident) -> Iterator[Counts]:
         own = buckets.buckets[start].of_slice(code)
         if own.total(Measure.LABELED):
             found, minutes = found + own, minutes + buckets.width
-            if minutes > tuning.RECOVERED / tuning.MOST_RECOVERY_PER_MINUTE:
+            if minutes > tuning.RECOVERED / tuning.MOST_RECOVERY_PER_STEP:
                 yield found

@@ -93,7 +93,7 @@ class NewClasses(Detector):
     def _test(self, hits: int, total: int, minute: int, threshold: float) -> None:
         if self.recovery is not None:
             gain = float(recovery_likelihood(hits, total, self.healthy, self.limit))
-            self.recovery = max(0.0, self.recovery + min(gain, tuning.MOST_RECOVERY_PER_MINUTE))
+            self.recovery = max(0.0, self.recovery + min(gain, tuning.MOST_RECOVERY_PER_STEP))
             return
         # With no cap, since a ticket can afford to trust one busy minute.
         before = 0 if self.evidence is None else self.evidence

@@ -21,7 +21,7 @@ import numpy as np
 from monitor.alerts import tuning
 from monitor.alerts.rates import limits
 from monitor.alerts.rates.observations import Observations
-from monitor.alerts.rates.tables import NEVER, Rates
+from monitor.alerts.rates.tables import NEVER, RateKind, Rates
 from monitor.arrays import Bools, Floats, Ints, no_ints
 
 _ODDS = np.array(tuning.ODDS_RATIOS)[:, None]
@@ -87,7 +87,9 @@ def _recover(rates: Rates, seen: Observations, triggers: Ints, noise: Floats) ->
     rows, held_to = seen.rows[triggers], rates.streams.held_to[seen.streams[triggers]]
     healthy, failing = limits.recovery_rates(rates, held_to, seen.minutes[triggers])
     gain = recovery_likelihood(seen.errors[triggers], seen.trials[triggers], healthy, failing)
-    gain = np.minimum(gain / noise, tuning.MOST_RECOVERY_PER_MINUTE * seen.lengths[triggers])
+    # Errors end a step of labels, so its long steps are the lucky ones, and count for no more.
+    worth = np.where(rates.rows.kind[rows] == RateKind.SHARE, seen.lengths[triggers], 1)
+    gain = np.minimum(gain / noise, tuning.MOST_RECOVERY_PER_STEP * worth)
     rates.rows.recovery[rows] = recovery = np.maximum(0, rates.rows.recovery[rows] + gain)
     return rows[recovery > tuning.RECOVERED]
 
