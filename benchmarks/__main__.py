@@ -5,7 +5,7 @@ import sys
 
 from benchmarks import estimate, fleet, history, ingest, join, junk, kafka, scrape, soak
 from benchmarks.measure import show
-from monitor.service.run import tune_interpreter
+from monitor.service.memory import tune_interpreter
 
 BENCHMARKS = {
     "speed": ingest.speed,

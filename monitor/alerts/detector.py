@@ -62,6 +62,11 @@ class Detector(ABC):
     suspicious_since: int | None = None
     """The onset of any trouble, firing or not. `model.since` reaches back as far."""
 
+    @property
+    def watches(self) -> Collection[Watch]:
+        """Only a `RateDetector` has any."""
+        return ()
+
     @abstractmethod
     def reading(self, model: WatchedModel) -> Reading | None:
         """None if it has nothing to look at. It may not depend on the evidence."""

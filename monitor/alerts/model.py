@@ -101,8 +101,7 @@ class ModelAlerts:
 
     def watches(self) -> Iterator[Watch]:
         for detector in self.detectors.values():
-            if isinstance(detector, RateDetector):
-                yield from detector.watches
+            yield from detector.watches
 
     def rows(self, source: Source) -> list[int]:
         return [
@@ -168,7 +167,7 @@ class ModelAlerts:
         """Hands the fleet's crossed and recovered rows to their detectors, if any are its own."""
         has_news, self.model.tick = False, tick
         for detector in self.detectors.values():
-            for watch in list(detector.watches) if isinstance(detector, RateDetector) else ():
+            for watch in list(detector.watches):
                 if any(news := self._news(watch, crossed, recovered)):
                     assert isinstance(detector, RateDetector)
                     self._note_ending(detector, detector.react(watch, news, self.model))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.detector import Detector, RateDetector, Reading
+from monitor.alerts.detector import Detector, Reading
 from monitor.alerts.feed import Steps
 from monitor.alerts.rates.learning import FitTime
 from monitor.alerts.steps import Gatherer, Source, Step
@@ -61,7 +61,7 @@ class Plan:
             return
         parts, minutes = [], np.array(steps.minutes)
         for detector in detectors:
-            for watch in detector.watches if isinstance(detector, RateDetector) else ():
+            for watch in detector.watches:
                 if watch.source == source and len(counts := watch.tested(steps.counts, model)):
                     places, ids = (
                         minutes.searchsorted(counts.minutes),

@@ -16,6 +16,7 @@ from monitor.cli.replay import replay
 from monitor.cli.report import report
 from monitor.cli.send import send
 from monitor.cli.serve import count, demo, run
+from monitor.service.memory import tune_interpreter
 from monitor.version import VERSION
 
 app = typer.Typer(
@@ -64,4 +65,5 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show a name gets its escapes.
         sys.stdout.reconfigure(errors="backslashreplace")
+    tune_interpreter()
     app(prog_name="f1mon")

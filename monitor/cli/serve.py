@@ -14,7 +14,7 @@ from monitor.cli.common import Config, Listen, fail, settings_from, start_loggin
 from monitor.files.reading import UnreadableLog
 from monitor.service.baselines import with_ood_thresholds
 from monitor.service.config_fingerprint import why_not_workers
-from monitor.service.memory import spare_address_space
+from monitor.service.memory import share_one_heap
 from monitor.settings import KafkaSettings
 from monitor.storage.checkpoint import StateError
 
@@ -24,7 +24,7 @@ def as_service() -> Iterator[None]:
     from monitor.web.server import CannotListen
 
     start_logging(timestamps=True)
-    spare_address_space()
+    share_one_heap()
     try:
         yield
     except (StateError, CannotListen, UnreadableLog) as error:

@@ -160,6 +160,7 @@ DETAIL_IS_CLASS = measures_where(lambda traits: traits.detail_is_class)
 FROM_SCORES = measures_where(lambda traits: traits.from_scores)
 FOR_F1 = measures_where(lambda traits: traits.for_f1)
 FOR_ALERTS = measures_where(lambda traits: traits.for_alerts or traits.for_f1)
+_FOR_SLICE_ALERTS = FOR_F1 | any_of(Measure.PREDICTIONS)
 
 
 def pack(slices: Ints, measures: Ints, classes: Ints, details: Ints) -> Ints:
@@ -194,8 +195,7 @@ def is_traffic(keys: Ints) -> Bools:
 def is_for_alerts(keys: Ints) -> Bools:
     """Whether detectors and explanations use the count."""
     measures = measure_of(keys)
-    of_any_slice = FOR_F1[measures] | (measures == int(Measure.PREDICTIONS))
-    return np.asarray(of_any_slice | (FOR_ALERTS[measures] & (keys <= WITHIN_SLICE)))
+    return np.where(keys <= WITHIN_SLICE, FOR_ALERTS[measures], _FOR_SLICE_ALERTS[measures])
 
 
 def recoded_details(measures: Ints, details: Ints, class_to: Ints) -> Ints:

@@ -3,37 +3,49 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import numpy.typing as npt
 
 from monitor.arrays import Bools, Ints, no_ints
 from monitor.counts import cells
 from monitor.counts.cells import Measure
-from monitor.stored.codec import Frozen
+from monitor.stored.codec import Frozen, decode, encode
 
-_FEW_RUNS = 16
+_FEW_RUNS, _MANY = 16, 1000
 _NONE = no_ints()
 
 
 def run_starts(ordered: Ints) -> Ints:
     """Where each run of equal values begins."""
-    is_start = np.ones(len(ordered), np.bool_)
+    is_start = np.empty(len(ordered), np.bool_)
+    is_start[:1] = True
     np.not_equal(ordered[1:], ordered[:-1], out=is_start[1:])
     return is_start.nonzero()[0]
 
 
 def run_sums(values: Ints, firsts: Ints) -> Ints:
-    """Faster than `reduceat` on short runs, and exact even where the running sum wraps."""
+    """A running sum is faster for many short runs, and exact even where it wraps."""
     if len(firsts) == len(values):
         return values.copy()
+    if len(firsts) < _MANY:
+        return np.add.reduceat(values, firsts)
     running = np.zeros(len(values) + 1, np.int64)
     values.cumsum(out=running[1:])
     return running.take(np.append(firsts[1:], len(values))) - running.take(firsts)
 
 
 def stable_order(values: Ints) -> Ints:
-    """NumPy sorts 16-bit keys by radix, in linear time."""
-    if len(values) and int(values.max()) - (low := int(values.min())) < 1 << 16:
-        return np.argsort((values - low).astype(np.uint16), kind="stable")
-    return np.argsort(values, kind="stable")
+    """NumPy sorts 16-bit keys by radix, and sorts numbers several times faster than indexes."""
+    if len(values) < _MANY:
+        return values.argsort(kind="stable")
+    low, place_bits = int(values.min()), len(values).bit_length()
+    bits = (int(values.max()) - low).bit_length()
+    if bits <= 16:
+        return (values - low).astype(np.uint16).argsort(kind="stable")
+    if bits + place_bits < 64:
+        with_places = (values - low) << place_bits | np.arange(len(values))
+        with_places.sort()
+        return with_places & ((1 << place_bits) - 1)
+    return values.argsort(kind="stable")
 
 
 class Counts(Frozen):
@@ -49,7 +61,7 @@ class Counts(Frozen):
         """The values summed by key. `in_runs` says that the keys are a few sorted runs."""
         if not len(keys):
             return Counts()
-        order = np.argsort(keys, kind="stable" if in_runs else None)
+        order = keys.argsort(kind="stable" if in_runs else None)
         keys = keys.take(order)
         firsts = run_starts(keys)
         keys, sums = keys.take(firsts), run_sums(values.take(order), firsts)
@@ -57,7 +69,7 @@ class Counts(Frozen):
 
     @staticmethod
     def sum(parts: Iterable["Counts"]) -> "Counts":
-        filled = [part for part in parts if len(part)]
+        filled = [part for part in parts if len(part.keys)]
         if len(filled) < 2:
             return filled[0] if filled else Counts()
         keys = np.concatenate([part.keys for part in filled])
@@ -116,6 +128,23 @@ def _dense(index: Ints, values: Ints, size: int) -> Ints:
     return dense
 
 
+class PackedCounts(Frozen):
+    """Counts that are compressed as in a checkpoint, to about a quarter of their size."""
+
+    __slots__ = ("data",)
+
+    def __init__(self, data: npt.NDArray[np.uint8]) -> None:
+        self.data = data
+
+    @staticmethod
+    def of(counts: Counts) -> "PackedCounts":
+        # A copy, since the encoder leaves room to spare.
+        return PackedCounts(np.frombuffer(encode(counts), np.uint8).copy())
+
+    def counts(self) -> Counts:
+        return decode(self.data.data, Counts)
+
+
 class MinuteCounts(Frozen):
     """Counts that still carry their minute, in any order and with repeats."""
 
@@ -126,7 +155,7 @@ class MinuteCounts(Frozen):
 
     @staticmethod
     def concat(parts: Iterable["MinuteCounts"]) -> "MinuteCounts":
-        filled = [part for part in parts if len(part)]
+        filled = [part for part in parts if len(part.keys)]
         if len(filled) < 2:
             return filled[0] if filled else NO_COUNTS
         return MinuteCounts(
@@ -177,6 +206,8 @@ class MinuteCounts(Frozen):
 
     def summed(self, width: int = 1) -> "MinuteCounts":
         """With no repeats, in order of minute and key, and each at the start of its `width`."""
+        if not len(self.keys):
+            return self
         ordered = self.by_key()
         spans = ordered.minutes // width if width > 1 else ordered.minutes
         order = stable_order(spans)
@@ -213,17 +244,18 @@ class Pile(Frozen):
     __slots__ = ("_parts", "_size")
     _MOST_PARTS, _FEW_COUNTS = 20, 1000
 
-    def __init__(self, *parts: MinuteCounts) -> None:
-        self._parts, self._size = parts, sum(len(part.keys) for part in parts)
+    def __init__(self, newest: MinuteCounts = NO_COUNTS, older: "Pile | None" = None) -> None:
+        parts: tuple[MinuteCounts, ...] = ()
+        if older is not None:
+            parts = older._parts if len(older._parts) < self._MOST_PARTS else (older.counts(),)
+        self._parts: tuple[MinuteCounts, ...] = (*parts, newest)
+        self._size: int = len(newest.keys) + (0 if older is None else older._size)
 
     def __len__(self) -> int:
         return self._size
 
     def __add__(self, counts: MinuteCounts) -> "Pile":
-        if not len(counts):
-            return self
-        parts = self._parts if len(self._parts) < self._MOST_PARTS else (self.counts(),)
-        return Pile(*parts, counts)
+        return Pile(counts, self) if len(counts.keys) else self
 
     def counts(self) -> MinuteCounts:
         return MinuteCounts.concat(self._parts)

@@ -66,12 +66,9 @@ class TallyCells:
         return TallyCells(*[*cells.T, sums]).where(sums != 0)
 
     def recoded(self, slice_to: Ints, class_to: Ints) -> "TallyCells":
-        return replace(
-            self,
-            slices=slice_to[self.slices],
-            classes=class_to[self.classes],
-            details=recoded_details(self.measures, self.details, class_to),
-        )
+        slices, classes = slice_to[self.slices], class_to[self.classes]
+        details = recoded_details(self.measures, self.details, class_to)
+        return TallyCells(self.minutes, slices, self.measures, classes, details, self.counts)
 
 
 def latest(*times: float | None) -> float | None:

@@ -1,19 +1,21 @@
 """Counts over time. Minutes are counted from the epoch, and buckets are aligned to it.
 
 The holders here change, but the counts that they hold are only ever replaced. A copy of a holder's
-dict of buckets is therefore a snapshot.
+buckets is therefore a snapshot.
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
 from monitor.counts import cells
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import NO_PILE, Counts, MinuteCounts, Pile, run_starts
+from monitor.counts.sparse import NO_PILE, Counts, MinuteCounts, PackedCounts, Pile, run_starts
 
 TIMELINE_BUCKETS = 120
+LARGE_BUCKET = 10_000
 
 
 def bucket_width(window_minutes: int) -> int:
@@ -27,30 +29,59 @@ def first_minute(window_minutes: int, now: float) -> int:
 
 
 @dataclass
-class Buckets:
-    """Counts summed over spans of `width` minutes."""
+class Buckets(Mapping[int, Counts]):
+    """Counts summed over spans of `width` minutes, by first minute. Each is in one of two dicts."""
 
     width: int = 1
-    buckets: dict[int, Counts] = field(default_factory=dict)
-    """By first minute."""
+    plain: dict[int, Counts] = field(default_factory=dict)
+    packed: dict[int, PackedCounts] = field(default_factory=dict)
+    """Large ones that have stopped growing. They are seldom read, and most of a model's memory."""
+
+    def __getitem__(self, start: int) -> Counts:
+        return self.plain[start] if start in self.plain else self.packed[start].counts()
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(sorted([*self.plain, *self.packed]))
+
+    def __len__(self) -> int:
+        return len(self.plain) + len(self.packed)
+
+    def copy(self) -> "Buckets":
+        return Buckets(self.width, self.plain.copy(), self.packed.copy())
 
     def put(self, counts: MinuteCounts) -> None:
         if not len(counts):
             return
         gains = counts.summed(self.width)
-        bounds = [*run_starts(gains.minutes).tolist(), len(gains)]
-        for first, end in pairwise(bounds):
+        firsts = run_starts(gains.minutes)
+        starts, bounds = gains.minutes[firsts].tolist(), [*firsts.tolist(), len(gains)]
+        for start in self.plain.keys() - starts:
+            if len(self.plain[start].keys) > LARGE_BUCKET:
+                self.packed[start] = PackedCounts.of(self.plain.pop(start))
+        for start, (first, end) in zip(starts, pairwise(bounds), strict=True):
             # Copies, so that no bucket keeps the others' counts in memory.
             gain = Counts(gains.keys[first:end].copy(), gains.values[first:end].copy())
-            start = int(gains.minutes[first])
-            self.buckets[start] = self.buckets[start] + gain if start in self.buckets else gain
+            self.plain[start] = self.get(start, Counts()) + gain
+            self.packed.pop(start, None)
+
+    def take_before(self, minute: int) -> "Buckets":
+        """Removes those that start earlier, and returns them."""
+        return Buckets(
+            self.width,
+            {start: self.plain.pop(start) for start in list(self.plain) if start < minute},
+            {start: self.packed.pop(start) for start in list(self.packed) if start < minute},
+        )
 
     def by_minute(self) -> MinuteCounts:
         """Each bucket's counts, at its first minute."""
-        return MinuteCounts.concat(MinuteCounts.at(*bucket) for bucket in self.buckets.items())
+        return MinuteCounts.concat(MinuteCounts.at(*bucket) for bucket in self.items())
 
-    def remap(self, remap: Remap) -> None:
-        self.buckets = {start: remap.counts(old) for start, old in self.buckets.items()}
+    def remapped(self, remap: Remap) -> "Buckets":
+        return Buckets(
+            self.width,
+            {start: remap.counts(old) for start, old in self.plain.items()},
+            {start: PackedCounts.of(remap.counts(self[start])) for start in self.packed},
+        )
 
 
 @dataclass
@@ -72,16 +103,15 @@ class Timeline:
         if not len(counts := counts.where(cells.FOR_F1[cells.measure_of(counts.keys)])):
             return self.merged
         old, width = self.merged, self.merged.width
-        minutes = np.union1d(counts.minutes, np.array(list(old.buckets), np.int64))
+        minutes = np.union1d(counts.minutes, np.array(list(old), np.int64))
         while len(run_starts(minutes // width)) > TIMELINE_BUCKETS:
             width *= 2
-        new = Buckets(width, dict(old.buckets) if width == old.width else {})
+        new = old.copy() if width == old.width else Buckets(width)
         new.put(counts if width == old.width else MinuteCounts.concat([old.by_minute(), counts]))
         return new
 
     def remap(self, remap: Remap) -> None:
-        self.merged, self.unmerged = replace(self.buckets()), NO_PILE
-        self.merged.remap(remap)
+        self.merged, self.unmerged = self.buckets().remapped(remap), NO_PILE
 
 
 @dataclass
@@ -99,12 +129,12 @@ class Window:
 
         `summed` is the sum of all the counts, if the caller has it anyway.
         """
-        first, buckets = first_minute(self.minutes, now), self.history.buckets
-        expired = [buckets.pop(start) for start in list(buckets) if start < first]
-        if sum(map(len, expired)) > sum(map(len, buckets.values())):
-            parts = list(buckets.values())
+        first = first_minute(self.minutes, now)
+        expired = self.history.take_before(first)
+        if len(expired) > len(self.history):
+            parts = list(self.history.values())
         else:
-            parts = [self.total, *(-bucket for bucket in expired)]
+            parts = [self.total, *(-bucket for bucket in expired.values())]
         if len(counts):
             inside = counts.where(counts.minutes >= first)
             self.history.put(inside)
@@ -114,5 +144,4 @@ class Window:
             self.known_since = None
 
     def remap(self, remap: Remap) -> None:
-        self.history.remap(remap)
-        self.total = remap.counts(self.total)
+        self.history, self.total = self.history.remapped(remap), remap.counts(self.total)

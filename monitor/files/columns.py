@@ -131,12 +131,12 @@ class ColumnResolver:
             if len(self._keys) == 1:
                 fix = "put predictions and labels side by side in one file, under a header"
             said = f"no header names a prediction or a label (found {listed(self._keys)})"
-            raise self._diagnostics.refusal(f"{said}; {fix}")
+            raise self._diagnostics.unclear(f"{said}; {fix}")
         if not self._partial and found.keys() & ESSENTIAL == {"label"} and not self._has_claims:
             advice = "name it with --prediction, or set `join` if the predictions are elsewhere"
             if pattern := class_pattern(self._names):
                 advice = f"for a probability for each class, give --probabilities '{pattern}'"
-            raise self._diagnostics.refusal(
+            raise self._diagnostics.unclear(
                 f"no column of predictions was recognized (found {listed(self._keys)}); {advice}"
             )
         both_sides = "label" in found and "prediction" in found
@@ -171,7 +171,7 @@ class ColumnResolver:
         is_scored = self.has("score") or self.has("probabilities")
         # Beside a score, many tools call what the model answered its label.
         if field == "label" and is_scored and not self.has("prediction"):
-            raise self._diagnostics.refusal(f"{both}; choose the truth with --label")
+            raise self._diagnostics.unclear(f"{both}; choose the truth with --label")
         self._diagnostics.note(f"{both}, and the first was taken; --{field} chooses")
 
     def _features(self, setting: Any, what: str) -> Any:

@@ -17,6 +17,10 @@ class UnreadableLog(Exception):
     """One message: the file, the line and value where they apply, the cause and the fix."""
 
 
+class UnclearColumns(UnreadableLog):
+    """Its fix is to name some columns, which it says how to do with flags."""
+
+
 # A Struct, as is all that is made once for each row, because a NamedTuple is slow to make.
 class NumberedMessage(Struct, frozen=True):
     line: int
@@ -67,6 +71,9 @@ class Diagnostics:
 
     def refusal(self, text: str, line: int | None = None) -> UnreadableLog:
         return UnreadableLog(self._placed(text, line))
+
+    def unclear(self, text: str) -> UnclearColumns:
+        return UnclearColumns(self._placed(text, None))
 
     def _placed(self, text: str, line: int | None) -> str:
         return printable(f"{self.name}{'' if line is None else f' line {line}'}: {text}")

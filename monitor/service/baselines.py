@@ -25,7 +25,7 @@ from monitor.counts.features import count_features
 from monitor.counts.tally import ModelTally, TallyCells
 from monitor.counts.weights import plain_keys
 from monitor.events.columns import Events
-from monitor.files.reading import UnreadableLog
+from monitor.files.reading import UnclearColumns, UnreadableLog
 from monitor.names import DEFAULT_MODEL, UNANSWERED, VERSION, printable
 from monitor.pipeline import Pipeline
 from monitor.service.replay import replay
@@ -256,9 +256,7 @@ def _read_file(path: Path, settings: Settings, model: ModelSettings) -> _Reader:
     """The flags that name columns are for the log, so advice to use them would not work here."""
     try:
         return _Reader([str(path)], settings, model)
-    except UnreadableLog as error:
-        if not re.search(r"--(label|prediction|score|time)\b", str(error)):
-            raise
+    except UnclearColumns as error:
         place = printable(
             f"`sources: {{{path.name}: {{fields: {{label: ..., prediction: ...}}}}}}`"
         )

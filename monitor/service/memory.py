@@ -1,8 +1,10 @@
 """How much memory the process may still take, and giving back what it has freed."""
 
 import ctypes
+import gc
 import math
 import resource
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -54,10 +56,18 @@ def _limits_of_cgroups(root: Path) -> list[int]:
     return limits
 
 
-def spare_address_space() -> None:
-    """glibc reserves 64 MiB for each thread's heap, which would take half of a `ulimit -v 2G`."""
-    if _malloc_trim and MemoryLimits.read().virtual < math.inf:
+def share_one_heap() -> None:
+    """glibc would give each thread a heap of 64 MiB, whose free space no other thread can use."""
+    if _malloc_trim:
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def tune_interpreter() -> None:
+    # A batch makes thousands of short-lived objects and no cycles, so collect less eagerly.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    # NumPy lets go of the interpreter's lock often; each time, a thread waits this long for it.
+    sys.setswitchinterval(0.001)
 
 
 class HeapTrimmer:

@@ -66,7 +66,7 @@ def _too_short(snapshot: Snapshot) -> list[str]:
     return [
         name
         for name, model in snapshot.models.items()
-        if (minutes := len(model.history["overall"].buckets))
+        if (minutes := len(model.history["overall"]))
         and (minutes <= _MINUTES_TO_PAGE or not model.learned.armed[:1].any())
         and not (model.open_incidents or model.resolved_incidents)
     ]

@@ -1,10 +1,8 @@
 """Puts `f1mon run` together, and takes it down in order."""
 
 import atexit
-import gc
 import logging
 import signal
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from queue import SimpleQueue
@@ -17,6 +15,7 @@ from monitor.service.config_fingerprint import why_not_workers
 from monitor.service.engine import Engine
 from monitor.service.inputs import Input, KafkaInput, NoInput
 from monitor.service.live import Live
+from monitor.service.memory import tune_interpreter
 from monitor.service.saver import restore
 from monitor.service.tallies import TallyInput
 from monitor.settings import Settings
@@ -84,14 +83,6 @@ def listening(routes: Sequence[RouteDef], settings: Settings) -> Iterator[None]:
         tune_interpreter()
         yield
     log.info("Stopped")
-
-
-def tune_interpreter() -> None:
-    # A batch makes thousands of short-lived objects and no cycles, so collect less eagerly.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
-    # NumPy lets go of the interpreter's lock often; each time, a thread waits this long for it.
-    sys.setswitchinterval(0.001)
 
 
 def stop_on_signals() -> Event:

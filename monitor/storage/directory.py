@@ -194,8 +194,21 @@ class StateDirectory:
         Raises OSError. The next draft must then carry this one's changes too.
         """
         self._make_copy()
+        packing = self._write_checkpoint(draft.content)
+        if self.store:
+            self._store_failed = True
+            self._apply(self.store, draft.join_changes, draft.generation)
+            self._store_failed = False
+        self.journal.drop_before(draft.journal_segment)
+        if self.history and draft.history:
+            began = time.thread_time()
+            self.history.write(draft.history, draft.minute)
+            packing += time.thread_time() - began
+        return packing
+
+    def _write_checkpoint(self, content: codec.Capture) -> float:
         began = time.thread_time()
-        payload, packing = draft.content.packed(), time.thread_time() - began
+        payload, packing = content.packed(), time.thread_time() - began
         is_upgrade = self.is_of_older_format
         try:
             checkpoint.write(self._file, payload, read_back=is_upgrade)
@@ -206,15 +219,6 @@ class StateDirectory:
                 "Upgraded the state from format %d to %d", self._format_on_disk, checkpoint.FORMAT
             )
             self._format_on_disk = checkpoint.FORMAT
-        if self.store:
-            self._store_failed = True
-            self._apply(self.store, draft.join_changes, draft.generation)
-            self._store_failed = False
-        self.journal.drop_before(draft.journal_segment)
-        if self.history and draft.history:
-            began = time.thread_time()
-            self.history.write(draft.history, draft.minute)
-            packing += time.thread_time() - began
         return packing
 
     def recover(self) -> None:

@@ -76,21 +76,26 @@ def _model(model: Plain, task: Task, rates: Rates) -> None:
         # A version that was alone was not followed.
         serving[declared.versions[0]] = [minute - 1, minute - 1, 1, 1, 0, None]
     model["rollout"] = {"serving": serving}
+    timeline = model["timeline"]["merged"] = _buckets(model["timeline"]["merged"])
     if (first := model["first_minute"]) is not None:
         # Format 1 may have it from an event whose clock was never set.
-        starts = np.array([first, *model["timeline"]["merged"]["buckets"]], np.int64)
+        starts = np.array([first, *timeline["plain"]], np.int64)
         model["first_minute"] = max(first, earliest_minute(starts))
 
 
 def _windowed_counts(windowed: Plain) -> Counts:
     """Returns its overall total."""
     for window in windowed["windows"].values():
-        window["history"] = window.pop("buckets")
+        window["history"] = _buckets(window.pop("buckets"))
     windowed["future"]["earliest"] = -math.inf
     windowed["unmerged"] = unmerged = MinuteCounts.concat(
         MinuteCounts(**part) for part in windowed["unmerged"]
     )
     return Counts(**windowed["overall"]) + unmerged.counts()
+
+
+def _buckets(old: Plain) -> Plain:
+    return {"width": old["width"], "plain": old["buckets"], "packed": {}}
 
 
 def _history(history: Plain, tasks: Tasks, minute: int) -> Plain:

@@ -7,6 +7,7 @@ A field that is missing is refused just as an unknown one is, so state is never 
 """
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from itertools import chain
@@ -25,6 +26,7 @@ _MARKS = {
     np.dtype("<f8"): msgspec.msgpack.Ext(2, b""),
     np.dtype("|b1"): msgspec.msgpack.Ext(3, b""),
     np.dtype("<f4"): msgspec.msgpack.Ext(4, b""),
+    np.dtype("|u1"): msgspec.msgpack.Ext(5, b""),
 }
 
 
@@ -52,17 +54,17 @@ class _Block(NamedTuple):
 
 class Capture(NamedTuple):
     structure: bytes
-    arrays: dict[np.dtype[Any], list[Array]]
+    arrays: dict[np.dtype[Any], deque[Array]]
     """By type, in the order of their marks."""
 
     def packed(self) -> bytes:
-        """Any thread may call it."""
-        blocks = [list(map(_block, _in_blocks(own))) for own in self.arrays.values()]
+        """Any thread may call it, once: it lets go of the arrays as it packs them."""
+        blocks = [list(map(_block, _in_blocks(of_type))) for of_type in self.arrays.values()]
         return msgspec.msgpack.encode((zstandard.compress(self.structure, 1), blocks))
 
 
 def capture(value: object) -> Capture:
-    arrays: dict[np.dtype[Any], list[Array]] = {dtype: [] for dtype in _MARKS}
+    arrays: dict[np.dtype[Any], deque[Array]] = {dtype: deque() for dtype in _MARKS}
 
     def mark(array: Array) -> msgspec.msgpack.Ext:
         arrays[array.dtype].append(array)
@@ -141,10 +143,10 @@ def _check_fields(plain: Any, value: Any) -> None:
         _check_fields(plain_part, part)
 
 
-def _in_blocks(arrays: Iterable[Array]) -> Iterator[list[Array]]:
+def _in_blocks(arrays: deque[Array]) -> Iterator[list[Array]]:
     block, size = [], 0
-    for array in arrays:
-        block.append(array)
+    while arrays:
+        block.append(array := arrays.popleft())
         if (size := size + array.size) >= _BLOCK_NUMBERS:
             yield block
             block, size = [], 0

@@ -128,7 +128,9 @@ class HistoryLog:
 
     def add_corrections(self, model: str, scheme: str, named: NamedCounts) -> None:
         """One cannot take back a pair that the history does not have."""
-        counts, whole_from = named.counts, self.whole_from.get(model, BEGINNING)
+        if not len(counts := named.counts):
+            return
+        whole_from = self.whole_from.get(model, BEGINNING)
         if len(early := counts.minutes[counts.minutes < whole_from]):
             sentence = (
                 f"Later corrections to labels from before {iso(whole_from * 60)} are left out, "
@@ -150,7 +152,7 @@ class HistoryLog:
         self.last_minute = max(self.last_minute, int(counts.minutes.max()))
         self.note_first_minute(int(counts.minutes.min()))
         parts = (*self.open.counts.get((model, scheme), ()), named._replace(counts=counts))
-        small = sum(size for part in parts if (size := len(part.counts)) <= _LARGE_PART)
+        small = sum(size for part in parts if (size := len(part.counts.keys)) <= _LARGE_PART)
         is_many = len(parts) % _MOST_PARTS == 0 or small > 1.5 * _LARGE_PART
         self.open.counts[model, scheme] = _compacted(parts, self.lost_at) if is_many else parts
 

@@ -76,8 +76,9 @@ def without_unserved_segments(tally: ModelTally, known: Collection[str]) -> Mode
 def keyed(table: TallyCells, slice_codes: Ints, class_codes: Ints) -> MinuteCounts:
     if not len(table):
         return NO_COUNTS
-    table = table.recoded(slice_codes, class_codes)
-    keys = cells.pack(table.slices, table.measures, table.classes, table.details)
+    details = cells.recoded_details(table.measures, table.details, class_codes)
+    slices, classes = slice_codes[table.slices], class_codes[table.classes]
+    keys = cells.pack(slices, table.measures, classes, details)
     counts = MinuteCounts(table.minutes, keys, table.counts).where(keys >= 0)
     # The windows and the detectors both add them up, and can share the cost of sorting many.
     return counts.by_key() if len(counts) > _MANY_COUNTS else counts
@@ -100,14 +101,15 @@ def _missing(
     counts: MinuteCounts, vocabulary: Vocabulary, events: Measure | None, but: str
 ) -> Iterator[MinuteCounts]:
     size, segments = len(vocabulary.slices), vocabulary.segments()
+    measures = cells.measure_of(counts.keys)
     # An event that is ignored for having no answer is not among the labeled ones.
-    if events is not None and (cells.measure_of(counts.keys) == int(Measure.UNANSWERED)).any():
+    if events is Measure.LABELED and np.count_nonzero(measures == int(Measure.UNANSWERED)):
         events = None
     if events is not None:
-        counted = (cells.measure_of(counts.keys) == int(events)).nonzero()[0]
+        counted = (measures == int(events)).nonzero()[0]
         totals = np.bincount(cells.slice_of(counts.keys[counted]), counts.values[counted], size)
         # Only shadows come with counts of their own there.
-        [offsets] = vocabulary.slices.codes([(VERSION, MISSING)])
+        offsets = vocabulary.slices.code((VERSION, MISSING))
         if offsets != DROPPED and totals[offsets]:
             events = None
         elif totals.sum() == totals[WHOLE_MODEL] * (1 + len(segments)):

@@ -36,6 +36,9 @@ class Names(list[NameT]):
     def from_plain(cls, plain: list[Any]) -> Self:
         return cls(name if isinstance(name, str) else tuple(name) for name in plain)  # type: ignore[misc]
 
+    def code(self, name: NameT) -> int:
+        return self._codes.get(name, DROPPED)
+
     def codes(self, names: Iterable[NameT]) -> Ints:
         """`DROPPED` for those that it lacks."""
         known = self._codes

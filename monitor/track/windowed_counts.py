@@ -105,8 +105,7 @@ class WindowedCounts:
         due = future.where(future.minutes <= end // 60) if takes_future else NO_COUNTS
         copy = replace(self, end=end if takes_future else self.end, windows={})
         for minutes, old in self.windows.items():
-            buckets = Buckets(old.history.width, dict(old.history.buckets))
-            copy.windows[minutes] = window = replace(old, history=buckets)
+            copy.windows[minutes] = window = replace(old, history=old.history.copy())
             window.slide(due, end)
         return copy
 

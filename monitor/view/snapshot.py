@@ -126,7 +126,7 @@ class ModelState:
         """Labeled counts over time: each window's buckets, and the whole model's as `overall`."""
         history = {OVERALL: self._mature_timeline()}
         for window, merged in self.merged_history.items():
-            history[window] = Buckets(merged.width, dict(merged.buckets))
+            history[window] = merged.copy()
             history[window].put(self.windows[window].label_total.rest())
         return history
 
@@ -135,7 +135,7 @@ class ModelState:
         if not self.immature:
             return timeline
         last = int(self.label_end // 60) // timeline.width * timeline.width
-        buckets = {start: counts for start, counts in timeline.buckets.items() if start < last}
+        buckets = {start: counts for start, counts in timeline.items() if start < last}
         # The last bucket is mature only in part: it has what the earlier ones leave of the total.
         whole = self.mature.labels.of_slice(WHOLE_MODEL)
         whole = whole.where(cells.FOR_F1[cells.measure_of(whole.keys)])
@@ -262,10 +262,7 @@ class Snapshots:
                 window: Span(traffic.window_total(minutes), labels.window_total(minutes))
                 for window, minutes in lengths.items()
             },
-            merged_history={
-                window: Buckets(own.history.width, own.history.buckets.copy())
-                for window, own in held.items()
-            },
+            merged_history={name: window.history.copy() for name, window in held.items()},
             timeline=Timeline(model.timeline.merged, model.timeline.unmerged),
             partial_windows={w: own.known_since for w, own in held.items() if own.known_since},
             learned=learned,

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 from pytest import approx
 
+from monitor.counts import windows
 from monitor.track import windowed_counts
 from tests.support.oracle import assert_matches_sklearn
 from tests.support.rig import NOON, Rig, fed, pairs
@@ -36,6 +37,8 @@ def random_event(random, now):
 def test_windows_equal_a_recount(seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr(windowed_counts, "LARGE_TOTAL", 0)
+    if seed % 3 == 0:
+        monkeypatch.setattr(windows, "LARGE_BUCKET", 0)
     random, rig, sent = Random(seed), Rig(windows=list(WINDOWS), defaults={"beta": 2}), []
     latest = rig.time
     for step in range(30):
@@ -102,3 +105,26 @@ def test_silence_empties_a_window():
     assert rig.series("f1mon_support", window="5m") == [0]
     assert rig.series("f1mon_f1", window="5m") == rig.series("f1mon_headline_f1", window="5m") == []
     assert rig.series("f1mon_headline_f1", window="1h") == [1]
+
+
+def test_packed_buckets_give_the_same_figures_through_restarts_and_evictions(monkeypatch):
+    def reports(large):
+        monkeypatch.setattr(windows, "LARGE_BUCKET", large)
+        random, rig = Random(1), Rig(windows=list(WINDOWS), limits={"classes": 6})
+        for minute in range(300):
+            rig.time += 60
+            events = [random_event(random, rig.time) for _ in range(20)]
+            rig.send(*events, {"model": "m", "label": f"once{minute}", "prediction": "a"})
+            rig.flush()
+            if minute % 50 == 49:
+                rig.restart()
+                held = rig.tracker.models["m"].labels.windows[200].history
+                assert bool(held.packed) == (large == 0)
+                charts = rig.snapshot().models["m"].history
+                sums = {
+                    name: [(start, counts.values.tolist()) for start, counts in buckets.items()]
+                    for name, buckets in charts.items()
+                }
+                yield rig.report()["models"], sums
+
+    assert list(reports(0)) == list(reports(10**9))

@@ -127,7 +127,7 @@ def test_overall_and_its_chart_equal_a_recount_of_the_mature_pairs(seed, monkeyp
                 found[segment, value, "n"] = scores["n"]
                 found[segment, value, "right"] = sum(c["tp"] for c in scores["classes"].values())
         assert found == recount
-        chart = rig.snapshot().models["default"].history["overall"].buckets
+        chart = rig.snapshot().models["default"].history["overall"]
         assert sum(counts.total(Measure.LABELED) for counts in chart.values()) == len(mature)
         assert model["overall"]["n"] == len(mature)
     assert rig.tracker.models["default"].immature[0].shelved.chunks

@@ -142,15 +142,15 @@ class ClassRatios(Detector):
         has_fallen = shares * ratio < lows
         # A rise of many points is another detector's, which is quicker.
         has_risen = (shares > highs * ratio) & (shares < highs + 2 * settings.drift_tolerance)
-        expected = np.where(has_fallen, lows, highs) * totals
+        is_past = (has_fallen | has_risen) & (highs > 0) & is_whole
+        is_past[0] = False
+        if not np.count_nonzero(is_past):
+            return
         usual = self._usual_shares(len(hits))[:, None]
         # A common class has its own hours in that detector, so only its whole days count here.
         is_rare = usual < 2 * settings.drift_tolerance
-        is_known = (usual > 0) & (highs > 0) & is_whole & (is_rare | (_SPANS[-1] == _SPANS))
-        is_past = is_known & (has_fallen | has_risen)
-        is_past[0] = False
-        if not is_past.any():
-            return
+        is_past &= (usual > 0) & (is_rare | (_SPANS[-1] == _SPANS))
+        expected = np.where(has_fallen, lows, highs) * totals
         evidence, seen, due = np.zeros(hits.shape), hits[is_past], expected[is_past]
         evidence[is_past] = due - seen + seen * np.log(np.maximum(seen, 1) / due)
         if (spans := np.flatnonzero(evidence.max(axis=0) > settings.threshold)).size:

@@ -11,7 +11,7 @@ import numpy as np
 
 from monitor.alerts.rates.tables import RateKind, Rates
 from monitor.arrays import Bools, Floats, Ints
-from monitor.counts.sparse import run_starts
+from monitor.counts.sparse import run_starts, stable_order
 from monitor.counts.weights import has_weights, square_parts, weight_parts
 from monitor.scores.classes import ratio
 
@@ -94,7 +94,7 @@ def observe(rates: Rates, steps: Ints, cells: Ints, values: Ints, minutes: Ints)
     by_row = rates.by_row
     keys = np.concatenate([steps, silent_steps]) * len(by_row.streams)
     keys += by_row.places[np.concatenate([streams, silent_streams])]
-    order = keys.argsort()
+    order = stable_order(keys)
     keys = keys[order]
     is_first = np.diff(keys, prepend=-1) != 0
     entry_steps, places = np.divmod(keys[is_first], len(by_row.streams))

@@ -52,7 +52,7 @@ def extent(scope: Scope) -> tuple[float, float]:
     if scope.window != OVERALL:
         return first_minute(snapshot.settings.window_minutes[scope.window], now), now / 60
     first, history = scope.view.state.first_minute, scope.view.state.history[OVERALL]
-    last = min(max(history.buckets, default=first) + history.width, now / 60)
+    last = min(max(history, default=first) + history.width, now / 60)
     return first, max(last, first + 1)
 
 
@@ -61,7 +61,7 @@ def points(scope: Scope, most: int, first: float, last: float) -> tuple[int, lis
     view, history = scope.view, scope.view.state.history[scope.window]
     own = (
         (start, counts.of_slice(scope.code))
-        for start, counts in history.buckets.items()
+        for start, counts in history.items()
         if start + history.width > first
     )
     buckets = {start: counts for start, counts in own if counts.total(Measure.LABELED) > 0}
