@@ -111,7 +111,7 @@ def _messages(events: Any) -> list[Message]:
 def _refuse_unequal_twins(frame: Any) -> None:
     """Of two columns with one name, pandas would give the last."""
     names = list(frame.columns)
-    for name in (own for own in ESSENTIAL if names.count(own) > 1):
+    for name in (field for field in ESSENTIAL if names.count(field) > 1):
         if len(frame[name].T.drop_duplicates()) > 1:
             raise ValueError(f"two columns are called {name!r}, and differ; drop one")
 

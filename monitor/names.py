@@ -103,7 +103,7 @@ def split_slice(text: str, known: Collection[tuple[str, str]]) -> tuple[str, str
     for at in places[:_MOST_READINGS]:
         spell = plain_name if text[:at] == VERSION else class_name
         readings.append((text[:at], spell(text[at + 1 :]) or ""))
-    return next((own for own in readings if own in known), readings[0])
+    return next((reading for reading in readings if reading in known), readings[0])
 
 
 def printable(text: str) -> str:

@@ -213,13 +213,13 @@ def _fill_receipts(
         new, paired, repeated = out.rows("new"), out.rows("paired"), out.rows("duplicate")
     found = []
     for receipt, rows in receipts:
-        own_new, own_paired, own_repeated = (
-            own[slice(*own.searchsorted([rows.start, rows.stop]))]
-            for own in (new, paired, repeated)
+        new_rows, paired_rows, repeated_rows = (
+            kind[slice(*kind.searchsorted([rows.start, rows.stop]))]
+            for kind in (new, paired, repeated)
         )
-        receipt.paired += len(own_paired)
-        receipt.duplicate += len(own_repeated)
-        found.append((receipt, events[own_new]))
+        receipt.paired += len(paired_rows)
+        receipt.duplicate += len(repeated_rows)
+        found.append((receipt, events[new_rows]))
     return found
 
 

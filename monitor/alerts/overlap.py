@@ -42,17 +42,17 @@ def shared_errors(recent: MinuteCounts, code: int, others: list[int], stream: in
         )
         return found
 
-    model, own, theirs = table([WHOLE_MODEL]), table([code]), table(others)
-    total, together = model.sum(axis=0), (own * theirs).sum(axis=0)
-    own_share, their_share = (np.fmax(ratio(t.sum(axis=0), total), 0) for t in (own, theirs))
+    model, ours, theirs = table([WHOLE_MODEL]), table([code]), table(others)
+    total, together = model.sum(axis=0), (ours * theirs).sum(axis=0)
+    our_share, their_share = (np.fmax(ratio(t.sum(axis=0), total), 0) for t in (ours, theirs))
     pairs_within = (model * (model - 1)).sum(axis=0)
     pairs_across = total**2 - (model**2).sum(axis=0)
-    by_chance = ratio(own.sum(axis=0) * theirs.sum(axis=0) - together, pairs_across)
-    by_chance = np.where(pairs_across > 0, by_chance, own_share * their_share)
+    by_chance = ratio(ours.sum(axis=0) * theirs.sum(axis=0) - together, pairs_across)
+    by_chance = np.where(pairs_across > 0, by_chance, our_share * their_share)
 
     estimate = float((together - pairs_within * by_chance).sum())
-    at_most = float(np.minimum(own, theirs).sum())
-    variance = pairs_within * own_share * (1 - own_share) * their_share * (1 - their_share)
+    at_most = float(np.minimum(ours, theirs).sum())
+    variance = pairs_within * our_share * (1 - our_share) * their_share * (1 - their_share)
     # The pool counts an error once, and these tables have it as a miss and as a false alarm.
     unit = 2 if stream == POOL else 1
     return SharedErrors(min(estimate, at_most) / unit, math.sqrt(variance.sum()) / unit)

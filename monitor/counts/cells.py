@@ -130,9 +130,9 @@ EXTRA_HIGH = {measure: number for number, measure in enumerate(_WEIGHED, 46)}
 EXTRA_LOW = {measure: number for number, measure in enumerate(_WEIGHED, 55)}
 EXTRA_HIGH[Measure.SLICE_CONFUSION], EXTRA_LOW[Measure.SLICE_CONFUSION] = 41, 42
 EXTRA_HIGH[Measure.UNANSWERED], EXTRA_LOW[Measure.UNANSWERED] = 39, 40
-MEASURES |= {number: replace(MEASURES[own], details=3) for own, number in EXTRA_SQUARES.items()} | {
-    number: MEASURES[own] for own, number in (*EXTRA_HIGH.items(), *EXTRA_LOW.items())
-}
+MEASURES |= {
+    number: replace(MEASURES[base], details=3) for base, number in EXTRA_SQUARES.items()
+} | {number: MEASURES[base] for base, number in (*EXTRA_HIGH.items(), *EXTRA_LOW.items())}
 
 
 def measures_where(test: Callable[[Traits], bool]) -> Bools:

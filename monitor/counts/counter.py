@@ -84,10 +84,10 @@ class CellCounter:
                 (EXTRA_SQUARES[measure], np.full(len(digit), detail), digit)
                 for detail, digit in enumerate(square_digits(weights))
             ]
-        for number, own_details, amounts in extras:
+        for number, extra_details, amounts in extras:
             if amounts.any():
                 amounts = amounts if times is None else amounts * times
-                self._blocks.append(self._cells(number, events, classes, own_details, amounts))
+                self._blocks.append(self._cells(number, events, classes, extra_details, amounts))
 
     def _plain_cells(self, measure: Measure) -> TallyCells:
         """Several measures simply count every event, which need be done only once."""

@@ -36,12 +36,12 @@ def rank(name: str | None, time: float) -> tuple[float, int]:
 
 
 def in_order(examples: Iterable[Example]) -> list[Example]:
-    return sorted(examples, key=lambda own: rank(own.id, own.time))
+    return sorted(examples, key=lambda example: rank(example.id, example.time))
 
 
 def first_of_each_minute(examples: Iterable[Example], most: int) -> list[Example]:
-    minutes = groupby(in_order(examples), lambda own: own.time // 60)
-    return [example for _, own in minutes for example in islice(own, most)]
+    minutes = groupby(in_order(examples), lambda example: example.time // 60)
+    return [example for _, group in minutes for example in islice(group, most)]
 
 
 def without(examples: Iterable[Example], withdrawn: Iterable[Example]) -> list[Example]:

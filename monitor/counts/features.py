@@ -59,9 +59,9 @@ class Histograms:
         """`features` are in order. `events` is by feature, where their spans differ."""
         self.features = features
         self.events = np.full(len(features), events_in(counts)) if events is None else events
-        own = feature_keys.feature_of(counts.keys)
-        rows = features.searchsorted(own)
-        is_kept = np.append(features, -1)[rows] == own
+        feature = feature_keys.feature_of(counts.keys)
+        rows = features.searchsorted(feature)
+        is_kept = np.append(features, -1)[rows] == feature
         self.keys, self.values, self.rows = (
             counts.keys[is_kept],
             counts.values[is_kept],
@@ -164,7 +164,7 @@ def distance(before: Histograms, now: Histograms) -> Floats:
     keys = keys[order[firsts]]
     rows = now.features.searchsorted(feature_keys.feature_of(keys))
     of_numbers = gains * (feature_keys.kind_of(keys) == Kind.NUMBER)
-    numbers, present = (np.bincount(rows, own, size) for own in (of_numbers, gains))
+    numbers, present = (np.bincount(rows, amounts, size) for amounts in (of_numbers, gains))
     categories = np.bincount(rows, np.abs(gains - of_numbers), size)
     found = (categories + np.abs(numbers) + np.abs(present)) / 2
     np.maximum.at(found, rows, np.abs(of_numbers.cumsum() - (numbers.cumsum() - numbers)[rows]))

@@ -21,16 +21,16 @@ def merge(tallies: Iterable[Tally]) -> Tally:
     for tally in tallies:
         outcomes.update(tally.outcomes)
         rejects.update(tally.rejects)
-        for name, own in tally.models.items():
-            parts[name].append(own)
-    return Tally({name: _merge_model(own) for name, own in parts.items()}, outcomes, rejects)
+        for name, model in tally.models.items():
+            parts[name].append(model)
+    return Tally({name: _merge_model(group) for name, group in parts.items()}, outcomes, rejects)
 
 
 def cell_count(tally: Tally) -> int:
     models = tally.models.values()
     return sum(
-        len(own.traffic) + len(own.labeled) + len(own.corrections) + len(own.features)
-        for own in models
+        len(model.traffic) + len(model.labeled) + len(model.corrections) + len(model.features)
+        for model in models
     )
 
 
@@ -42,7 +42,7 @@ def _merge_model(parts: Sequence[ModelTally]) -> ModelTally:
     codes = [(_codes(part.slices, slices), _codes(part.classes, classes)) for part in parts]
 
     def joined(tables: list[TallyCells]) -> TallyCells:
-        recoded = [table.recoded(*own) for table, own in zip(tables, codes, strict=True)]
+        recoded = [table.recoded(*mapping) for table, mapping in zip(tables, codes, strict=True)]
         return _summed(TallyCells.concat(recoded))
 
     return ModelTally(

@@ -38,9 +38,9 @@ class Renumbering:
 
     def entries(self, by_code: ArrayT) -> ArrayT:
         """A copy for the new codes, in which a freed code that is still in use has zero."""
-        own, entries = self.freed[self.freed < len(by_code)], by_code.copy()
-        entries[own] = 0
-        return cast(ArrayT, np.delete(entries, own, axis=0)) if self.closes_up else entries
+        freed, entries = self.freed[self.freed < len(by_code)], by_code.copy()
+        entries[freed] = 0
+        return cast(ArrayT, np.delete(entries, freed, axis=0)) if self.closes_up else entries
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,9 @@ def split_tally(joint: ModelTally, models: int) -> list[ModelTally]:
     tables = joint.traffic, joint.labeled, joint.corrections
     cells = TallyCells.concat(tables)
     minutes, model = np.divmod(cells.minutes, models)
-    slice_names, slices = _own_codes(joint.slices, cells.slices, model, models)
+    slice_names, slices = _codes_by_model(joint.slices, cells.slices, model, models)
     confusions = DETAIL_IS_CLASS[cells.measures].nonzero()[0]
-    class_names, classes = _own_codes(
+    class_names, classes = _codes_by_model(
         joint.classes,
         np.append(cells.classes, cells.details[confusions]),
         np.append(model, model[confusions]),
@@ -36,17 +36,17 @@ def split_tally(joint: ModelTally, models: int) -> list[ModelTally]:
     part = model * _TABLES + np.repeat(np.arange(_TABLES), list(map(len, tables)))
     order = stable_order(part)
     columns = [
-        own[order] for own in (minutes, slices, cells.measures, classes, details, cells.counts)
+        col[order] for col in (minutes, slices, cells.measures, classes, details, cells.counts)
     ]
     bounds = part[order].searchsorted(np.arange(models * _TABLES + 1)).tolist()
-    parts = (TallyCells(*[own[start:end] for own in columns]) for start, end in pairwise(bounds))
+    parts = (TallyCells(*[col[start:end] for col in columns]) for start, end in pairwise(bounds))
     return [
-        ModelTally(own_classes, own_slices, next(parts), next(parts), next(parts))
-        for own_classes, own_slices in zip(class_names, slice_names, strict=True)
+        ModelTally(its_classes, its_slices, next(parts), next(parts), next(parts))
+        for its_classes, its_slices in zip(class_names, slice_names, strict=True)
     ]
 
 
-def _own_codes(
+def _codes_by_model(
     names: Sequence[NameT], codes: Ints, model: Ints, models: int
 ) -> tuple[list[list[NameT]], Ints]:
     """Each model's names, which all begin with that of code 0, and the codes into those lists."""
@@ -54,5 +54,5 @@ def _own_codes(
     used, places = np.unique(np.append(zeros, keys), return_inverse=True)
     firsts = places[:models]
     listed = [names[code] for code in (used % len(names)).tolist()]
-    own = [listed[start:end] for start, end in pairwise([*firsts.tolist(), len(used)])]
-    return own, places[models:] - firsts[model]
+    by_model = [listed[start:end] for start, end in pairwise([*firsts.tolist(), len(used)])]
+    return by_model, places[models:] - firsts[model]

@@ -93,8 +93,8 @@ def typical_weight(counts: Counts) -> float:
     """The whole model's mean weight as the traffic meets it, so that heavy events tell most."""
     whole = counts.of_slice(cells.WHOLE_MODEL)
     weights, squares = (
-        float(sum(own.by_detail(measure, 1)[0] for measure in (Measure.TP, Measure.FN)))
-        for own in (weighed(whole), squared(whole))
+        float(sum(sums.by_detail(measure, 1)[0] for measure in (Measure.TP, Measure.FN)))
+        for sums in (weighed(whole), squared(whole))
     )
     return squares / weights if weights > 0 and squares > 0 else 1.0
 

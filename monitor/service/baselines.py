@@ -67,7 +67,7 @@ class _Reader:
     ) -> None:
         alerts = model.alerts.model_copy(update={"enabled": False})
         # `label_sampling` describes production. A file's rows count by their own weights alone.
-        own = model.model_copy(
+        for_file = model.model_copy(
             update={
                 "alerts": alerts,
                 "baseline": None,
@@ -76,13 +76,13 @@ class _Reader:
                 "shadow_versions": [],
             }
         )
-        self._settings = settings.model_copy(update={"defaults": own, "models": {}})
+        self._settings = settings.model_copy(update={"defaults": for_file, "models": {}})
         self._version, self._files = version, ", ".join(Path(path).name for path in paths)
         self._in_order: dict[str, _InOrder] = defaultdict(_InOrder)
         self._snapshot = replay(paths, self._settings, screen=self._screen, is_baseline=True)
         outcomes = self._snapshot.outcomes
         if not outcomes["accepted"] or outcomes["rejected"] > _MOST_REJECTED * outcomes["accepted"]:
-            cause = "".join(f": {own.detail}" for own in self._snapshot.recent_rejects[:1])
+            cause = "".join(f": {reject.detail}" for reject in self._snapshot.recent_rejects[:1])
             said = (
                 f"{outcomes['accepted']:,} events were read and {outcomes['rejected']:,} rejected"
             )
@@ -93,7 +93,7 @@ class _Reader:
 
     def _screen(self, events: Events, pipeline: Pipeline) -> Events:
         if self._version:
-            events = events.where(events.versions.mapped(lambda own: own[1] != self._version) < 1)
+            events = events.where(events.versions.mapped(lambda part: part[1] != self._version) < 1)
         models = events.model.compacted()
         for code in np.unique(models.codes).tolist():
             self._learn(
@@ -138,7 +138,7 @@ class _Reader:
     def ood_threshold(self, name: str, quantile: float) -> float:
         """For a model that the file does not have, it is of all the file's rows."""
         names = [name] if name in self.names else self.names
-        parts = (part for own in names for part in self._in_order[own].ood_scores)
+        parts = (part for model in names for part in self._in_order[model].ood_scores)
         scores = np.concatenate([np.zeros(0), *parts])
         if not len(scores := scores[np.isfinite(scores)]):
             raise self._refusal("it has no number at `fields.ood_score` to take a quantile of")
@@ -180,7 +180,7 @@ class _Reader:
             log.warning("%s", printable(text))
         records = learned.features.records(is_in_order=len(learned.times) > 1)
         tally = _tally(state)
-        parts = tally.classes, tally.slices, [own.tolist() for own in tally.traffic.columns]
+        parts = tally.classes, tally.slices, [column.tolist() for column in tally.traffic.columns]
         of_counts = _digest((parts, records.usual.values.tolist()))
         of_features = _digest((learned.values.digest(), len(learned.times) > 1))
         digest = f"{of_counts}-{of_features}"
@@ -216,7 +216,7 @@ def _tally(state: ModelState) -> ModelTally:
         details=cells.detail_of(keys),
         counts=counts.values,
     )
-    slices = [own for own, kept in zip(state.slices, is_kept.tolist(), strict=True) if kept]
+    slices = [part for part, kept in zip(state.slices, is_kept.tolist(), strict=True) if kept]
     return ModelTally(list(state.classes), slices, table)
 
 
@@ -268,21 +268,21 @@ def _read_file(path: Path, settings: Settings, model: ModelSettings) -> _Reader:
 def with_ood_thresholds(settings: Settings) -> Settings:
     """Works out each `ood.quantile` from its baseline file. Raises `UnreadableLog`."""
 
-    def reader_for(own: ModelSettings) -> _Reader | None:
-        if own.ood is None or own.ood.quantile is None or own.baseline is None:
+    def reader_for(model: ModelSettings) -> _Reader | None:
+        if model.ood is None or model.ood.quantile is None or model.baseline is None:
             return None
-        return _read_file(own.baseline.file, settings, own)
+        return _read_file(model.baseline.file, settings, model)
 
-    def resolved(own: ModelSettings, name: str, reader: _Reader) -> ModelSettings:
+    def resolved(model: ModelSettings, name: str, reader: _Reader) -> ModelSettings:
         ood = settings.model(name).ood
         assert ood is not None and ood.quantile is not None
         threshold = reader.ood_threshold(name, ood.quantile)
-        return own.model_copy(update={"ood": Ood(threshold=threshold)})
+        return model.model_copy(update={"ood": Ood(threshold=threshold)})
 
     defaults, models = settings.defaults, dict(settings.models)
-    for name, own in settings.models.items():
+    for name, given in settings.models.items():
         if reader := reader_for(settings.model(name)):
-            models[name] = resolved(own, name, reader)
+            models[name] = resolved(given, name, reader)
     if reader := reader_for(defaults):
         defaults = resolved(defaults, "", reader)
         for name in reader.names if len(reader.names) > 1 else ():
@@ -305,13 +305,13 @@ class SettingsBaselines:
     def read(settings: Settings) -> "SettingsBaselines":
         """Raises `UnreadableLog`."""
         named: dict[str, BaselineFile | None] = {}
-        for name, own in settings.models.items():
+        for name, model in settings.models.items():
             if (baseline := settings.model(name).baseline) is None:
                 named[name] = None
                 continue
             reader = _read_file(baseline.file, settings, settings.model(name))
             # A file for all models need not have every one.
-            if own.baseline or name in reader.names or len(reader.names) == 1:
+            if model.baseline or name in reader.names or len(reader.names) == 1:
                 named[name] = reader.baseline(reader.name_for(name))
         if (baseline := settings.defaults.baseline) is None:
             return SettingsBaselines(named)

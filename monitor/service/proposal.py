@@ -31,7 +31,7 @@ def propose(settings: Settings, advice: Advice) -> Proposal:
         _added_fields(settings, sample.name, sample.source.fields) for sample in advice.samples
     ]
     sources = given.get("sources", {})
-    own_sources = {}
+    per_file = {}
     for sample, fields in zip(advice.samples, added, strict=True):
         key = settings.source_key(sample.name)
         if not fields:
@@ -41,10 +41,10 @@ def propose(settings: Settings, advice: Advice) -> Proposal:
             continue
         source = sources.get(key, {})
         name = glob.escape(PurePath(sample.name).name)
-        own_sources[name] = source | {"fields": source.get("fields", {}) | fields}
-    if own_sources:
+        per_file[name] = source | {"fields": source.get("fields", {}) | fields}
+    if per_file:
         # Before the others, since the first match wins.
-        given["sources"] = own_sources | sources | own_sources
+        given["sources"] = per_file | sources | per_file
     for guess in advice.guesses:
         given.setdefault("defaults", {}).update(guess.settings)
         remarks.append(guess.remark)

@@ -88,7 +88,7 @@ def _resumed(
 
 def _moves_the_join(before: Settings, now: Settings) -> bool:
     """Workers that already ran may gain or lose `join`, since their offsets carry on."""
-    had_workers, has_workers = (bool(own.kafka and own.kafka.tally_topic) for own in (before, now))
+    had_workers, has_workers = (bool(cfg.kafka and cfg.kafka.tally_topic) for cfg in (before, now))
     return had_workers != has_workers and (before.joins_in_workers or now.joins_in_workers)
 
 

@@ -42,8 +42,8 @@ def dated(labels: Iterable[Events], in_order: Iterable[Events], index: Path) -> 
 def _index(predictions: Events, store: RocksStore) -> None:
     first: dict[bytes, bytes] = {}
     columns = (predictions.column(name).tolist() for name in ("id", "alias", "model", "time"))
-    for own_id, alias, model, time in zip(*columns, strict=True):
-        for name in filter(None, (own_id, alias)):
+    for event_id, alias, model, time in zip(*columns, strict=True):
+        for name in filter(None, (event_id, alias)):
             for key in (_key(name, None), _key(name, model or DEFAULT_MODEL)):
                 first.setdefault(key, _TIME.pack(time))
     known = store.get_many(list(first))

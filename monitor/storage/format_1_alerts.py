@@ -44,7 +44,7 @@ def migrate_alerts(alerts: Plain, slices: list[list[str]]) -> Plain:
             "fairness": _fairness(alerts["disparity"]),
         },
         "open_incidents": [_incident(incident) for incident in incidents["open"]],
-        "resolved_incidents": [_incident(own) | {"causes": []} for own in incidents["resolved"]],
+        "resolved_incidents": [_incident(old) | {"causes": []} for old in incidents["resolved"]],
     }
 
 
@@ -77,7 +77,7 @@ def _incident(incident: Plain) -> Plain:
 def _f1_drop(watch: Plain, open_incidents: list[Plain], slices: list[list[str]]) -> Plain:
     policy, learned = watch["verdicts"], _learned(watch["memory"])
     state = policy["state"]
-    ticketed = [own["slice"] for own in open_incidents if "class_mix" in own["causes"]]
+    ticketed = [ticket["slice"] for ticket in open_incidents if "class_mix" in ticket["causes"]]
     is_listed = np.array([name in ticketed for name in slices[: len(state)]], np.bool_)
     policy["has_ticket"] = is_listed & (state >= _TICKET)
     policy["is_gone"] = np.zeros(len(state), np.bool_)
@@ -133,15 +133,15 @@ def _new_classes(watch: Plain) -> Plain:
     rates = {name: float(old[name].sum()) for name in ("limit", "healthy")}
     cusums = migrate_cusums(old)
     if not len(cusums["trigger"]):
-        cusums = {name: np.zeros((1, *own.shape[1:]), own.dtype) for name, own in cusums.items()}
+        cusums = {name: np.zeros((1, *arr.shape[1:]), arr.dtype) for name, arr in cusums.items()}
     # Its one stream has the rank 1 now.
     cusums["trigger_rank"] = np.where(cusums["trigger"] > 0, 1.0, 0.0)
     return watch | rates | {"cusums": cusums, "reported": np.zeros(0, np.int64)}
 
 
 def _floors(watch: Plain) -> Plain:
-    rates = {key: migrate_scanner(own, is_floor=True) for key, own in watch["detectors"].items()}
-    macro = {key: _macro_floor(own) for key, own in watch["macro"].items()}
+    rates = {key: migrate_scanner(old, is_floor=True) for key, old in watch["detectors"].items()}
+    macro = {key: _macro_floor(old) for key, old in watch["macro"].items()}
     return {"rates": rates, "macro": macro, "carried": {}}
 
 

@@ -123,9 +123,9 @@ def _f1_streams(counts: Plain, rows: int, streams: int) -> tuple[Floats, Floats,
     keys = counts["keys"]
     slices, measures = keys >> SLICE_SHIFT, keys >> MEASURE_SHIFT & 63
     classes = keys >> _CLASS_SHIFT & (1 << _CLASS_SHIFT) - 1
-    own = (measures <= FN) & (slices < rows) & (classes < streams)
+    kept = (measures <= FN) & (slices < rows) & (classes < streams)
     table = np.zeros((FN + 1, rows, max(streams, 1)))
-    np.add.at(table, (measures[own], slices[own], classes[own]), counts["values"][own])
+    np.add.at(table, (measures[kept], slices[kept], classes[kept]), counts["values"][kept])
     right, errors = table[_TP], table[_FP] + table[FN]
     right[:, 0], errors[:, 0] = right.sum(axis=1), errors.sum(axis=1) / 2
     return table[LABELED, :, 0], errors[:, :streams], (right + errors)[:, :streams]

@@ -67,9 +67,9 @@ def migrate_alerts(
         _new_classes(old[kind.name], watched.detector(kind))
     _fairness(old["fairness"], watched.detector(Fairness))
     floors = watched.detector(Floors).tests
-    state.incidents.open = [_incident(own, floors) for own in model["alerts"]["open_incidents"]]
+    state.incidents.open = [_incident(entry, floors) for entry in model["alerts"]["open_incidents"]]
     state.incidents.resolved = [
-        _incident(own, floors) for own in model["alerts"]["resolved_incidents"]
+        _incident(entry, floors) for entry in model["alerts"]["resolved_incidents"]
     ]
     # Format 1 had none of these.
     if decay := old.get(F1Decay.name):

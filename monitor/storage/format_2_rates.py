@@ -78,7 +78,7 @@ def take_shares(old: Plain, model: WatchedModel) -> None:
             continue
         scanner, reference = detector["scanner"], detector["reference"]
         committed, pending = (Counts(**reference[part]) for part in ("baseline", "pending"))
-        committed, pending = (own.where(of_row(own.keys, name)) for own in (committed, pending))
+        committed, pending = (held.where(of_row(held.keys, name)) for held in (committed, pending))
         counts = MinuteCounts(**reference["recent"])
         recent.append(counts.where(of_row(counts.keys, name)))
         if name == CONFIDENCE and watch.cut is None:

@@ -90,8 +90,8 @@ def decode(data: bytes | memoryview, kind: type[T]) -> T:
     """Raises ValueError, LookupError or msgspec's errors."""
     structure, blocks = msgspec.msgpack.decode(data, type=tuple[bytes, list[list[_Block]]])
     arrays = {
-        mark.code: chain.from_iterable(map(_unpacked, own, [dtype] * len(own)))
-        for (dtype, mark), own in zip(_MARKS.items(), blocks, strict=False)
+        mark.code: chain.from_iterable(map(_unpacked, packed, [dtype] * len(packed)))
+        for (dtype, mark), packed in zip(_MARKS.items(), blocks, strict=False)
     }
 
     def next_array(code: int, _: memoryview) -> Array:

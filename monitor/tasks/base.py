@@ -43,11 +43,13 @@ class Polarity(NamedTuple):
 def class_table(counts: Counts, size: int) -> ClassTable:
     """The table of one slice. Only the whole model's has confusions."""
     whole = counts.of_slice(WHOLE_MODEL)
-    own, squares = weighed(whole), None
-    if own is not whole:
+    sums, squares = weighed(whole), None
+    if sums is not whole:
         squares = Squares(*_by_class(squared(whole), size), typical_weight(whole))
-    confusions = Confusions(*own.measure(Measure.CONFUSION))
-    return ClassTable(*_by_class(own, size), confusions if len(confusions.count) else None, squares)
+    confusions = Confusions(*sums.measure(Measure.CONFUSION))
+    return ClassTable(
+        *_by_class(sums, size), confusions if len(confusions.count) else None, squares
+    )
 
 
 def unanswered_by_class(counts: Counts, size: int) -> Numbers:
@@ -88,7 +90,7 @@ class Task(ABC):
         self.positive = self.spell(settings.positive or "1")
         self.named_classes = {self.positive, *map(self.spell, settings.alerts.min_class_f1)}
         self._no_label = set(map(self.spell, settings.no_label))
-        self._shares = {self.spell(name): own for name, own in settings.label_sampling.items()}
+        self._shares = {self.spell(name): share for name, share in settings.label_sampling.items()}
         others = self._shares.keys() - {"*", self.positive}
         if len(others) == 1 and (settings.positive or others == {"0"}):
             # A binary model has not flagged an event that it did not answer.
@@ -151,8 +153,8 @@ class Task(ABC):
         shares = (self._shares.get(name, rest) for name in self.classes_in(prediction))
         return 1 / max(shares, default=rest)
 
-    def complete(self, events: Events, own: Bools) -> Events:
-        """Fills in what the rows `own` may leave out."""
+    def complete(self, events: Events, rows: Bools) -> Events:
+        """Fills in what the `rows` may leave out."""
         return events
 
     def resolved(self, overall: Counts, classes: Sequence[str]) -> "Task":

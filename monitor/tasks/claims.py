@@ -49,14 +49,14 @@ class Claims(Structured[tuple[Claim, ...] | Value]):
     headline_name, has_classes = "Supported share", False
     needs_prediction = False
 
-    def complete(self, events: Events, own: Bools) -> Events:
+    def complete(self, events: Events, rows: Bools) -> Events:
         """The judged claims may come as the label or as the prediction."""
         both = Column.concat([events.label, events.prediction])
         label, prediction = np.split(both.codes, 2)
-        unlabeled = (own & (label == 0)).nonzero()[0]
+        unlabeled = (rows & (label == 0)).nonzero()[0]
         is_list = events.prediction[unlabeled].mapped(lambda value: as_list(value) is not None)
         label[unlabeled[is_list == 1]] = prediction[unlabeled[is_list == 1]]
-        prediction = np.where(own & (prediction == 0), label, prediction)
+        prediction = np.where(rows & (prediction == 0), label, prediction)
         return replace(
             events, label=Column(label, both.names), prediction=Column(prediction, both.names)
         )

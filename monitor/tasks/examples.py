@@ -24,7 +24,7 @@ def examples_of(task: Task, mistakes: Events, most: int | None = None) -> list[E
 
 
 def _example(task: Task, events: Events, row: int) -> Example:
-    prediction, label = (own.names[own.codes[row]] for own in (events.prediction, events.label))
+    prediction, label = (side.names[side.codes[row]] for side in (events.prediction, events.label))
     assert prediction is not None and label is not None
     segments = (events.segments.names[code] for code in events.segments.codes[row].tolist())
     score = float(events.score[row])

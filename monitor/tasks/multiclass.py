@@ -37,7 +37,7 @@ class Multiclass(Task):
     def _only_class(self, value: Value, parts: Any) -> str:
         """With `task` set, a list can only be one class: in brackets, one-hot, or a name."""
         is_vector = isinstance(parts, list) and len(parts) > 1
-        if is_vector and all(type(own) is float and own % 1 for own in parts):
+        if is_vector and all(type(part) is float and part % 1 for part in parts):
             raise Malformed(
                 "is a list of fractions. If it has a score for each class, point "
                 "`fields.probabilities` (--probabilities) at it, or set `task: multilabel`"

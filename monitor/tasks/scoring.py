@@ -72,9 +72,9 @@ def count_scores(
 
 def _count_tails(counter: CellCounter, rows: Selection, scores: Floats, details: Ints) -> None:
     lowest, highest = PROBABILITY.edges[[1, -2]]
-    if len(own := ((scores < lowest) | (scores >= highest)).nonzero()[0]):
-        details = details[own] // BINS * TAIL_BINS + tail_bins(scores[own])
-        counter.count(Measure.SCORE_TAILS, among(rows, own), details=details)
+    if len(tails := ((scores < lowest) | (scores >= highest)).nonzero()[0]):
+        details = details[tails] // BINS * TAIL_BINS + tail_bins(scores[tails])
+        counter.count(Measure.SCORE_TAILS, among(rows, tails), details=details)
 
 
 def outcomes(counts: Counts) -> Ints:

@@ -30,7 +30,7 @@ def marked(events: Events, tasks: Tasks) -> Events:
     verdicts = []
     for model, version in zip(*np.divmod(pairs, len(versions.names)), strict=True):
         shadows = tasks[models.names[model] or DEFAULT_MODEL].settings.shadow_versions
-        verdicts.append((own := versions.names[version]) is not None and own[1] in shadows)
+        verdicts.append((part := versions.names[version]) is not None and part[1] in shadows)
     is_shadow = np.array(verdicts)[which] & events.prediction.present
     if not is_shadow.any():
         return events
@@ -51,13 +51,13 @@ def split(events: Events) -> tuple[Events, Events]:
     if not is_shadow.any():
         return events, events[:0]
     shadows = events.where(is_shadow)
-    own = shadows.segments
-    unmarked = Column(np.where(own.mapped(_MARK.__eq__) == 1, 0, own.codes), own.names)
+    marks = shadows.segments
+    unmarked = Column(np.where(marks.mapped(_MARK.__eq__) == 1, 0, marks.codes), marks.names)
     return events.where(~is_shadow), replace(shadows, segments=unmarked)
 
 
 def split_joined(joined: Joined) -> tuple[Joined, Joined | None]:
-    parts = {own.name: getattr(joined, own.name) for own in fields(joined)}
+    parts = {field.name: getattr(joined, field.name) for field in fields(joined)}
     served: dict[str, Any] = {}
     shadows: dict[str, Any] = {}
     for name, events in parts.items():
@@ -74,10 +74,10 @@ def in_own_slices(tally: ModelTally) -> ModelTally:
 
     def narrowed(cells: TallyCells) -> TallyCells:
         is_no_figure = np.isin(cells.measures, _NOT_FIGURES)
-        own = cells.where(is_version[cells.slices] & ~is_no_figure)
+        figures = cells.where(is_version[cells.slices] & ~is_no_figure)
         # `(missing)` is the whole model less its versions, and the whole model lacks these.
-        offset = replace(own, slices=np.full(len(own), len(tally.slices)))
-        return TallyCells.concat([cells.where(is_no_figure), own, offset])
+        offset = replace(figures, slices=np.full(len(figures), len(tally.slices)))
+        return TallyCells.concat([cells.where(is_no_figure), figures, offset])
 
     tables = map(narrowed, (tally.traffic, tally.labeled, tally.corrections))
     slices = [*tally.slices, (VERSION, MISSING)]

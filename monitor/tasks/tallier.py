@@ -49,26 +49,26 @@ def tally_events(events: Events, tasks: Tasks, repeats: Repeats | None) -> dict[
     served, unserved = shadows.split(events)
     if not len(unserved):
         return _tally_events(served, tasks, repeats)
-    return _with_shadows(*(_tally_events(own, tasks, repeats) for own in (served, unserved)))
+    return _with_shadows(*(_tally_events(part, tasks, repeats) for part in (served, unserved)))
 
 
 def _with_shadows(
     served: dict[str, ModelTally], unserved: dict[str, ModelTally]
 ) -> dict[str, ModelTally]:
-    narrowed = {name: shadows.in_own_slices(own) for name, own in unserved.items()}
+    narrowed = {name: shadows.in_own_slices(tally) for name, tally in unserved.items()}
     return merge([Tally(served), Tally(narrowed)]).models
 
 
 def _tally_events(events: Events, tasks: Tasks, repeats: Repeats | None) -> dict[str, ModelTally]:
     tallies: dict[str, ModelTally] = {}
-    for names, own in _by_group(events, _groups([events], tasks), tasks):
+    for names, part in _by_group(events, _groups([events], tasks), tasks):
         group = _GroupCounter(names, tasks[names[0]], repeats)
-        own = _with_sampling(tasks[names[0]], own)
-        counter, bins = group.prepare(own)
-        group.count_traffic(counter, own, bins)
-        if (labeled := own.label.present).any():
+        part = _with_sampling(tasks[names[0]], part)
+        counter, bins = group.prepare(part)
+        group.count_traffic(counter, part, bins)
+        if (labeled := part.label.present).any():
             group.tally.labeled = group.count_pairs(
-                counter, selected(labeled), own, bins, are_new=True
+                counter, selected(labeled), part, bins, are_new=True
             )
         tallies |= group.finish()
     return tallies
@@ -80,7 +80,7 @@ def tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict[
     tallies = _tally_joined(served, tasks, repeats)
     if unserved:
         tallies = _with_shadows(tallies, _tally_joined(unserved, tasks, repeats))
-    if duels := {name: duel_tally(tasks[name], own) for name, own in joined.duels.items()}:
+    if duels := {name: duel_tally(tasks[name], counts) for name, counts in joined.duels.items()}:
         tallies = merge([Tally(tallies), Tally(duels)]).models
     return tallies
 
@@ -90,7 +90,7 @@ def _tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict
     parts = [joined.predictions, joined.conflicts, *(still_valid(events, tasks) for events in held)]
     groups = _groups(parts, tasks)
     predictions, conflicts, pairs, corrected, withdrawn, moved_from, moved_to = (
-        dict(_by_group(own, groups, tasks)) for own in parts
+        dict(_by_group(part, groups, tasks)) for part in parts
     )
     tallies: dict[str, ModelTally] = {}
     for names in groups:
@@ -123,9 +123,9 @@ def add_features(tallies: dict[str, ModelTally], events: Events, names: NamesOfF
         return
     events = events.where((events.features[:, 0] != 0) & ~shadows.are_shadows(events))
     models = [(name,) for name in events_by_model(events.model)]
-    for (name,), own in _split(events, models):
-        assert own.features is not None
-        counts = count_features(np.floor(own.time / 60).astype(np.int64), own.features)
+    for (name,), part in _split(events, models):
+        assert part.features is not None
+        counts = count_features(np.floor(part.time / 60).astype(np.int64), part.features)
         tally = tallies.setdefault(name, ModelTally())
         tally.features = MinuteCounts.concat([tally.features, counts])
         tally.feature_names |= names.of(name, np.unique(feature_of(counts.keys)).tolist())
@@ -147,15 +147,15 @@ def _with_sampling(task: Task, events: Events) -> Events:
     by_code = np.ones(len(events.prediction.names))
     for code, prediction in events.prediction.used():
         by_code[code] = task.sampling_weight(prediction)
-    own = events.column("weight")
-    weights = np.where(np.isnan(own), by_code[events.prediction.codes], own)
+    given = events.column("weight")
+    weights = np.where(np.isnan(given), by_code[events.prediction.codes], given)
     return replace(events, further={**events.further, "weight": weights})
 
 
 def _groups(parts: Sequence[Events], tasks: Tasks) -> list[Group]:
     """A model with repeated items or examples is alone, because those are kept under its name."""
-    sizes = sum((events_by_model(own.model) for own in parts), Counter[str]())
-    repeated = (own.model[own.item.present.nonzero()[0]] for own in parts)
+    sizes = sum((events_by_model(part.model) for part in parts), Counter[str]())
+    repeated = (part.model[part.item.present.nonzero()[0]] for part in parts)
     with_items = set[str]().union(*map(events_by_model, repeated))
     alone, alike = [], defaultdict(list)
     for name, size in sizes.items():
@@ -170,14 +170,14 @@ def _by_group(
     events: Events, groups: Sequence[Group], tasks: Tasks
 ) -> Iterator[tuple[Group, Events]]:
     """Ready to be counted."""
-    for names, own in _split(replace(events, features=None), groups):
-        yield names, scoring.with_scores_of_positive(tasks[names[0]], own)
+    for names, part in _split(replace(events, features=None), groups):
+        yield names, scoring.with_scores_of_positive(tasks[names[0]], part)
 
 
 def _split(events: Events, groups: Sequence[Group]) -> Iterator[tuple[Group, Events]]:
     if not len(events):
         return
-    which = _numbers(events, {name: index for index, own in enumerate(groups) for name in own})
+    which = _numbers(events, {name: index for index, group in enumerate(groups) for name in group})
     rows = stable_order(which)
     for part in np.split(rows, run_starts(which[rows])[1:]):
         yield groups[which[part[0]]], events if len(part) == len(events) else events[part]
@@ -314,7 +314,7 @@ class _GroupCounter:
         columns = []
         for part in parts:
             # NO_SLICE indexes the last entry, which is in no segment.
-            is_in_part = np.array([own == part for own, _ in self._slices] + [False])
+            is_in_part = np.array([name == part for name, _ in self._slices] + [False])
             # An event with no value gets the whole model's code, whose value is empty.
             columns.append(np.where(is_in_part[slices], slices, WHOLE_MODEL).max(axis=1))
         combinations, which = np.unique(np.column_stack(columns), axis=0, return_inverse=True)

@@ -17,11 +17,11 @@ from monitor.tasks.base import Malformed
 def validate(decoded: Decoded, tasks: Tasks) -> None:
     """Notes a fault in `decoded` for each such event."""
     is_joined, is_unanswered = tasks.are_joined(decoded.events), decoded.events.is_unanswered
-    for task, own in tasks.by_task(decoded.events):
-        events = decoded.events = task.complete(decoded.events, own)
-        _check(decoded, own & ~is_unanswered, events.prediction, task.parse, "prediction")
+    for task, rows in tasks.by_task(decoded.events):
+        events = decoded.events = task.complete(decoded.events, rows)
+        _check(decoded, rows & ~is_unanswered, events.prediction, task.parse, "prediction")
         # A label that names no model is checked when it meets a prediction.
-        labeled = own & (events.model.present | events.prediction.present | ~is_joined)
+        labeled = rows & (events.model.present | events.prediction.present | ~is_joined)
         _check(decoded, labeled, events.label, task.parse_label, "label")
     events = decoded.events
     detail = (
@@ -63,12 +63,12 @@ def still_valid(events: Events, tasks: Tasks) -> Events:
 
 def _check(
     decoded: Decoded,
-    own: Bools,
+    rows: Bools,
     values: Column[Value],
     parse: Callable[[Value], object],
     field: str,
 ) -> None:
-    chosen = values.without(~own)
+    chosen = values.without(~rows)
     with suppress(Rejected):
         deque(map(parse, chosen.distinct()), maxlen=0)
         return

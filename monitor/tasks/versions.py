@@ -36,9 +36,9 @@ def duel_detail(first: str, second: str) -> int:
 
 def count_by_version(counter: CellCounter, rows: Selection, events: Events, right: Bools) -> None:
     if events.versions.present.any():
-        own = selected(events.versions.present)
-        details = events.versions[own].mapped(lambda part: version_detail(part[1])) + right[own]
-        counter.count(Measure.BY_VERSION, among(rows, own), details=details)
+        named = selected(events.versions.present)
+        details = events.versions[named].mapped(lambda part: version_detail(part[1])) + right[named]
+        counter.count(Measure.BY_VERSION, among(rows, named), details=details)
 
 
 def duel_tally(task: Task, duels: Counter[Duel]) -> ModelTally:
@@ -49,7 +49,7 @@ def duel_tally(task: Task, duels: Counter[Duel]) -> ModelTally:
         if task.settings.unanswered == "ignore" and UNANSWERED in duel.predictions:
             continue
         try:
-            first, second = (task.outcomes(duel.label, own) for own in duel.predictions)
+            first, second = (task.outcomes(duel.label, side) for side in duel.predictions)
         except Rejected:  # It was stored under another task.
             continue
         detail = duel_detail(*duel.versions)
@@ -59,8 +59,8 @@ def duel_tally(task: Task, duels: Counter[Duel]) -> ModelTally:
                 (first[measure, name], second[measure, name])
                 for measure in (Measure.TP, Measure.FN, Measure.FP)
             )
-            gains = [min(hits), *(own - min(hits) for own in hits), min(missed)]
-            gains += [min(alarms), *(own - min(alarms) for own in alarms)]
+            gains = [min(hits), *(hit - min(hits) for hit in hits), min(missed)]
+            gains += [min(alarms), *(alarm - min(alarms) for alarm in alarms)]
             code = codes.setdefault(name, len(codes))
             for outcome, gain in enumerate(gains):
                 found[duel.minute, code, detail + outcome] += gain * times

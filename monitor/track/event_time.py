@@ -119,7 +119,7 @@ class EventTime:
 
 
 def _minutes(*cutoffs: Cutoffs) -> list[tuple[float, int]]:
-    return [(own.window_end // 60, own.closed_before) for own in cutoffs]
+    return [(cutoff.window_end // 60, cutoff.closed_before) for cutoff in cutoffs]
 
 
 def earliest_minute(minutes: Numbers) -> int:

@@ -45,9 +45,9 @@ class FeatureVocabulary:
         return MinuteCounts(counts.minutes, keys, counts.values)
 
     def _admit_features(self, counts: MinuteCounts, names: Mapping[int, str], cap: int) -> None:
-        own = feature_keys.feature_of(counts.keys)
-        is_new = ~np.isin(own, self.features) & (own > 0)
-        new = _by_first_minute(own[is_new], counts.minutes[is_new])
+        ids = feature_keys.feature_of(counts.keys)
+        is_new = ~np.isin(ids, self.features) & (ids > 0)
+        new = _by_first_minute(ids[is_new], counts.minutes[is_new])
         # Only a model that is far past the cap has features with no name.
         named = [feature for feature in new if feature << FEATURE_SHIFT in names]
         if admitted := named[: max(0, cap - len(self.features))]:

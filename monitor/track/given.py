@@ -43,9 +43,9 @@ class BaselineFile:
 
     def of_version(self, version: str) -> ModelTally:
         """The whole file as that version's slice."""
-        own = self.tally.traffic
-        own = own.where((own.slices == cells.WHOLE_MODEL) & cells.PER_SLICE[own.measures])
-        moved: TallyCells = replace(own, slices=np.ones_like(own.slices))
+        table = self.tally.traffic
+        table = table.where((table.slices == cells.WHOLE_MODEL) & cells.PER_SLICE[table.measures])
+        moved: TallyCells = replace(table, slices=np.ones_like(table.slices))
         return ModelTally(self.tally.classes, [WHOLE, (VERSION, version)], moved)
 
 

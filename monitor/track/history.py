@@ -264,13 +264,13 @@ def combined(parts: Iterable[NamedCounts], edge: int = BEGINNING) -> NamedCounts
     classes: dict[str, int] = {}
     slices: dict[Slice, int] = {}
     found: dict[tuple[int, int], list[NamedCounts]] = {}
-    for own in parts:
-        found.setdefault((id(own.classes), id(own.slices)), []).append(own)
+    for named in parts:
+        found.setdefault((id(named.classes), id(named.slices)), []).append(named)
     recoded = []
     for same in found.values():
         class_to = np.array([classes.setdefault(name, len(classes)) for name in same[0].classes])
         slice_to = np.array([slices.setdefault(name, len(slices)) for name in same[0].slices])
-        counts = MinuteCounts.concat(own.counts for own in same)
+        counts = MinuteCounts.concat(part.counts for part in same)
         recoded.append(
             MinuteCounts(
                 counts.minutes, cells.recoded(counts.keys, slice_to, class_to), counts.values

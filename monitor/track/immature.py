@@ -89,7 +89,7 @@ class ImmatureCounts:
     def held(self, dictionary: Dictionary, overlay: Overlay | None) -> Iterator[MinuteCounts]:
         """All of them, a part at a time. They stay where they are."""
         chunks = self.shelved.peek(overlay) if overlay else ()
-        for counts in chain([self.recent.held()], (_unpacked(own, dictionary) for own in chunks)):
+        for counts in chain([self.recent.held()], (_unpacked(raw, dictionary) for raw in chunks)):
             yield _with_missing(counts, dictionary)
 
     def total(self, dictionary: Dictionary, overlay: Overlay | None) -> LazyTotal:

@@ -204,14 +204,14 @@ class Model:
         """Returns the minutes that have closed."""
         if self.features is None and not (tally and tally.feature_names):
             return NO_COUNTS
-        own, counts = self.ensure_features(), NO_COUNTS
-        own.counts.slide(tick.traffic.window_end)
+        features, counts = self.ensure_features(), NO_COUNTS
+        features.counts.slide(tick.traffic.window_end)
         if tally and len(tally.features):
-            counts = own.vocabulary.encode(tally.features, tally.feature_names, limits)
-        own.counts.add(values_only(counts))
+            counts = features.vocabulary.encode(tally.features, tally.feature_names, limits)
+        features.counts.add(values_only(counts))
         events = counts.where(counts.keys == feature_keys.EVENTS)
-        oldest = own.queue.note_arrivals(events, tick.traffic, own.counts.windows)
-        return own.queue.release(counts.where(counts.minutes >= oldest), tick.traffic)
+        oldest = features.queue.note_arrivals(events, tick.traffic, features.counts.windows)
+        return features.queue.release(counts.where(counts.minutes >= oldest), tick.traffic)
 
     def _update_examples(
         self, tally: ModelTally, most: int, changed: list[Incident]
@@ -226,7 +226,7 @@ class Model:
         gone, room = set(withdrawn), min(most, _EXAMPLES_OF_AN_INCIDENT)
 
         def with_examples(incident: Incident) -> Incident:
-            kept = dict.fromkeys(own for own in incident.examples if own not in gone)
+            kept = dict.fromkeys(example for example in incident.examples if example not in gone)
             if len(kept) < room:
                 kept |= dict.fromkeys(filter(incident.is_shown_by, reversed(found)))
             return replace(incident, examples=tuple(kept)[:room])
@@ -239,7 +239,7 @@ class Model:
     def drop_examples(self) -> None:
         self.examples = []
         incidents = self.alerts.incidents
-        incidents.amend(lambda own: replace(own, examples=()), incidents.resolved)
+        incidents.amend(lambda incident: replace(incident, examples=()), incidents.resolved)
 
     def encode_baseline(self, tally: ModelTally, settings: Settings) -> Counts:
         """Gives codes to a baseline file's names, and counts nothing."""
@@ -275,8 +275,8 @@ class Model:
             before = (int(tick.labels.window_end // 60) // BLOCK_MINUTES + 2) * BLOCK_MINUTES
             for kind, (counts, immature) in enumerate(zip(labels, self.immature, strict=True)):
                 is_early = counts.minutes >= before
-                own = shelf and shelf._replace(prefix=b"%s%d:" % (shelf.prefix, kind))
-                due = immature.release(counts.where(is_early), before, self.dictionary, own)
+                place = shelf and shelf._replace(prefix=b"%s%d:" % (shelf.prefix, kind))
+                due = immature.release(counts.where(is_early), before, self.dictionary, place)
                 self.labels.defer(counts.where(is_early), due)
                 labels[kind] = MinuteCounts.concat([counts.where(~is_early), due])
         self.labels.add(counts := MinuteCounts.concat(labels))

@@ -81,7 +81,7 @@ def _trailing(model: Model, name: str, tracker: Tracker, old: Settings) -> Itera
     if tracker.settings.label_lag_of(name) > old.label_lag_of(name) and math.isfinite(now):
         model.labels.empty_windows(int(model.labels.end // 60) + 1)
         yield "emptied its windows of labels, which now trail further behind"
-    elif tracker.overlay is None and any(own.shelved.chunks for own in model.immature):
+    elif tracker.overlay is None and any(held.shelved.chunks for held in model.immature):
         for immature in model.immature:
             immature.clear(None)
         model.labels.empty_windows(int(now // 60) + 1)
@@ -144,7 +144,7 @@ def _forget_baseline(model: Model) -> None:
 
 def _scores(model: Model, before: Task, task: Task) -> Iterator[str]:
     old, new = (
-        (own.positive, own.settings.score_range, own.settings.score_of) for own in (before, task)
+        (one.positive, one.settings.score_range, one.settings.score_of) for one in (before, task)
     )
     if old == new:
         return
@@ -229,7 +229,7 @@ def _alerts(model: Model, before: Task, now: float) -> Iterator[str]:
     for what, height in sorted(_floors(was) - _floors(context.settings)):
         yield f"dropped the evidence for the floor of {height:g} on {what}"
     overall = Counts.sum(
-        own.overall_total().of_whole_model() for own in (model.traffic, model.labels)
+        counts.overall_total().of_whole_model() for counts in (model.traffic, model.labels)
     )
     is_switched_on = context.settings.enabled and not was.enabled
     commands = model.commands(now)

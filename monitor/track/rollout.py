@@ -141,12 +141,12 @@ def _states(
             return
 
 
-def _after(state: Serving, minute: int, own: int, total: int) -> Serving:
+def _after(state: Serving, minute: int, events: int, total: int) -> Serving:
     """A version has stopped once its share of the traffic since would have been many events."""
-    if state.stopped_at is not None and (not own or minute < state.stopped_at):
+    if state.stopped_at is not None and (not events or minute < state.stopped_at):
         return state
-    if own:
-        return Serving(state.first, minute, state.own + own, state.total + state.since + total)
+    if events:
+        return Serving(state.first, minute, state.own + events, state.total + state.since + total)
     since = state.since + total
     is_missed = since * state.own >= tuning.STOPPED_EVENTS * state.total
     has_stopped = is_missed and minute - state.last >= tuning.STOPPED_MINUTES

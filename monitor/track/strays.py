@@ -62,8 +62,8 @@ def id_like_classes(whole_model: Counts, names: Sequence[str]) -> Iterator[tuple
     size, is_stray = len(names), stray_classes(whole_model, names)
     repeats = np.count_nonzero(~is_stray & (class_events(whole_model, size) <= 2))
     is_predicted = whole_model.by_class(Measure.PREDICTED, size) > 0
-    for key, is_own in (("prediction", is_predicted), ("label", ~is_predicted)):
-        strays = np.flatnonzero(is_stray & is_own)
+    for key, is_of_key in (("prediction", is_predicted), ("label", ~is_predicted)):
+        strays = np.flatnonzero(is_stray & is_of_key)
         if len(strays) > max(_STRAYS_FOR_EACH_REPEAT * repeats, np.count_nonzero(~is_stray)):
             yield key, strays
 

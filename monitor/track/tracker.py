@@ -208,7 +208,7 @@ class Tracker:
 
     def _admit_late(self, tally: Tally) -> None:
         """For a worker's models, and for strays that gave way while their event was waiting."""
-        sizes = {name: _events(own) for name, own in tally.models.items()}
+        sizes = {name: _events(model) for name, model in tally.models.items()}
         for name in sorted(sizes, key=lambda name: (name not in self.models, -sizes[name])):
             self.admits(name, sizes[name])
         for name in sizes.keys() - self.models.keys():

@@ -73,8 +73,8 @@ class ValidFrom:
 
     def renumber(self, remap: Remap) -> None:
         self.classes, self.values = (
-            {new: until for old, until in own.items() if (new := codes.code(old)) != FREED}
-            for own, codes in ((self.classes, remap.classes), (self.values, remap.slices))
+            {new: until for old, until in untils.items() if (new := codes.code(old)) != FREED}
+            for untils, codes in ((self.classes, remap.classes), (self.values, remap.slices))
         )
 
     def folded(self, counts: MinuteCounts, names: Vocabulary) -> MinuteCounts:

@@ -48,8 +48,8 @@ class VersionCounts:
         slices, measures = cells.slice_of(counts.keys), cells.measure_of(counts.keys)
         is_of_version = np.isin(slices, versions) & cells.FOR_F1[measures]
         labels = counts.where(is_of_version & (measures == Measure.LABELED) & (counts.values > 0))
-        for code, own in labels.split_by(cells.slice_of(labels.keys)):
-            minutes = [*self.runs.get(code, ()), int(own.minutes.min()), int(own.minutes.max())]
+        for code, part in labels.split_by(cells.slice_of(labels.keys)):
+            minutes = [*self.runs.get(code, ()), int(part.minutes.min()), int(part.minutes.max())]
             self.runs = self.runs | {code: Stint(min(minutes), max(minutes))}
         is_kept = is_of_version | (measures == Measure.BY_VERSION) | (measures == Measure.DUELS)
         self.unmerged = MinuteCounts.concat([self.unmerged, counts.where(is_kept)])
@@ -86,8 +86,8 @@ class VersionCounts:
         is_new = (hours > max(self.merged, default=0)) | (hours < min(self.merged, default=0))
         starts = np.unique(np.array([*self.merged, *hours[is_new], *self._changes()], np.int64))
         strata = dict(self.merged)
-        for start, own in counts.split_by(starts[starts.searchsorted(counts.minutes, "right") - 1]):
-            strata[start] = strata.get(start, Counts()) + own.counts()
+        for start, new in counts.split_by(starts[starts.searchsorted(counts.minutes, "right") - 1]):
+            strata[start] = strata.get(start, Counts()) + new.counts()
         return self._thinned(dict(sorted(strata.items())))
 
     def _changes(self) -> Iterator[int]:
@@ -96,10 +96,10 @@ class VersionCounts:
             yield from (run.first, run.last + 1)
         yield from (self._joint_starts() + 1).tolist()
         labels = self.unmerged.where(cells.measure_of(self.unmerged.keys) == Measure.LABELED)
-        for _, own in labels.split_by(cells.slice_of(labels.keys)):
-            minutes = np.union1d(own.minutes, labels.minutes.min() - 1)
+        for _, part in labels.split_by(cells.slice_of(labels.keys)):
+            minutes = np.union1d(part.minutes, labels.minutes.min() - 1)
             gaps = np.diff(minutes) - 1
-            missed = gaps * own.values.sum() / (minutes[-1] - minutes[0])
+            missed = gaps * part.values.sum() / (minutes[-1] - minutes[0])
             is_pause = (gaps >= _PAUSE_MINUTES) & (missed >= _PAUSE_LABELS)
             yield from (*(minutes[:-1][is_pause] + 1).tolist(), *minutes[1:][is_pause].tolist())
 
@@ -115,22 +115,22 @@ class VersionCounts:
         groups = np.split(starts, np.flatnonzero(begins | is_kept[1:] | is_kept[:-1]) + 1)
         lasting = [group for group in groups[:-_MOST_STRATA] if group[0] in joint_starts]
         groups = lasting + groups[-_MOST_STRATA:]
-        return {int(own[0]): Counts.sum(strata[start] for start in own.tolist()) for own in groups}
+        return {int(run[0]): Counts.sum(strata[start] for start in run.tolist()) for run in groups}
 
     def _absences(self, strata: dict[int, Counts]) -> Bools:
         """By stratum and version, whether it is outside the version's run or in a pause of it."""
         starts, codes = np.array(list(strata))[:, None], list(self.runs)
         firsts, lasts = np.array(list(self.runs.values()), np.int64).reshape(-1, 2).T
         size = max(codes, default=0) + 1
-        by_slice = (own.where(cells.slice_of(own.keys) < size) for own in strata.values())
-        labels = np.array([own.by_slice(Measure.LABELED, size)[codes] for own in by_slice])
+        by_slice = (part.where(cells.slice_of(part.keys) < size) for part in strata.values())
+        labels = np.array([part.by_slice(Measure.LABELED, size)[codes] for part in by_slice])
         is_inside = (starts >= firsts) & (starts <= lasts)
         of_model = labels.sum(axis=1, keepdims=True) * is_inside
         expected = of_model * labels.sum(axis=0) / np.maximum(of_model.sum(axis=0), 1)
         return np.asarray(~is_inside | ((labels == 0) & (expected >= _PAUSE_LABELS)))
 
     def remap(self, remap: Remap) -> None:
-        self.merged = {start: remap.counts(own) for start, own in self.merged.items()}
+        self.merged = {start: remap.counts(counts) for start, counts in self.merged.items()}
         self.unmerged = remap.minute_counts(self.unmerged)
         moved = {remap.slices.code(code): run for code, run in self.runs.items()}
         self.runs = {code: run for code, run in moved.items() if code != FREED}

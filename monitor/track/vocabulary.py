@@ -87,10 +87,10 @@ class Usage:
         The rarest go first. Among equals the turn moves on with every event, so that two quiet
         newcomers do not keep taking one slot from each other.
         """
-        own = np.array([code for code in codes if code < len(self.events)], np.int64)
-        own = own[~self.is_kept[own] & (~self.is_live[own] | (self.events[own] <= 1))]
-        turn = (own - self.events.sum()) % len(self.events)
-        leaving = iter(own[np.lexsort([turn, self.is_live[own], self.events[own]])].tolist())
+        slots = np.array([code for code in codes if code < len(self.events)], np.int64)
+        slots = slots[~self.is_kept[slots] & (~self.is_live[slots] | (self.events[slots] <= 1))]
+        turn = (slots - self.events.sum()) % len(self.events)
+        leaving = iter(slots[np.lexsort([turn, self.is_live[slots], self.events[slots]])].tolist())
         for new in sorted(newcomers, key=lambda new: -newcomers[new]):
             willing = (
                 code
@@ -188,7 +188,7 @@ class Vocabulary:
 
     def free(self, codes: Iterable[int]) -> None:
         gone = set(codes)
-        self.slices = Slices(FREE if code in gone else own for code, own in enumerate(self.slices))
+        self.slices = Slices(FREE if code in gone else old for code, old in enumerate(self.slices))
 
 
 def _value(name: Slice) -> str:

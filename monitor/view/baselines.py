@@ -13,13 +13,13 @@ from monitor.view.snapshot import ModelState
 
 def files_json(state: ModelState) -> dict[str, Any]:
     """For the report: the model's own file, or None, and those of its versions."""
-    origins = {version: own._asdict() for version, own in state.given.origins.items()}
+    origins = {version: origin._asdict() for version, origin in state.given.origins.items()}
     return {"model": origins.pop("", None), "versions": origins}
 
 
 def baseline_json(view: ModelView) -> dict[str, Any]:
     state, whole = view.state, view.baseline()
-    codes = [code for code, own in enumerate(view.slices) if own[0] and view.is_armed(code)]
+    codes = [code for code, part in enumerate(view.slices) if part[0] and view.is_armed(code)]
     segments: dict[str, dict[str, float | None]] = {}
     for code, f1 in zip(codes, view.baseline_f1(codes).tolist(), strict=True):
         segment, value = view.slices[code]
@@ -37,5 +37,5 @@ def baseline_json(view: ModelView) -> dict[str, Any]:
         "test_f1": defined(view.test_f1([WHOLE_MODEL])[0]),
         "classes": {name: defined(f1) for name, f1 in classes},
         "segments": segments,
-        "features": sorted(names[own << FEATURE_SHIFT] for own in state.learned.features.events),
+        "features": sorted(names[key << FEATURE_SHIFT] for key in state.learned.features.events),
     }

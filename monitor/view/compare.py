@@ -46,7 +46,7 @@ def headline_difference(view: ModelView, strata: list[tuple[Counts, Counts]]) ->
         return Sample(table, float(weighed(counts).by_class(Measure.LABELED, 1)[0]))
 
     samples = [(sample(one), sample(other)) for one, other in strata]
-    usable = [pair for pair in samples if min(own.weight for own in pair) > 0]
+    usable = [pair for pair in samples if min(side.weight for side in pair) > 0]
     return difference(usable, _overlap(view))
 
 
@@ -85,7 +85,7 @@ class VersionComparison:
 
     @cached_property
     def _codes(self) -> list[int]:
-        return [self.view.slices.index((VERSION, own)) for own in (self.candidate, self.against)]
+        return [self.view.slices.index((VERSION, name)) for name in (self.candidate, self.against)]
 
     @cached_property
     def period(self) -> tuple[int, int] | None:
@@ -141,17 +141,17 @@ class VersionComparison:
 
     @cached_property
     def _totals(self) -> list[Counts]:
-        return [Counts.sum(own[side] for own in self._strata) for side in (0, 1)]
+        return [Counts.sum(pair[side] for pair in self._strata) for side in (0, 1)]
 
     @cached_property
     def _duels(self) -> Any:
         """By outcome and class, with the candidate as the first version."""
-        whole = Counts.sum(own.of_slice(WHOLE_MODEL) for own in self._attempt.values())
+        whole = Counts.sum(stratum.of_slice(WHOLE_MODEL) for stratum in self._attempt.values())
         classes, details, values = whole.measure(Measure.DUELS)
         outcomes = details - versions.duel_detail(*sorted([self.candidate, self.against]))
-        own = (outcomes >= 0) & (outcomes < versions.OUTCOMES_OF_DUEL)
+        is_pair = (outcomes >= 0) & (outcomes < versions.OUTCOMES_OF_DUEL)
         table = np.zeros((versions.OUTCOMES_OF_DUEL, len(self.view.classes)))
-        table[outcomes[own], classes[own]] = np.maximum(values[own], 0)
+        table[outcomes[is_pair], classes[is_pair]] = np.maximum(values[is_pair], 0)
         if self.candidate > self.against:
             for one, other in (
                 (versions.FIRST_HIT, versions.SECOND_HIT),
@@ -163,7 +163,7 @@ class VersionComparison:
     @cached_property
     def is_paired(self) -> bool:
         """Duels keep no weights. Nor are they used if they leave out much of both versions."""
-        fewer = min(own.total(Measure.LABELED) for own in self._totals)
+        fewer = min(side.total(Measure.LABELED) for side in self._totals)
         duels = self._duels[versions.DUELS].sum()
         return bool(not self._is_weighted and duels > _PAIRED_SHARE * fewer)
 
@@ -175,7 +175,7 @@ class VersionComparison:
     def tables(self) -> list[ClassTable]:
         """The candidate's and the other's, over the labels that are compared."""
         if not self.is_paired:
-            return [class_table(own, len(self.view.classes)) for own in self._totals]
+            return [class_table(side, len(self.view.classes)) for side in self._totals]
         hit, *only_hit, missed, alarmed, first_alarmed, second_alarmed, _ = self._duels
         return [
             ClassTable(hit + only_hit[side], alarmed + alarms, missed + only_hit[1 - side])
@@ -186,7 +186,7 @@ class VersionComparison:
     def labels(self) -> list[int]:
         if self.is_paired:
             return [int(self._duels[versions.DUELS].sum())] * 2
-        return [own.total(Measure.LABELED) for own in self._totals]
+        return [side.total(Measure.LABELED) for side in self._totals]
 
     @cached_property
     def _withheld(self) -> Withheld | None:
@@ -206,7 +206,7 @@ class VersionComparison:
         hits = duels[versions.FIRST_HIT] + duels[versions.SECOND_HIT]
         alarms = duels[versions.FIRST_ALARMED] + duels[versions.SECOND_ALARMED]
         apart = _scored_cells(view, ClassTable(hits, alarms, np.zeros(len(hits))))
-        one, other = (Sample(_scored_cells(view, own), self.labels[0]) for own in self.tables)
+        one, other = (Sample(_scored_cells(view, side), self.labels[0]) for side in self.tables)
         return difference(
             [(one, other)], _overlap(view), Discord(np.asarray(apart.tp), np.asarray(apart.fp))
         )
@@ -301,8 +301,8 @@ class VersionComparison:
 
     def classes(self) -> list[dict[str, Any]]:
         """Those whose F1 clearly differs, by how many errors that comes to."""
-        errors = np.array([own.fp + own.fn for own in self.tables], np.float64)
-        trials = errors + [own.tp for own in self.tables]
+        errors = np.array([side.fp + side.fn for side in self.tables], np.float64)
+        trials = errors + [side.tp for side in self.tables]
         heavy, (one, other) = self.view.typical_weight, self.tables
         gaps = _clear_gaps(errors / heavy, trials / heavy)
         return [

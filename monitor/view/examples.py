@@ -12,7 +12,7 @@ from monitor.view.snapshot import ModelState
 def find_incident(state: ModelState, key: str) -> Incident | None:
     """The latest that has the key."""
     found = [*state.resolved_incidents, *state.open_incidents]
-    return next((own for own in reversed(found) if own.key(state.name) == key), None)
+    return next((incident for incident in reversed(found) if incident.key(state.name) == key), None)
 
 
 def examples(
@@ -24,14 +24,14 @@ def examples(
     """The latest first. `name` is a class, on either side."""
     found = list(state.examples)
     if incident:
-        found = [*incident.examples, *(own for own in found if incident.is_shown_by(own))]
+        found = [*incident.examples, *(one for one in found if incident.is_shown_by(one))]
     wanted = name and state.declared_task.spell(name)
     chosen = (
-        own
-        for own in dict.fromkeys(found)
-        if own.is_in(*part) and (not wanted or wanted in own.classes)
+        example
+        for example in dict.fromkeys(found)
+        if example.is_in(*part) and (not wanted or wanted in example.classes)
     )
-    return sorted(chosen, key=lambda own: -own.time)
+    return sorted(chosen, key=lambda example: -example.time)
 
 
 def example_json(example: Example) -> dict[str, Any]:

@@ -68,14 +68,14 @@ class GroupFigures:
             return None
         pairs = []
         for rate in rates:
-            own = self.rates[rate]
-            groups = np.flatnonzero(self.in_gaps & ~np.isnan(own.value))
-            compared = BoundedScores(*(part[groups] for part in own))
+            scores = self.rates[rate]
+            groups = np.flatnonzero(self.in_gaps & ~np.isnan(scores.value))
+            compared = BoundedScores(*(part[groups] for part in scores))
             ends = (ratio_interval if gap.lower_is_worse else gap_interval)(compared)
             extremes = compared.value.argmin(), compared.value.argmax()
             lowest, highest = (self.names[groups[place]] for place in extremes)
             pairs.append((np.ptp(compared.value), WidestPair(rate, lowest, highest, *ends)))
-        _, widest = max(pairs, key=lambda own: own[0])
+        _, widest = max(pairs, key=lambda entry: entry[0])
         low, high = np.max([(pair.low, pair.high) for _, pair in pairs], axis=0).tolist()
         return widest._replace(low=low, high=high)
 
@@ -115,12 +115,12 @@ class SegmentFairness:
         if self.best_threshold is None:
             return None
         counts, scores = self.whole.counts, self.whole.counts.histograms
-        own = scores.at_threshold(int(best_thresholds(counts).bins[self.whole.row]))
-        groups = Groups(scores.all_positives + scores.all_negatives, own.tp, own.fp, own.fn)
+        table = scores.at_threshold(int(best_thresholds(counts).bins[self.whole.row]))
+        groups = Groups(scores.all_positives + scores.all_negatives, table.tp, table.fp, table.fn)
         if squares := self.whole.counts.positive.squares:
             # Bins keep no squares, so every event is taken to be of the typical weight.
             heavy = squares.typical_weight
-            scaled = (heavy * part for part in (groups.labeled, own.tp, own.fp, own.fn))
+            scaled = (heavy * part for part in (groups.labeled, table.tp, table.fp, table.fn))
             groups = replace(groups, squares=Groups(*scaled), typical_weight=heavy)  # type: ignore[arg-type]
         rows = self.rows[counts.has_scores[self.rows]]
         return self._figures(rows, groups, counts.events.total(Measure.SCORES))
@@ -142,7 +142,7 @@ def fairness(view: SlicedModel, counts: SliceCounts, span: str) -> list[SegmentF
     groups: dict[str, list[int]] = {segment: [] for segment in compared_segments(view)}
     if not groups:
         return []
-    row_of = {counts.codes[row]: row for row, own in enumerate(counts.spans) if own == span}
+    row_of = {counts.codes[row]: row for row, name in enumerate(counts.spans) if name == span}
     for code, row in row_of.items():
         segment, _ = view.slices[code]
         if segment in groups and counts.labeled[row]:

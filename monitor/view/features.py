@@ -32,10 +32,10 @@ def without_feature_values(features: FeatureState) -> FeatureState:
 
 def features_of(state: ModelState, window: str) -> dict[str, FeatureFigures]:
     """By name, in order."""
-    if (own := state.features) is None:
+    if (tracked := state.features) is None:
         return {}
-    now = Histograms(own.windows[window].counts(), own.features)
-    usual = state.learned.features.histograms(own.features)
+    now = Histograms(tracked.windows[window].counts(), tracked.features)
+    usual = state.learned.features.histograms(tracked.features)
     numbers, present = now.numbers() + usual.numbers(), now.present() + usual.present()
     negligible = negligible_sizes(usual, now)
     columns = (
@@ -46,14 +46,14 @@ def features_of(state: ModelState, window: str) -> dict[str, FeatureFigures]:
         distance(usual.zeroed(negligible), now.zeroed(negligible)),
     )
     found = {}
-    for row, feature in enumerate(own.features.tolist()):
+    for row, feature in enumerate(tracked.features.tolist()):
         figures = [defined(column[row]) for column in columns]
         kind = "numeric" if 2 * numbers[row] > present[row] else "categorical"
-        if int(key(feature, Kind.OTHER)) in own.names:
+        if int(key(feature, Kind.OTHER)) in tracked.names:
             kind = "hidden"
-        if kind == "hidden" or _ALL_WITHHELD in own.names:
+        if kind == "hidden" or _ALL_WITHHELD in tracked.names:
             figures[2:4] = None, None
-        found[own.names[feature << FEATURE_SHIFT]] = FeatureFigures(
+        found[tracked.names[feature << FEATURE_SHIFT]] = FeatureFigures(
             kind if present[row] else None, *figures
         )
     return dict(sorted(found.items()))

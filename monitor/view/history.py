@@ -344,7 +344,7 @@ class History:
 
 def _active(counts: Counts, slices: Sequence[Slice]) -> list[int]:
     events = sum(
-        counts.by_slice(own, len(slices)) for own in (Measure.PREDICTIONS, Measure.LABELED)
+        counts.by_slice(kind, len(slices)) for kind in (Measure.PREDICTIONS, Measure.LABELED)
     )
     codes = [code for code in np.flatnonzero(events).tolist() if code != WHOLE_MODEL]
     return [WHOLE_MODEL, *sorted(codes, key=slices.__getitem__)]

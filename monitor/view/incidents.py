@@ -18,7 +18,7 @@ _NAMED = 6
 
 def summary_of(incident: Incident) -> str:
     """A fall that began in one segment goes on to name the other slices that it covers."""
-    others = [slice_name(*own) or "the whole model" for own in incident.slices[1:]]
+    others = [slice_name(*part) or "the whole model" for part in incident.slices[1:]]
     if not others or incident.slice == WHOLE:
         return incident.summary
     more = f" and {len(others) - _NAMED} more" if len(others) > _NAMED else ""
@@ -40,9 +40,9 @@ def describe(model: str, incident: Incident, *, hides_examples: bool = False) ->
         "note": incident.note,
         "summary": summary_of(incident),
         "explanation": incident.explanation.reported(),
-        "features": [own.feature for own in incident.features],
-        "feature_changes": [own._asdict() for own in incident.features],
-        "examples": [] if hides_examples else [own.id for own in incident.examples if own.id],
+        "features": [change.feature for change in incident.features],
+        "feature_changes": [change._asdict() for change in incident.features],
+        "examples": [] if hides_examples else [one.id for one in incident.examples if one.id],
     }
 
 

@@ -235,7 +235,7 @@ class ModelView:
     @cached_property
     def far_below_rest(self) -> list[int]:
         """The slices whose F1 has always been far under the rest's, and that no incident covers."""
-        paged = {part for own in self.state.open_incidents for part in own.slices}
+        paged = {part for incident in self.state.open_incidents for part in incident.slices}
         codes = far_below_rest(self.context, self.state.learned)
         return [code for code in codes if self.slices[code] not in paged]
 

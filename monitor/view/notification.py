@@ -157,13 +157,13 @@ def _latest_labels(view: ModelView, incident: Incident) -> Iterator[Counts]:
     if incident.slice not in view.slices or incident.resolved is None:
         return
     history, code = view.state.history, view.slices.index(incident.slice)
-    finest = min(view.state.windows, key=lambda own: (history[own].width, -len(history[own])))
+    finest = min(view.state.windows, key=lambda name: (history[name].width, -len(history[name])))
     buckets, end = history[finest], (incident.resolved - view.label_lag) // 60
-    starts = (own for own in buckets if incident.onset < own < end)
+    starts = (minute for minute in buckets if incident.onset < minute < end)
     found, minutes = Counts(), 0
     for start in sorted(starts, reverse=True):
-        own = buckets[start].of_slice(code)
-        if own.total(Measure.LABELED):
-            found, minutes = found + own, minutes + buckets.width
+        bucket = buckets[start].of_slice(code)
+        if bucket.total(Measure.LABELED):
+            found, minutes = found + bucket, minutes + buckets.width
             if minutes > tuning.RECOVERED / tuning.MOST_RECOVERY_PER_STEP:
                 yield found

@@ -110,10 +110,10 @@ def _model(view: ModelView) -> Report:
         "fairness": fair[OVERALL],
         "window_fairness": {name: fair[name] for name in state.windows},
         "baseline": None if baseline is None else scores_json(baseline.counts)[baseline.row],
-        "comparisons": [own.json() for own in current_comparisons(view)],
+        "comparisons": [comparison.json() for comparison in current_comparisons(view)],
         "baseline_files": files_json(state),
         "features": {
-            name: {key: own._asdict() for key, own in found.features.items()}
+            name: {key: row._asdict() for key, row in found.features.items()}
             for name, found in drifts.items()
         },
         "detector": {

@@ -92,19 +92,19 @@ def _add_metric(
     if present is not None:
         values, objects = values[present], list(compress(objects, present.tolist()))
     if metric.within is not None:
-        objects = [own.setdefault(metric.within, {}) for own in objects]
+        objects = [obj.setdefault(metric.within, {}) for obj in objects]
     key = metric.key
-    for own, value in zip(objects, plain_values(values), strict=True):
-        own[key] = value
+    for target, value in zip(objects, plain_values(values), strict=True):
+        target[key] = value
 
 
 def fairness_json(segments: list[SegmentFairness]) -> dict[str, Scores]:
     found = {}
-    for own in segments:
-        found[own.segment] = _groups_json(own.as_decided)
-        if (moved := own.at_best_threshold) is not None:
-            threshold = {"threshold": own.best_threshold}
-            found[own.segment]["at_best_threshold"] = threshold | _groups_json(moved)
+    for fair in segments:
+        found[fair.segment] = _groups_json(fair.as_decided)
+        if (moved := fair.at_best_threshold) is not None:
+            threshold = {"threshold": fair.best_threshold}
+            found[fair.segment]["at_best_threshold"] = threshold | _groups_json(moved)
     return found
 
 

@@ -264,7 +264,7 @@ class Snapshots:
             },
             merged_history={name: window.history.copy() for name, window in held.items()},
             timeline=Timeline(model.timeline.merged, model.timeline.unmerged),
-            partial_windows={w: own.known_since for w, own in held.items() if own.known_since},
+            partial_windows={w: kept.known_since for w, kept in held.items() if kept.known_since},
             learned=learned,
             open_incidents=tuple(model.alerts.incidents.open),
             resolved_incidents=model.alerts.incidents.resolved,
@@ -295,13 +295,13 @@ class Snapshots:
             if join.assume_label is None or is_complete:
                 return ()
         soon = LazyTotal(Counts(), labels.unmerged + labels.future.held(), labels.end // 60 + 1)
-        return soon, *(own.total(model.dictionary, tracker.overlay) for own in model.immature)
+        return soon, *(held.total(model.dictionary, tracker.overlay) for held in model.immature)
 
-    def _features(self, own: ModelFeatures) -> FeatureState:
+    def _features(self, features: ModelFeatures) -> FeatureState:
         windows = {
-            name: own.counts.window_total(minutes) for name, minutes in self._lengths.items()
+            name: features.counts.window_total(minutes) for name, minutes in self._lengths.items()
         }
-        known = own.vocabulary
+        known = features.vocabulary
         return FeatureState(known.features, known.names, known.is_past_cap, windows)
 
 

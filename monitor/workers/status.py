@@ -83,7 +83,7 @@ class WorkerStatus:
             dead_letters_failed=self._dead_letters.failed,
         )
         outcomes = {**self._outcomes, "rejected": self._rejects.total()}
-        self._own = {
+        self._figures = {
             "count_partitions": len(assigned),
             "count_tallies_total": self._tallies,
             "count_tally_bytes_total": self._bytes,
@@ -113,6 +113,6 @@ class WorkerStatus:
     async def _metrics(self, request: web.Request) -> web.Response:
         scrape, snapshot = Scrape(), self.snapshot
         scrape.add(process_samples(snapshot.health, snapshot.outcomes, snapshot.rejects))
-        scrape.add(SeriesSample(SERIES[name], (), value) for name, value in self._own.items())
+        scrape.add(SeriesSample(SERIES[name], (), value) for name, value in self._figures.items())
         body = exposition(scrape, self._process.collect())
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})

@@ -32,10 +32,10 @@ def tables(
     errors, trials = (by_slot + np.roll(by_slot, -1, axis=1) for by_slot in (errors, trials))
     rate, high = np.zeros((2, *trials.shape))
     is_worse, filled = np.zeros(trials.shape, np.bool_), trials.nonzero()
-    own_errors, own_trials = errors[filled], trials[filled]
-    rate[filled] = own_errors / own_trials
-    high[filled] = wilson(own_errors, own_trials, tuning.HOUR_Z)[1]
-    is_worse[filled] = _is_worse(own_errors, own_trials, mean[filled[0], 0])
+    slot_errors, slot_trials = errors[filled], trials[filled]
+    rate[filled] = slot_errors / slot_trials
+    high[filled] = wilson(slot_errors, slot_trials, tuning.HOUR_Z)[1]
+    is_worse[filled] = _is_worse(slot_errors, slot_trials, mean[filled[0], 0])
     is_better = (high < mean) & (trials > 0)
     bound, bad_rate = (_worst_by_hour(np.where(is_worse, by_slot, 0)) for by_slot in (high, rate))
     usual = np.where(is_worse | is_better, rate, np.nan)[:, ::2][_FIRST_WEEK]

@@ -45,8 +45,8 @@ def families(scrape: Scrape) -> Iterator[Metric]:
         delays = HistogramMetricFamily(
             LABEL_DELAY.name, LABEL_DELAY.help, labels=LABEL_DELAY.labels
         )
-        for model, own in scrape.delays.items():
-            delays.add_metric([model], own.cumulative_buckets, own.total_seconds)
+        for model, delay in scrape.delays.items():
+            delays.add_metric([model], delay.cumulative_buckets, delay.total_seconds)
         yield delays
 
 
@@ -89,7 +89,7 @@ class _LineWriter:
         start, end = (name + "{", "} ") if labels else (name, " ")
         samples = zip(spelled, _row_by_row(block), strict=True)
         return "".join(
-            [f"{start}{own}{end}{value!r}\n" for own, value in samples if not math.isnan(value)]
+            [f"{start}{text}{end}{value!r}\n" for text, value in samples if not math.isnan(value)]
         )
 
     def _spell(self, labels: Sequence[str], rows: Sequence[LabelValues]) -> list[str]:

@@ -97,7 +97,7 @@ def _told(series: str, view: ModelView, incident: Incident) -> SeriesSample:
 def _all_clears(view: ModelView) -> Iterator[SeriesSample]:
     """Of incidents that have just resolved, and have not opened again."""
     state = view.state
-    seen = {(own.kind, own.slice) for own in state.open_incidents}
+    seen = {(active.kind, active.slice) for active in state.open_incidents}
     for incident in reversed(state.resolved_incidents):
         if (incident.resolved or 0) < view.snapshot.now - _ALL_CLEAR_SECONDS:
             return

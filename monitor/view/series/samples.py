@@ -57,7 +57,7 @@ def blocks_of(samples: Iterable[SeriesSample]) -> list[SampleBlock]:
     for sample in samples:
         if sample.value is not None:
             by_series[sample.series].append(sample)
-    return [_block(series, own) for series, own in by_series.items()]
+    return [_block(series, group) for series, group in by_series.items()]
 
 
 def _block(series: Series, samples: list[SeriesSample]) -> SampleBlock:

@@ -47,9 +47,9 @@ class ModelSeries:
         """About how many series the tier has: a few may turn out to be undefined."""
         counts, size = self._all_slices, 0
         for metric in self._metrics:
-            if own := self._placer.place(metric, tier):
+            if found := self._placer.place(metric, tier):
                 expected = expected_in(metric, counts)
-                rows = len(own.chosen) if expected is None else int(expected[own.chosen].sum())
+                rows = len(found.chosen) if expected is None else int(expected[found.chosen].sum())
                 size += 2 * rows if isinstance(metric.series, IntervalSeries) else rows
         return size
 
@@ -94,11 +94,11 @@ class ModelSeries:
         wanted = [metric for metric in self._metrics if placer.place(metric, tier)]
         for series, columns in _columns_by_series(wanted, counts).items():
             # Metrics that share a series differ only in the labels of their columns.
-            own = placer.place(columns[0].metric, tier)
-            assert own is not None
+            placed = placer.place(columns[0].metric, tier)
+            assert placed is not None
             labels = [_column_labels(series, column.metric, counts) for column in columns]
             table = np.array([column.values for column in columns], np.float64).T
-            blocks.append(SampleBlock(series, own.labels, table[own.chosen], labels))
+            blocks.append(SampleBlock(series, placed.labels, table[placed.chosen], labels))
         return blocks
 
 
@@ -141,14 +141,14 @@ def _baselines(view: ModelView, codes: list[int]) -> Iterator[SeriesSample]:
 
 
 def _verdicts(view: ModelView) -> Iterator[SeriesSample]:
-    for own in current_comparisons(view):
-        labels = view.name, own.candidate, own.against
+    for comparison in current_comparisons(view):
+        labels = view.name, comparison.candidate, comparison.against
         for verdict in Verdict:
             yield SeriesSample(
-                SERIES["version_verdict"], (*labels, verdict.value), verdict == own.verdict
+                SERIES["version_verdict"], (*labels, verdict.value), verdict == comparison.verdict
             )
-        if own.difference and own.interval:
-            figures = own.difference.value, *own.interval
+        if comparison.difference and comparison.interval:
+            figures = comparison.difference.value, *comparison.interval
             for suffix, figure in zip(("", "_lower", "_upper"), figures, strict=True):
                 yield SeriesSample(SERIES[f"version_difference{suffix}"], labels, figure)
 
@@ -178,11 +178,11 @@ def _drift(view: ModelView, window: str, found: DriftFigures) -> Iterator[Series
 
 
 def _features(view: ModelView, window: str, found: DriftFigures) -> Iterator[SeriesSample]:
-    for name, own in found.features.items():
+    for name, figures in found.features.items():
         yield SeriesSample(
-            SERIES["feature_missing_share"], (view.name, name, window), own.missing_share
+            SERIES["feature_missing_share"], (view.name, name, window), figures.missing_share
         )
-        yield SeriesSample(SERIES["feature_drift"], (view.name, name, window), own.drift)
+        yield SeriesSample(SERIES["feature_drift"], (view.name, name, window), figures.drift)
 
 
 def _gaps(fair: SegmentFairness, window: str) -> Iterator[SeriesSample]:

@@ -56,8 +56,8 @@ class TierPlacer:
             return None
         if (tier, metric.by) not in self._placed:
             self._placed[tier, metric.by] = self._tier_rows(tier, metric.by)
-        own = self._placed[tier, metric.by]
-        return own if len(own.chosen) else None
+        placed = self._placed[tier, metric.by]
+        return placed if len(placed.chosen) else None
 
     def _is_in(self, metric: Metric, tier: Tier) -> bool:
         if metric.always_exported:
@@ -87,7 +87,7 @@ class TierPlacer:
         index = self._in_tier(tier)[entries.rows].nonzero()[0]
 
         def entry_labels() -> list[LabelValues]:
-            own = zip(entries.rows[index].tolist(), entries.codes[index].tolist(), strict=True)
-            return [(*labels[row], entries.names[code]) for row, code in own]
+            pairs = zip(entries.rows[index].tolist(), entries.codes[index].tolist(), strict=True)
+            return [(*labels[row], entries.names[code]) for row, code in pairs]
 
         return TierRows(index, RowLabels(entry_labels))

@@ -22,10 +22,10 @@ def warnings(snapshot: Snapshot, views: Iterable[ModelView]) -> list[str]:
 
 
 def model_warnings(view: ModelView) -> list[str]:
-    own = (
+    found = (
         *about_misreading(view),
         *about_baseline_file(view),
         *about_limits(view),
         *about_coverage(view),
     )
-    return [f"Model {view.name}: {warning}" for warning in own]
+    return [f"Model {view.name}: {warning}" for warning in found]

@@ -70,7 +70,7 @@ def has_debezium(snapshot: Snapshot) -> bool:
 
 def _segments(view: ModelView) -> Iterator[str]:
     for segment in sorted({segment for segment, _ in view.slices if segment}):
-        if twins := alike((value for own, value in view.slices if own == segment), loosely):
+        if twins := alike((value for name, value in view.slices if name == segment), loosely):
             yield f"the {segment} values {listed(twins)} look alike, and count apart."
     if twins := alike({segment for segment, _ in view.slices}, loosely):
         yield f"the segments {listed(twins)} look alike, and count apart."
@@ -233,11 +233,11 @@ def _no_hit(view: ModelView) -> Iterator[str]:
         yield "no predicted item equals a true one. Check that both sides spell items alike."
 
 
-def _are_fractions(own: set[str], other: set[str]) -> bool:
+def _are_fractions(names: set[str], other: set[str]) -> bool:
     """Fractions that the other side has too are real classes, such as half stars."""
-    fractions = sum(map(bool, map(_FRACTION.fullmatch, own - other)))
-    is_most = 2 * fractions > len(own) and not any(map(_FRACTION.fullmatch, other))
-    return fractions > 5 or (is_most and fractions >= min(_FEWEST_FRACTIONS, len(own)))
+    fractions = sum(map(bool, map(_FRACTION.fullmatch, names - other)))
+    is_most = 2 * fractions > len(names) and not any(map(_FRACTION.fullmatch, other))
+    return fractions > 5 or (is_most and fractions >= min(_FEWEST_FRACTIONS, len(names)))
 
 
 def _lists(view: ModelView, names: set[str]) -> tuple[str, str] | None:

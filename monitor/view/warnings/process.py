@@ -31,7 +31,7 @@ def _process(snapshot: Snapshot) -> Iterator[str]:
             f"Events older than every window: {too_old:,}. They count in `overall`, "
             "and in no window, baseline or incident."
         )
-    slices = (own for state in snapshot.models.values() for own in state.slices)
+    slices = (part for state in snapshot.models.values() for part in state.slices)
     if (
         snapshot.settings.fields.ood_score
         and snapshot.models
@@ -81,7 +81,7 @@ def _unmatched(snapshot: Snapshot) -> Iterator[str]:
     if (join := snapshot.join) is None or snapshot.health.catching_up:
         return
     unmatched = join.unmatched_labels
-    matched = sum(sum(own.delays) for own in join.models.values())
+    matched = sum(sum(model.delays) for model in join.models.values())
     is_too_few = unmatched < _FEWEST_UNMATCHED and matched
     if unmatched <= matched or is_too_few or not snapshot.models:
         return

@@ -126,8 +126,8 @@ def _map(table: ClassTable, errors: Confusions, codes: list[int], names: list[st
     for side, chosen in (("right", rows == columns), ("wrong", rows != columns)):
         levels = _levels(shares[rows, columns], right=side == "right")
         for level in np.unique(levels[chosen]).tolist():
-            own = chosen & (levels == level)
-            cells = zip(columns[own].tolist(), rows[own].tolist(), strict=True)
+            at_level = chosen & (levels == level)
+            cells = zip(columns[at_level].tolist(), rows[at_level].tolist(), strict=True)
             paths[f"{side}-{level}"] = "".join(f"M{x},{y}h1v1h-1z" for x, y in cells)
     labeled = range(0, len(codes), -(-len(codes) // _MAP_LABELS))
     short = shortened([names[codes[i]] for i in labeled], _MAP_LETTERS)

@@ -51,18 +51,18 @@ def threshold_table(scores: SliceScores) -> ThresholdTable | None:
     if scores.value(score_quality.BEST_THRESHOLD) is None:
         return None
     histograms, task = scores.counts.histograms, scores.counts.task
-    own = histograms.rows == scores.row
-    tp, fp = (flagged[own] for flagged in histograms.flagged)
+    in_row = histograms.rows == scores.row
+    tp, fp = (flagged[in_row] for flagged in histograms.flagged)
     betas = {"F1": 1, f"F{spelled_beta(task)}": task.settings.beta or 1}
     edges = histograms.scale.edges.copy()
     # The top of the scale is itself in the last bin.
     edges[-1] = np.nextafter(edges[-1], np.inf)
-    lows, tops = (edges[histograms.bins[own] + step].tolist() for step in (0, 1))
+    lows, tops = (edges[histograms.bins[in_row] + step].tolist() for step in (0, 1))
     columns = (
         map(significant, lows),
         map(score, map(defined, ratio(tp, tp + fp))),
         map(score, ratio(tp, tp[0]).tolist()),
-        *(map(score, map(defined, fbeta(tp, fp, tp[0] - tp, own))) for own in betas.values()),
+        *(map(score, map(defined, fbeta(tp, fp, tp[0] - tp, beta))) for beta in betas.values()),
         map(percent, ratio(tp + fp, tp[0] + fp[0]).tolist()),
     )
     best = score_quality.best_thresholds(scores.counts).bins[scores.row]
@@ -77,7 +77,7 @@ def threshold_table(scores: SliceScores) -> ThresholdTable | None:
         ["Threshold", "Precision", "Recall", *betas, "Flagged"],
         [*map(list, zip(*columns, strict=True)), flags_nothing],
         list(zip(lows, tops, strict=True)),
-        int(histograms.bins[own].searchsorted(best)),
+        int(histograms.bins[in_row].searchsorted(best)),
     )
 
 
@@ -101,11 +101,11 @@ def _path(xs: Floats, ys: Floats) -> str:
 
 def _ranking(scores: SliceScores) -> list[Curve]:
     histograms = scores.counts.histograms
-    own = histograms.rows == scores.row
-    tp, fp = (flagged[own] for flagged in histograms.flagged)
+    in_row = histograms.rows == scores.row
+    tp, fp = (flagged[in_row] for flagged in histograms.flagged)
     recall, precision, false_rate = ratio(tp, tp[0]), ratio(tp, tp + fp), ratio(fp, fp[0])
     best_bin = score_quality.best_thresholds(scores.counts).bins[scores.row]
-    some, best = tp + fp > 0, histograms.bins[own].searchsorted(best_bin)
+    some, best = tp + fp > 0, histograms.bins[in_row].searchsorted(best_bin)
     _, chance = _xy(0, precision[0])
     at_best = (
         f"Best threshold, {significant(scores.value(score_quality.BEST_THRESHOLD))}: "

@@ -72,14 +72,14 @@ def fairness_panels(scope: Scope) -> list[FairnessPanel]:
 
 
 def _panel(fair: SegmentFairness) -> FairnessPanel:
-    own, best = fair.as_decided, fair.at_best_threshold
-    largest = sorted(range(len(own.names)), key=lambda group: -own.labeled[group])[:_MOST_GROUPS]
+    now, best = fair.as_decided, fair.at_best_threshold
+    largest = sorted(range(len(now.names)), key=lambda group: -now.labeled[group])[:_MOST_GROUPS]
     rows = [
         GroupRow(
-            own.names[group],
-            own.labeled[group],
-            own.in_gaps[group],
-            [_rate(rate, own, group, best) for rate in RATES],
+            now.names[group],
+            now.labeled[group],
+            now.in_gaps[group],
+            [_rate(rate, now, group, best) for rate in RATES],
         )
         for group in largest
     ]
@@ -89,14 +89,14 @@ def _panel(fair: SegmentFairness) -> FairnessPanel:
         gaps=[_gap(gap, fair) for gap in GAPS],
         columns=[rate.page_title for rate in RATES],
         rows=rows,
-        groups=len(own.names),
-        min_group_size=own.min_group_size,
+        groups=len(now.names),
+        min_group_size=now.min_group_size,
     )
 
 
 def _gap(gap: GroupGap, fair: SegmentFairness) -> GapTile:
-    own, best = fair.as_decided, fair.at_best_threshold
-    value, pair = own.gaps[gap], own.widest_pair(gap)
+    now, best = fair.as_decided, fair.at_best_threshold
+    value, pair = now.gaps[gap], now.widest_pair(gap)
     tile = GapTile(
         gap.page_title, score(value), best.gaps[gap] if best else None, pair, None, False
     )
@@ -117,10 +117,10 @@ def _gap(gap: GroupGap, fair: SegmentFairness) -> GapTile:
     return tile._replace(value=value_text, standing=standing, is_clearly_past=is_clear)
 
 
-def _rate(rate: GroupRate, own: GroupFigures, group: int, best: GroupFigures | None) -> RateFigure:
-    value, interval = own.rate(rate, group), own.interval(rate, group)
+def _rate(rate: GroupRate, now: GroupFigures, group: int, best: GroupFigures | None) -> RateFigure:
+    value, interval = now.rate(rate, group), now.interval(rate, group)
     interval_text = None if interval is None else written(interval, rate.format)
     at_best = None
-    if best is not None and (name := own.names[group]) in best.names:
+    if best is not None and (name := now.names[group]) in best.names:
         at_best = written(best.rate(rate, best.names.index(name)), rate.format)
     return RateFigure(value, interval, written(value, rate.format), interval_text, at_best)

@@ -42,6 +42,6 @@ def _broken(state: ModelState) -> set[str]:
     """A ticket goes on naming a feature that has recovered, so this asks its causes."""
     if state.features is None:
         return set()
-    tickets = (own for own in state.open_incidents if own.kind == Kind.DATA_QUALITY)
+    tickets = (incident for incident in state.open_incidents if incident.kind == Kind.DATA_QUALITY)
     codes = (int(cause.alert.name) for ticket in tickets for cause in ticket.causes)
     return {state.features.names[code << FEATURE_SHIFT] for code in codes}

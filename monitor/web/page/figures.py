@@ -85,7 +85,7 @@ def _join(snapshot: Snapshot) -> Figures:
         ("Ids held", count(join.entries)),
         (
             "Predictions waiting for a label",
-            count(sum(own.pending for own in join.models.values())),
+            count(sum(model.pending for model in join.models.values())),
         ),
         ("Labels waiting for a prediction", count(join.waiting_labels)),
         ("Labels that never met one", count(join.orphans)),

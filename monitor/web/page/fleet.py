@@ -30,8 +30,8 @@ class FleetRow:
     def to_roll_back(self) -> list[str]:
         """Versions that still serve, and are worse than another."""
         view = self.scope.view
-        worse = (own for own in current_comparisons(view) if own.verdict == Verdict.ROLL_BACK)
-        codes = {own.candidate: view.slices.index((VERSION, own.candidate)) for own in worse}
+        worse = (pair for pair in current_comparisons(view) if pair.verdict == Verdict.ROLL_BACK)
+        codes = {pair.candidate: view.slices.index((VERSION, pair.candidate)) for pair in worse}
         return [name for name, code in codes.items() if view.is_serving(code)]
 
     @cached_property

@@ -39,7 +39,7 @@ def significant(value: float | None) -> str:
 
 def beside_limit(value: float | None, limit: float) -> str:
     """With as many digits as tell the two apart."""
-    digits = (own for own in range(3, 9) if score(value, own) != score(limit, own))
+    digits = (places for places in range(3, 9) if score(value, places) != score(limit, places))
     return score(value, next(digits, 3))
 
 
@@ -47,7 +47,7 @@ def shortened(names: list[str], most: int) -> dict[str, str]:
     """Each in about so many letters, which include the place where it differs from the others."""
     found = {}
     for name in names:
-        shared = max((_letters_shared(name, own) for own in names if own != name), default=0)
+        shared = max((_letters_shared(name, other) for other in names if other != name), default=0)
         start = min(shared - most // 3, len(name) - most) if shared > most * 2 // 3 else 0
         start, end = max(start, 0), max(start, 0) + most
         found[name] = f"{'…' * (start > 0)}{name[start:end]}{'…' * (end < len(name))}"

@@ -38,10 +38,10 @@ class Card:
     @cached_property
     def is_latest(self) -> bool:
         """Alerts and commands name a key, which belongs to the latest incident that has it."""
-        state, own = self.view.state, self.incident
+        state, this = self.view.state, self.incident
         newest_first = (*state.open_incidents, *reversed(state.resolved_incidents))
-        latest = next(i for i in newest_first if (i.kind, i.slice) == (own.kind, own.slice))
-        return latest is own
+        latest = next(i for i in newest_first if (i.kind, i.slice) == (this.kind, this.slice))
+        return latest is this
 
     @cached_property
     def anchor(self) -> str:
@@ -78,7 +78,7 @@ class Card:
         """The latest first, and none for a reader who lacks the token."""
         if self.view.snapshot.hides_examples:
             return []
-        return sorted(self.incident.examples, key=lambda own: -own.time)
+        return sorted(self.incident.examples, key=lambda example: -example.time)
 
     @property
     def examples_command(self) -> Command:
@@ -96,9 +96,9 @@ class Card:
 
     @property
     def finding(self) -> str:
-        if (explanation := self.latest or self.at_opening) and (own := fallen_class(explanation)):
-            return own
-        causes = (cause_of(own, self.incident) for own in (self.latest, self.at_opening) if own)
+        if (explanation := self.latest or self.at_opening) and (name := fallen_class(explanation)):
+            return name
+        causes = (cause_of(said, self.incident) for said in (self.latest, self.at_opening) if said)
         if cause := next(filter(None, causes), None):
             return cause.capitalize()
         return self.lead.rstrip(". ") or f"{self.view.task.headline_name} fell"
@@ -129,10 +129,10 @@ class Card:
             return None
         age = (view.snapshot.now - view.label_lag) / 60 - incident.onset
         lengths, code = view.snapshot.settings.window_minutes, view.slices.index(incident.slice)
-        windows = (own for own in sorted(lengths, key=lengths.__getitem__) if lengths[own] < age)
+        windows = (name for name in sorted(lengths, key=lengths.__getitem__) if lengths[name] < age)
         scopes = (Scope.one(view, window, code) for window in windows)
         return next(
-            (own for own in scopes if own.labeled >= FEWEST_LABELS and own.f1 is not None), None
+            (one for one in scopes if one.labeled >= FEWEST_LABELS and one.f1 is not None), None
         )
 
     @property

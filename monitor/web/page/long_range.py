@@ -60,7 +60,7 @@ def _figures(scope: Scope, asked: dict[str, str], database: Database | None) -> 
     query = Query.parse(asked, snapshot.settings.history.zone)
     whole = History(snapshot, name, query._replace(by=None), database)
     days = (whole.bounds[-1] - whole.bounds[0]) / 1440
-    fitting = next((own for own, most in _LONGEST_DAYS.items() if days <= most), Period.MONTH)
+    fitting = next((unit for unit, most in _LONGEST_DAYS.items() if days <= most), Period.MONTH)
     segments = [VERSION] if VERSION in whole.segments else []
     query = query._replace(by=query.by or fitting, segments=segments)
     parts = History(snapshot, name, query, database)
@@ -85,11 +85,11 @@ def _figures(scope: Scope, asked: dict[str, str], database: Database | None) -> 
 
 def _chart(scope: Scope, history: History) -> F1Chart | None:
     points, changes, before = [], [], None
-    for (start, end), own in zip(pairwise(history.bounds), history.periods, strict=True):
-        if own["headline_f1"] is not None:
-            f1 = BoundedScore(own["headline_f1"], *own["headline_interval"])
-            points.append(Point(start, end, own["n"], f1))
-        by_version = own.get("segments", {}).get(VERSION, {})
+    for (start, end), period in zip(pairwise(history.bounds), history.periods, strict=True):
+        if period["headline_f1"] is not None:
+            f1 = BoundedScore(period["headline_f1"], *period["headline_interval"])
+            points.append(Point(start, end, period["n"], f1))
+        by_version = period.get("segments", {}).get(VERSION, {})
         serving = {name for name, scores in by_version.items() if scores["predictions"]}
         if serving := serving - {MISSING, OTHER}:
             if before is not None and serving != before:

@@ -41,15 +41,15 @@ def mistakes(scope: Scope, cards: list[Card], limit: int) -> MistakeListing | No
     if view.snapshot.hides_examples:
         return MistakeListing([], False, [], command)
     latest = examples(state, part=scope.part)
-    anchors: dict[Example, list[str]] = {own: [] for own in latest[:limit]}
+    anchors: dict[Example, list[str]] = {one: [] for one in latest[:limit]}
     shown = []
     for card in cards:
         found = examples(state, card.incident, part=scope.part)
-        found = [own for own in found if own in anchors or own in card.examples]
-        for own in found:
-            anchors.setdefault(own, []).append(card.anchor)
+        found = [one for one in found if one in anchors or one in card.examples]
+        for example in found:
+            anchors.setdefault(example, []).append(card.anchor)
         if found:
             shown.append(card)
-    rows = [Mistake(*own) for own in anchors.items()]
+    rows = [Mistake(*entry) for entry in anchors.items()]
     rows.sort(key=lambda row: -row.example.time)
-    return MistakeListing(rows, any(own not in anchors for own in latest), shown, command)
+    return MistakeListing(rows, any(one not in anchors for one in latest), shown, command)

@@ -65,7 +65,7 @@ class ModelPane:
 
 
 def model_pane(scope: Scope, cards: Cards, limit: int) -> ModelPane:
-    own = [card for card in cards.of(scope.view.name) if scope.is_touched_by(card.incident)]
+    touching = [card for card in cards.of(scope.view.name) if scope.is_touched_by(card.incident)]
     table, names = with_confusions(scope), scope.view.classes
     return ModelPane(
         scope=scope,
@@ -73,14 +73,14 @@ def model_pane(scope: Scope, cards: Cards, limit: int) -> ModelPane:
         tiles=further_tiles(scope),
         estimated_f1=scope.scores.value(ESTIMATED_F1),
         micro_f1=scope.scores.value(MICRO_F1),
-        cards=own,
+        cards=touching,
         warnings=_warnings(scope.view),
         chart=timeline(scope),
         classes=tables.classes(scope, limit),
         mixups=mixups(table, names),
         confusion=None if table is None else heat_map(table, names),
         why_no_confusion=why_no_confusions(scope) if table is None else None,
-        mistakes=mistakes(scope, own, limit),
+        mistakes=mistakes(scope, touching, limit),
         score_tables=score_tables(scope.scores),
         score_panels=score_panels(scope.scores),
         curves=curves(scope.scores),

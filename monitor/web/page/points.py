@@ -59,12 +59,12 @@ def extent(scope: Scope) -> tuple[float, float]:
 def points(scope: Scope, most: int, first: float, last: float) -> tuple[int, list[Point]]:
     """How many minutes a point covers, and the points whose F1 is defined."""
     view, history = scope.view, scope.view.state.history[scope.window]
-    own = (
+    sliced = (
         (start, counts.of_slice(scope.code))
         for start, counts in history.items()
         if start + history.width > first
     )
-    buckets = {start: counts for start, counts in own if counts.total(Measure.LABELED) > 0}
+    buckets = {start: counts for start, counts in sliced if counts.total(Measure.LABELED) > 0}
     if not buckets or scope.f1 is None:
         return history.width, []
     width = _pooled_width(list(buckets), history.width, _affordable(scope, buckets, most))
@@ -93,9 +93,9 @@ def points(scope: Scope, most: int, first: float, last: float) -> tuple[int, lis
 def _onsets(scope: Scope, bucket: int) -> set[int]:
     """The starts of the buckets in which the slice's open F1 drops began."""
     return {
-        own.onset // bucket * bucket
-        for own in scope.view.state.open_incidents
-        if own.kind == Kind.F1_DROP and scope.is_touched_by(own)
+        incident.onset // bucket * bucket
+        for incident in scope.view.state.open_incidents
+        if incident.kind == Kind.F1_DROP and scope.is_touched_by(incident)
     }
 
 
@@ -107,9 +107,9 @@ def _pools(
         PooledBuckets(
             int(max(index * width, since)),
             int(min((index + 1) * width, until)),
-            Counts.sum(buckets[start] for start in own),
+            Counts.sum(buckets[start] for start in group),
         )
-        for index, own in groupby(starts, lambda start: start // width)
+        for index, group in groupby(starts, lambda start: start // width)
     ]
     _absorb_stubs(pools)
     return pools

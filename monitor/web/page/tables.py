@@ -118,5 +118,5 @@ def versions(scope: Scope) -> Listing[Scope]:
     view = scope.view
     codes = [code for code, (name, _) in view.segment_values(scope.span) if name == VERSION]
     found = Scope.each(view, scope.window, codes) if codes else []
-    busiest = sorted(found, key=lambda own: (not own.open_kinds, -own.predictions))[:_VERSIONS]
+    busiest = sorted(found, key=lambda row: (not row.open_kinds, -row.predictions))[:_VERSIONS]
     return Listing(sorted(busiest, key=lambda version: version.part), len(found))

@@ -7,7 +7,7 @@ from monitor.web.page.formats import interval, score, written
 from monitor.web.page.scope import Scope
 
 # By task: the report's keys of its own figures.
-_OWN = {
+_TASK_FIGURES = {
     "multiclass": ["accuracy"],
     "multilabel": ["exact_match"],
     "set": ["exact_match"],
@@ -35,8 +35,8 @@ def further_tiles(scope: Scope) -> list[Tile]:
         parts = {"Precision": scope.precision, "Recall": scope.recall}
         tiles = [Tile(title, score(value), _averaged(scope)) for title, value in parts.items()]
     for metric in metrics_for(scope.scores.counts):
-        is_own = metric.by is None and metric.key in _OWN.get(task.name, ())
-        if is_own and metric.page and (value := scope.scores.value(metric)) is not None:
+        is_tile = metric.by is None and metric.key in _TASK_FIGURES.get(task.name, ())
+        if is_tile and metric.page and (value := scope.scores.value(metric)) is not None:
             title, _, note = metric.page.title.partition(", ")
             tiles.append(Tile(title, written(value, metric.page.format), note))
     return tiles

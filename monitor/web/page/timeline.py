@@ -90,7 +90,7 @@ def drawn(
         points=[_band(x, point.start, point.end, point) for point in found],
         pages=_marks(scope, x, pages=True),
         tickets=_marks(scope, x, pages=False),
-        changes=[(x.at(own.minute), own) for own in changes[-_MOST_MARKS:]],
+        changes=[(x.at(change.minute), change) for change in changes[-_MOST_MARKS:]],
         point_seconds=(found[0].end - found[0].start) * 60,
     )
 
