@@ -138,3 +138,10 @@ def test_baseline_set_takes_what_send_takes_and_refuses_other_classes(start, tmp
     body = {"model": "m", "files": [{"name": "x", "data": data}], "fields": {"lable": "x"}}
     status, reply, _ = service.post(body, "/api/v1/baseline")
     assert (status, "lable" in reply["error"]) == (400, True)
+
+
+def test_advice_on_its_columns_says_how_to_follow_it_in_the_settings(tmp_path):
+    log = write_lines(tmp_path / "log.jsonl", SERVED)
+    unclear = table(tmp_path, "test.csv", left=TRUTH, right=ANSWER)
+    assert "in the settings instead, as `sources: {test.csv:" in refusal(log, "--baseline", unclear)
+    assert "settings instead" not in refusal(log, "--baseline", tmp_path / "no --label.csv")
