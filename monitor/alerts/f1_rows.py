@@ -118,7 +118,7 @@ class F1Rows(Watch):
         streams.level[ids], streams.bound[ids] = streams.level[sources], streams.bound[sources]
         rates.rows.dispersion_events[row] = rates.rows.dispersion_events[whole]
         rates.rows.hours_since[row] = rates.rows.hours_since[whole]
-        hours.copy(rates, sources, ids)
+        hours.copy(rates, sources, ids, model.next_minute(self.source))
 
     def set_level(self, codes: list[int], level: Counts, event: Event, model: WatchedModel) -> None:
         selected = self._with_sums(MinuteCounts.at(0, level), model).counts()

@@ -262,12 +262,13 @@ class ColumnResolver:
             self._diagnostics.note(f"took {quoted(name)} as the {field}; {fix} names another")
         return name
 
-    def _only(self, names: list[str], what: str, fix: str = "rename one") -> str | None:
+    def _only(self, names: list[str], what: str, fix: str | None = None) -> str | None:
         if self._complete and len(set(map(self._fold, names))) == 1:
             self.twins |= dict.fromkeys(names[1:], names[0])
         elif len(names) > 1:
             both = " and ".join(map(quoted, names[:2]))
-            raise self._diagnostics.refusal(f"both {both} could be {what}; {fix}")
+            refusal = self._diagnostics.unclear if fix else self._diagnostics.refusal
+            raise refusal(f"both {both} could be {what}; {fix or 'rename one'}")
         self.used.update(names)
         return names[0] if names else None
 

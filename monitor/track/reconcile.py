@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator
 
 from monitor.alerts.incidents import Resolution
-from monitor.alerts.model import VersionChange
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.weights import has_weights
@@ -237,7 +236,8 @@ def _alerts(model: Model, before: Task, now: float) -> Iterator[str]:
         yield f"resolved its {incident.kind} incident, which the settings no longer ask for"
     for code in filter(context.is_shadow, context.versions):
         if context.slices[code][1] not in before.settings.shadow_versions:
-            for incident in commands.retire(VersionChange(int(max(now, 0) // 60), code, True)):
+            change = model.rollout.retire(code, int(max(now, 0) // 60), context)
+            for incident in commands.retire(change):
                 yield f"resolved the {incident.kind} incident of a version that is now a shadow"
 
 

@@ -2,10 +2,12 @@
 
 import json
 
+import pytest
+
 from monitor import Settings
 from monitor.service.baselines import SettingsBaselines
-from monitor.track.operations import Target, resolve, set_baseline
-from tests.alerts.traffic import classifier, feed
+from monitor.track.operations import Target, resolve, retire, set_baseline
+from tests.alerts.traffic import classifier, feed, mixed
 from tests.support.rig import NOON
 
 
@@ -54,3 +56,46 @@ def test_a_ticket_that_one_cause_has_left_ends_for_its_own_reason():
     assert send(run, traffic(0.95), 5 * 24, every=20, each=60).resolutions() == [None]
     resolve(run.rig.tracker, Target("default"))
     assert run.resolutions() == ["operator"]
+
+
+@pytest.mark.parametrize("how", ["retired", "made a shadow"])
+def test_a_successor_gets_its_own_level_whatever_is_then_done_to_the_version_that_stopped(how):
+    run = send(feed(), classifier("abc", 0.8, version="v1"), 48)
+    good = classifier("abc", 0.95, version="v2")
+    send(run, good, 3)
+    waiting = run.rig.tracker.models["default"].alerts.model.f1.successor
+    assert waiting and waiting.version == ("version", "v2")
+    if how == "retired":
+        retire(run.rig.tracker, "default", "v1")
+    else:
+        run.rig.restart(defaults={"shadow_versions": ["v1"]})
+    assert run.rig.tracker.models["default"].alerts.model.f1.successor.since == waiting.since
+    send(run, good, 48)
+    [page] = send(run, classifier("abc", 0.8, version="v2"), 12).incidents("f1_drop")
+    assert page["segment_value"] == "v2"
+
+
+def in_regions(accuracy, **shares):
+    parts = (
+        (share, classifier("abc", accuracy, segments={"region": region}))
+        for region, share in shares.items()
+    )
+    return mixed(*parts)
+
+
+def test_new_segment_values_that_come_just_before_a_fit_open_a_ticket():
+    run = send(feed(), in_regions(0.9, eu=3, us=5, ap=2), 83, every=1, each=5)
+    assert run.incidents() == []
+    [ticket] = send(run, in_regions(0.9, us=5, br=3, jp=2), 24, every=1, each=5).incidents()
+    assert ticket["summary"].startswith("The mix of segments changed")
+
+
+def test_a_reference_period_that_is_set_too_late_does_not_keep_new_slices_from_arming():
+    run = send(feed(), in_regions(0.92, eu=1), 48)
+    reference = {"start": "2026-01-02T12:00:00Z", "end": "2026-02-20T12:00:00Z"}
+    [note] = run.rig.restart(defaults={"alerts": {"reference": reference}})
+    assert "kept its baseline" in note
+    send(run, in_regions(0.92, eu=4, ap=1), 72)
+    fallen = mixed((4, in_regions(0.92, eu=1)), (1, in_regions(0.75, ap=1)))
+    [page] = send(run, fallen, 24).incidents("f1_drop")
+    assert page["segment_value"] == "ap"

@@ -144,4 +144,6 @@ def test_advice_on_its_columns_says_how_to_follow_it_in_the_settings(tmp_path):
     log = write_lines(tmp_path / "log.jsonl", SERVED)
     unclear = table(tmp_path, "test.csv", left=TRUTH, right=ANSWER)
     assert "in the settings instead, as `sources: {test.csv:" in refusal(log, "--baseline", unclear)
+    rivals = table(tmp_path, "two.csv", label=TRUTH, y_pred=ANSWER, predicted=TRUTH)
+    assert "in the settings instead" in refusal(log, "--baseline", rivals)
     assert "settings instead" not in refusal(log, "--baseline", tmp_path / "no --label.csv")

@@ -241,7 +241,10 @@ class F1Drop(RateDetector):
     ) -> None:
         if has_stopped:
             self._close(model.slices[code], model)
-        self.successor = None if successor is None else Successor(model.slices[successor], tick)
+        if successor is None:
+            self.successor = None
+        elif not self.successor or self.successor.version != model.slices[successor]:
+            self.successor = Successor(model.slices[successor], tick)
 
     def _is_successor_settled(self, successor: Successor, step: Step, model: WatchedModel) -> bool:
         """Gives it a level of its own, if that is clearly the better one."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from monitor.alerts import tuning
 from monitor.alerts.rates.observations import Sums, Totals
-from monitor.alerts.rates.tables import Rates
+from monitor.alerts.rates.tables import RateKind, Rates
 from monitor.arrays import Floats, Ints
 from monitor.scores.classes import ratio
 from monitor.scores.intervals import WeightedShare
@@ -67,14 +67,16 @@ def _with_pending(rates: Rates, totals: Totals) -> tuple[Floats, Floats]:
     """The squared differences, as observed and as independent errors would have had them."""
     streams, ids, pending = rates.streams, totals.streams, totals.pending
     usual = totals.committed.plus(pending).rates()
+    # A share has all of its pool's trials, also those from before its first hit.
+    tried = np.where(rates.rows.kind[totals.rows] == RateKind.SHARE, ids[totals.pools], ids)
     observed = streams.errors_squared[ids] - 2 * usual * streams.errors_by_trials[ids]
-    observed += usual**2 * streams.trials_squared[ids]
+    observed += usual**2 * streams.trials_squared[tried]
     # More errors are noisier by themselves, which is no reason to doubt a drop. A stream with only
     # a few pending trials leans on its usual rate.
     lately = (pending.errors + tuning.FEWEST_LABELS * usual) / (
         pending.trials + tuning.FEWEST_LABELS
     )
-    expected = 2 * lately * (1 - lately) * streams.pair_trials[ids]
+    expected = 2 * lately * (1 - lately) * streams.pair_trials[tried]
     return streams.observed[ids] + observed, streams.expected[ids] + expected
 
 

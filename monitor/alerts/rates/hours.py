@@ -151,10 +151,10 @@ def start_again(rates: Rates, rows: Ints) -> None:
     rates.rows.hours_since[rows] = NEVER
 
 
-def copy(rates: Rates, sources: Ints, streams: Ints) -> None:
-    """Gives streams that have counted nothing the hours of others."""
+def copy(rates: Rates, sources: Ints, streams: Ints, now: int) -> None:
+    """Gives streams that have counted nothing the hours of others, as of the last midnight."""
     table, target = rates.half_hours, np.zeros(len(rates.streams), np.int64)
-    target[sources], ids = streams, rates.half_hours_of(sources)
+    target[sources], ids = streams, _before_today(rates, sources, now)
     _keep(
         rates, target[table.stream[ids]], table.half_hour[ids], table.errors[ids], table.trials[ids]
     )
@@ -167,15 +167,18 @@ def copy(rates: Rates, sources: Ints, streams: Ints) -> None:
     )
 
 
-def follow_level(rates: Rates, streams: Ints, before: Floats) -> None:
-    """Moves the streams' hours by as much, in odds, as their levels have moved."""
+def follow_level(rates: Rates, streams: Ints, before: Floats, now: int) -> None:
+    """Moves the streams' hours by as much, in odds, as their levels have moved.
+
+    Today's are left as they were counted, since they may be at the new level already.
+    """
     factors = np.ones(len(rates.streams))
     factors[streams] = _odds(rates.streams.level[streams]) / _odds(before)
 
     def moved(error_rates: Floats, factor: Floats) -> Floats:
         return np.asarray(error_rates * factor / (error_rates * factor + 1 - error_rates))
 
-    table, ids = rates.half_hours, rates.half_hours_of(streams)
+    table, ids = rates.half_hours, _before_today(rates, streams, now)
     error_rates = moved(table.errors[ids] / table.trials[ids], factors[table.stream[ids]])
     table.errors[ids] = error_rates * table.trials[ids]
     streams = streams[rates.streams.week[streams] != NONE]
@@ -183,6 +186,11 @@ def follow_level(rates: Rates, streams: Ints, before: Floats) -> None:
     for by_hour in (rates.weeks.bound, rates.weeks.level):
         by_hour[weeks] = moved(by_hour[weeks], factors[streams, None])
     limits.apply_tolerance(rates, streams)
+
+
+def _before_today(rates: Rates, streams: Ints, now: int) -> Ints:
+    ids = rates.half_hours_of(streams)
+    return ids.compress(30 * rates.half_hours.half_hour[ids] < now // tuning.DAY * tuning.DAY)
 
 
 def _odds(error_rates: Floats) -> Floats:

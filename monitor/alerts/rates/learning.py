@@ -232,4 +232,4 @@ def replace_level(
     rows.events[sums.rows] = sums.committed_events * ~IS_GIVEN[rows.phase[sums.rows]]
     rows.events_for_fit[ids], rows.first_minute[ids] = events_for_next_fit(rows.events[ids]), now
     limits.fit(rates, ids, np.full(len(ids), now))
-    hours.follow_level(rates, fitted, before)
+    hours.follow_level(rates, fitted, before, now)

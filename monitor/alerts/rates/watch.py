@@ -15,7 +15,7 @@ import numpy as np
 from monitor.alerts.rates import learning, limits
 from monitor.alerts.rates.observations import Observed, observe
 from monitor.alerts.rates.row import Row
-from monitor.alerts.rates.states import Event
+from monitor.alerts.rates.states import Event, Phase
 from monitor.alerts.rates.table import NONE, Index
 from monitor.alerts.rates.tables import NEVER, RateKind, Rates
 from monitor.alerts.steps import Source
@@ -98,7 +98,11 @@ class Watch(ABC):
     def _apply_rule(self, name: RowName, model: WatchedModel) -> None:
         rows, row, rule = model.rates.rows, self.rows[name], self.rule(name, model)
         rows.threshold[row], rows.tolerance[row] = rule.threshold, rule.tolerance
-        rows.reference_start[row], rows.reference_end[row] = rule.reference or (-NEVER, -NEVER)
+        # A period that is set once there is a baseline must not keep new rows from arming.
+        period = rule.reference
+        if period and np.isin(rows.phase[self.row_ids], (Phase.ARMED, Phase.FROZEN)).any():
+            period = None
+        rows.reference_start[row], rows.reference_end[row] = period or (-NEVER, -NEVER)
 
     def stream_ids(self, rates: Rates) -> Ints:
         rows = self.row_ids
