@@ -10,6 +10,7 @@ from monitor.alerts.context import ModelContext, class_counts
 from monitor.alerts.detector import BaselineChange, FileBaseline, NothingToAccept
 from monitor.alerts.incidents import Incident, Kind, Resolution
 from monitor.alerts.model import ModelAlerts, VersionChange
+from monitor.alerts.steps import Source
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE, Slice
 from monitor.names import slice_name
@@ -84,8 +85,12 @@ class Commands:
         self._alerts.adapt()
         for detector in self._alerts.detectors.values():
             detector.set_baseline(file, self._model)
-        for feed in state.feeds.values() if file is None else ():
-            feed.first_step = None
+        self._alerts.drop_gathered(Source.TRAFFIC, Source.FEATURES)
+        # Beside a file, whole days of labels are still learned from production.
+        if file is None:
+            self._alerts.drop_gathered(Source.LABELS)
+            for feed in state.feeds.values():
+                feed.first_step = None
         return self._resolved(why)
 
     def set_version_baseline(self, version: Slice, counts: Counts | None) -> list[Incident]:

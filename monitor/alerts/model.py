@@ -286,6 +286,14 @@ class ModelAlerts:
             for cause in incident.causes:
                 self.detectors[cause.detector].reset(cause.alert, self.model)
 
+    def drop_gathered(self, *sources: Source) -> None:
+        """What came before a baseline was replaced must not be tested or learned after that."""
+        for source in sources:
+            self.state.feeds[source].gatherer.drop()
+        for name, gatherer in self.state.gatherers.items():
+            if (reading := self.detectors[name].reading(self.model)) and reading.source in sources:
+                gatherer.drop()
+
     def forget(self, remap: Remap, declared: ModelContext, now: float, why: Resolution) -> None:
         """`declared` has the names under the new codes."""
         self.state.census.forget(remap)

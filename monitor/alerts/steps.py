@@ -138,6 +138,11 @@ class Gatherer:
             step.gathered, step.start, step.stop, start = gathered, start, stop, stop
         return steps
 
+    def drop(self) -> None:
+        """The step begins again, with the next minute."""
+        self.held, self.pile = NO_COUNTS, NO_PILE
+        self.events, self.errors, self.length = 0, 0.0, 0
+
     def change(self, changed: Callable[[MinuteCounts], MinuteCounts]) -> None:
         self.held, self.pile = changed(self.all_held()), NO_PILE
 

@@ -193,8 +193,11 @@ def _take_row(
     )
     rows.usual_volume[row] = volume["usual"][old] or np.inf
     stream_of = dict(zip(line_keys.tolist(), ids.tolist(), strict=True))
+    # All segments had one row, so another of them may be past its limits beside the trigger's.
+    peaks = rates.streams.evidence[ids].max(axis=1)
+    strongest = int(ids[peaks.argmax()]) if peaks.max() > rows.threshold[row] else None
     if cusums["trigger"][old] and (
-        trigger := stream_of.get(old << _ROW_SHIFT | cusums["trigger"][old] - 1)
+        trigger := stream_of.get(old << _ROW_SHIFT | cusums["trigger"][old] - 1, strongest)
     ):
         rows.trigger[row], rows.trigger_rank[row] = (
             trigger,

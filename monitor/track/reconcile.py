@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 
 from monitor.alerts.incidents import Resolution
+from monitor.alerts.steps import Source
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.weights import has_weights
@@ -154,6 +155,7 @@ def _scores(model: Model, before: Task, task: Task) -> Iterator[str]:
 def _features_and_examples(model: Model, name: str, old: Settings, new: Settings) -> Iterator[str]:
     if model.features and not any(fields.features for fields in _every_fields(new)):
         model.features = None
+        model.alerts.drop_gathered(Source.FEATURES)
         yield "dropped its input features, which are no longer set"
     elif model.features and (lost := _lost_features(model.features, old, new)):
         vocabulary = model.features.vocabulary

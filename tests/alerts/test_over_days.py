@@ -6,7 +6,7 @@ import pytest
 
 from monitor import Settings
 from monitor.service.baselines import SettingsBaselines
-from monitor.track.operations import Target, resolve, retire, set_baseline
+from monitor.track.operations import Target, reset_baseline, resolve, retire, set_baseline
 from tests.alerts.traffic import classifier, feed, mixed
 from tests.support.rig import NOON
 
@@ -99,3 +99,36 @@ def test_a_reference_period_that_is_set_too_late_does_not_keep_new_slices_from_a
     fallen = mixed((4, in_regions(0.92, eu=1)), (1, in_regions(0.75, ap=1)))
     [page] = send(run, fallen, 24).incidents("f1_drop")
     assert page["segment_value"] == "ap"
+
+
+def predicting(classes):
+    return lambda random: {"prediction": random.choice(classes)}
+
+
+def test_a_reset_does_not_learn_the_broken_values_of_the_block_that_had_begun():
+    def amounts(scale):
+        return lambda random: {"prediction": "a", "features": {"x": scale * random.uniform(1, 9)}}
+
+    run = send(feed(fields={"features": "features"}), amounts(1), 48)
+    send(run, amounts(1000), 5).send(amounts(1000), 2, rate=24)
+    reset_baseline(run.rig.tracker, "default", "")
+    send(run, amounts(1), 48)
+    assert send(run, amounts(1000), 5).resolutions("data_quality") == ["baseline", None]
+
+
+def test_a_reset_does_not_learn_the_shares_of_the_hour_that_had_begun():
+    run = send(feed(), predicting("abc"), 26, every=2, each=120).send(predicting("abcd"), 55, 60)
+    reset_baseline(run.rig.tracker, "default", "")
+    assert set(send(run, predicting("abc"), 72, every=2, each=120).resolutions()) == {"baseline"}
+
+
+@pytest.mark.parametrize("how", ["operator", "baseline"])
+def test_a_class_does_not_become_known_by_the_step_that_had_begun_at_a_command(how):
+    run = send(send(feed(), predicting("abc"), 48), predicting("abcd"), 5)
+    run.send(predicting("d"), 1, rate=5)
+    if how == "operator":
+        resolve(run.rig.tracker, Target("default"))
+    else:
+        reset_baseline(run.rig.tracker, "default", "")
+    send(run, predicting("abc"), 48)
+    assert send(run, predicting("abcd"), 5).resolutions("new_class") == [how, None]

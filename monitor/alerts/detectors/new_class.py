@@ -149,6 +149,8 @@ class NewClasses(Detector):
 
     def reset(self, alert: Alert, model: WatchedModel) -> None:
         self._forget_evidence()
+        # One event of the class in the step that has begun would make it known.
+        model.feeds[self.source].gatherer.drop()
 
     def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
         if (self.recovery or 0) > tuning.RECOVERED / 2:
