@@ -50,7 +50,8 @@ from monitor.track.tracker import Baselines, Change, StoredTracker, Tracker, no_
 from monitor.view.snapshot import Snapshot, Snapshots
 
 RECENT_REJECTS = 50
-_FLUSH_EVENTS = 60_000
+_FLUSH_EVENTS, _FLUSH_EVENTS_A_MODEL = 60_000, 250
+"""A flush has a fixed cost for each model, so a large fleet's backlog needs larger ones."""
 _FLUSH_JOINED_EVENTS = 15_000
 _FLUSH_CELLS = 1_000_000
 """Of workers' tallies, whose cells are distinct."""
@@ -84,13 +85,16 @@ class Aggregator:
         self._skipped = self._cells = self._rows = 0
         self.work = self.total_work = 0
         """Of the events since the last flush, and of all, as `tasks.pieces` estimates it."""
+        self.busy_models = 0
+        """How many the last flush had events for."""
         self.losses = Losses()
         self.recent_rejects: deque[RecentReject] = deque(maxlen=RECENT_REJECTS)
 
     @property
     def room(self) -> int:
         """How many more events fit before a flush; at 0 or less one is due."""
-        most = _FLUSH_JOINED_EVENTS if self._joiner else _FLUSH_EVENTS
+        most = max(_FLUSH_EVENTS, _FLUSH_EVENTS_A_MODEL * self.busy_models)
+        most = _FLUSH_JOINED_EVENTS if self._joiner else most
         return min(most - self._rows, _FLUSH_CELLS - self._cells, PIECE_WORK - self.work)
 
     def read_as(self, name: str, source: Source | None) -> None:
@@ -319,6 +323,7 @@ class Pipeline:
         names = (model.dictionary.names for model in self.tracker.models.values())
         segments = max((len(vocabulary.segments()) for vocabulary in names), default=0)
         tally, watermark = self.aggregator.flush(clock.watermark, spill, segments)
+        self.aggregator.busy_models = len(tally.models)
         last = clock._replace(watermark=watermark, previous_watermark=min(reached, watermark))
         changes += self.tracker.update(tally, last)
         for receipt, predictions in self.aggregator.new_predictions:

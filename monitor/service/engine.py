@@ -70,7 +70,7 @@ class Engine:
         self._requests: Queue[_Post | _Command] = Queue()
         self._started = live.now()
         self._flushed = self._stalled_since = time.monotonic()
-        self._behind = 0.0
+        self._behind, self._flush_seconds = 0.0, 0.0
         self._recovering = True
         self._was_ready = False
         models = live.pipeline.tracker.models.values()
@@ -227,14 +227,18 @@ class Engine:
             self._flush(midway=True)
 
     def _flush_is_due(self) -> bool:
-        return self._live.is_full or time.monotonic() - self._flushed >= FLUSH_SECONDS
+        """Unless flushes are full, they take at most half of the time."""
+        wait = max(FLUSH_SECONDS, self._flush_seconds)
+        return self._live.is_full or time.monotonic() - self._flushed >= wait
 
     def _flush(self, *, midway: bool = False) -> None:
         at_end: dict[Hashable, bool] = {(HTTP, None): not midway, **self._input.at_end()}
         at_end |= self._posts.at_end(self._live.now())
+        began = time.monotonic()
         if self._live.flush(self._live.now(), at_end) and self._saver:
             self._saver.hurry()
         self._flushed, clock = time.monotonic(), self._live.clock
+        self._flush_seconds = self._flushed - began
         if clock and (math.isfinite(clock.watermark) or all(at_end.values())):
             self._behind = clock.now - clock.watermark if math.isfinite(clock.watermark) else 0
             self._stalled_since = self._flushed

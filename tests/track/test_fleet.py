@@ -30,3 +30,13 @@ def test_with_alerts_off_no_detector_runs(monkeypatch):
         rig.send(*pairs("a>a", "b>a") * 50)
         rig.flush()
     assert (rig.overall()["n"], rig.model()["detector"]["state"]) == (1000, "off")
+
+
+def test_a_flush_has_more_room_only_while_very_many_models_are_busy():
+    def room_after(models):
+        rig.send(*({"model": f"m{model}", "prediction": "a"} for model in range(models)))
+        rig.flush()
+        return rig.live.pipeline.aggregator.room
+
+    rig = Rig()
+    assert [room_after(4), room_after(400), room_after(4)] == [60_000, 100_000, 60_000]
