@@ -97,6 +97,7 @@ class _RateSteps:
         self._rates, self.ticks, self._minutes = rates, ticks[order], minutes[order]
         self._lengths = joined(feed.steps.lengths for feed in feeds)[order]
         self._pauses = joined(feed.steps.pauses for feed in feeds)[order]
+        self._shares = np.array([feed.shares for feed in feeds], np.int64).repeat(sizes)[order]
         # A step is now known by its place in that order.
         places, firsts = order.argsort(), (sizes.cumsum() - sizes).tolist()
         self._parts = [
@@ -106,7 +107,7 @@ class _RateSteps:
         ]
 
     def __iter__(self) -> Iterator[Observations]:
-        work = np.full(len(self.ticks), _COUNTS_OF_A_STEP)
+        work = self._shares + _COUNTS_OF_A_STEP
         for steps, _, _ in self._parts:
             np.add.at(work, steps, 1)
         starts = run_starts(self.ticks)

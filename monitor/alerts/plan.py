@@ -12,6 +12,7 @@ import numpy as np
 from monitor.alerts.detector import Detector, Reading
 from monitor.alerts.feed import Steps
 from monitor.alerts.rates.learning import FitTime
+from monitor.alerts.rates.tables import RateKind
 from monitor.alerts.steps import Gatherer, Source, Step
 from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Ints
@@ -31,6 +32,8 @@ class FeedRates(NamedTuple):
     steps: Steps
     lag: int
     parts: list[WatchCounts]
+    shares: int
+    """The streams that have a trial in every step, with or without a count."""
 
 
 @dataclass
@@ -59,7 +62,7 @@ class Plan:
             self.fits += [(time.now + lag, source, time) for time in times]
         if not steps.minutes:
             return
-        parts, minutes = [], np.array(steps.minutes)
+        parts, shares, minutes = [], 0, np.array(steps.minutes)
         for detector in detectors:
             for watch in detector.watches:
                 if watch.source == source and len(counts := watch.tested(steps.counts, model)):
@@ -68,12 +71,13 @@ class Plan:
                         watch.cells_of(counts, model),
                     )
                     parts.append(WatchCounts(places, ids, counts.values))
+                    shares += len(watch.streams.ids) if watch.kind == RateKind.SHARE else 0
             if (reading := detector.reading(model)) and reading.source == source:
                 gatherer = gatherers.setdefault(detector.name, Gatherer())
                 found = _gather(gatherer, steps, reading)
                 self.steps += [(step.judged + lag, detector, step) for step in found]
         if parts:
-            self.rates.append(FeedRates(steps, lag, parts))
+            self.rates.append(FeedRates(steps, lag, parts, shares))
 
 
 def _gather(gatherer: Gatherer, steps: Steps, reading: Reading) -> list[Step]:

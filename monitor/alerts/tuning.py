@@ -81,6 +81,8 @@ HOUR_MARGIN = 0.02
 """By how much, unless it differs at `MARGIN_Z`. An hour raised by chance hides drops. [delays]"""
 SLOT_ERRORS, SLOT_TRIALS = 3, 10
 """A half hour with fewer of both cannot differ clearly, so it is not kept."""
+SLOT_EXPECTED = 0.1
+"""Nor is one without a share's class or value, if it would usually hold fewer of that."""
 OUTAGE_SHARE = 0.5
 """An hour that has under this share of the usual F1 is an outage, and never a rhythm. [blind]"""
 LONGEST_RHYTHM = 3 * DAY

@@ -45,7 +45,11 @@ def _end_half_hour(rates: Rates, ids: Ints) -> None:
     """Keeps it for the streams that have enough in it to differ from a level."""
     streams = rates.streams
     errors, trials = streams.half_hour_errors[ids], streams.half_hour_trials[ids]
-    if len(kept := ((errors >= tuning.SLOT_ERRORS) | (trials >= tuning.SLOT_TRIALS)).nonzero()[0]):
+    is_enough = (errors >= tuning.SLOT_ERRORS) | (trials >= tuning.SLOT_TRIALS)
+    # A class's share has trials in every half hour, however rare the class is.
+    is_share = rates.rows.kind[streams.row[ids]] == RateKind.SHARE.value
+    is_absent = (errors == 0) & (streams.level[ids] * trials < tuning.SLOT_EXPECTED)
+    if len(kept := (is_enough & ~(is_share & is_absent & (streams.key[ids] != 0))).nonzero()[0]):
         _keep(rates, ids[kept], streams.half_hour[ids[kept]], errors[kept], trials[kept])
     streams.half_hour_errors[ids] = streams.half_hour_trials[ids] = 0
 

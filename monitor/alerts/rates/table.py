@@ -55,10 +55,13 @@ class Table:
         # The lowest are given out first, so that the columns can shrink after a flood.
         self.free_ids = np.sort(np.concatenate([ids, self.free_ids]), kind="stable")
         if 2 * len(self.free_ids) > len(self):
-            size = int(np.flatnonzero(~self.mask(self.free_ids)).max()) + 1
-            self.free_ids = self.free_ids[self.free_ids < size]
+            kept = self._kept_on_shrinking(np.flatnonzero(~self.mask(self.free_ids)))
+            self.free_ids = np.flatnonzero(self.mask(self.free_ids)[kept])
             for declared in fields(self)[1:]:
-                setattr(self, declared.name, getattr(self, declared.name)[:size].copy())
+                setattr(self, declared.name, getattr(self, declared.name)[kept])
+
+    def _kept_on_shrinking(self, used: Ints) -> Ints:
+        return np.arange(used[-1] + 1)
 
     def mask(self, ids: Ints) -> Bools:
         """By id, whether it is one of these."""

@@ -147,6 +147,10 @@ class HalfHours(Table):
     errors: Floats = column(np.float32(0))
     trials: Floats = column(np.float32(0))
 
+    def _kept_on_shrinking(self, used: Ints) -> Ints:
+        """Nothing refers to a half hour, so its id may change."""
+        return used
+
 
 @dataclass
 class Weeks(Table):
