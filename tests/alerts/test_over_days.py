@@ -132,3 +132,13 @@ def test_a_class_does_not_become_known_by_the_step_that_had_begun_at_a_command(h
         reset_baseline(run.rig.tracker, "default", "")
     send(run, predicting("abc"), 48)
     assert send(run, predicting("abcd"), 5).resolutions("new_class") == [how, None]
+
+
+def test_classes_that_came_once_get_no_half_hours():
+    def kept(strays):
+        run = send(feed(), predicting("abc"), 6)
+        names = iter(range(strays))
+        run.send(lambda _: {"prediction": f"once{next(names, 0)}"}, 1, rate=500)
+        return send(run, predicting("abc"), 24).rig.tracker.rates.half_hours.stream.astype(bool)
+
+    assert kept(500).sum() <= kept(1).sum()
