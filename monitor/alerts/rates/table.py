@@ -1,7 +1,7 @@
 """State as columns, with a stable id for each thing that has some.
 
-An id is a place in every column of its table, and stays the same until it is freed. Id 0 is never
-given out, so it can stand for none, and always holds the columns' defaults.
+An id is a place in every column of its table, and stays the same until it is freed, unless the
+table says otherwise. Id 0 is never given out, so it can stand for none, and holds the defaults.
 """
 
 from collections.abc import Callable

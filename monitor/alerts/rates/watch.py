@@ -99,8 +99,8 @@ class Watch(ABC):
         rows, row, rule = model.rates.rows, self.rows[name], self.rule(name, model)
         rows.threshold[row], rows.tolerance[row] = rule.threshold, rule.tolerance
         # A period that is set once there is a baseline must not keep new rows from arming.
-        period = rule.reference
-        if period and np.isin(rows.phase[self.row_ids], (Phase.ARMED, Phase.FROZEN)).any():
+        period, phases = rule.reference, rows.phase[rows.model_row[self.row_ids]]
+        if period and np.isin(phases, (Phase.ARMED, Phase.FROZEN)).any():
             period = None
         rows.reference_start[row], rows.reference_end[row] = period or (-NEVER, -NEVER)
 
