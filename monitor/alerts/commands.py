@@ -4,13 +4,17 @@ Each returns the incidents that it has resolved, and takes the model as it is de
 """
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 from typing import NamedTuple
 
+from monitor.alerts import moves
 from monitor.alerts.context import ModelContext, class_counts
-from monitor.alerts.detector import BaselineChange, FileBaseline, NothingToAccept
+from monitor.alerts.correcting import closing_what_is_mended
+from monitor.alerts.detector import BaselineChange, FileBaseline, NothingToAccept, RateDetector
 from monitor.alerts.incidents import Incident, Kind, Resolution
 from monitor.alerts.model import ModelAlerts, VersionChange
-from monitor.alerts.steps import Source
+from monitor.alerts.moves import Why
+from monitor.alerts.steps import Gatherer, Source
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE, Slice
 from monitor.names import slice_name
@@ -30,6 +34,7 @@ class Commands:
     def __init__(self, alerts: ModelAlerts, declared: ModelContext, now: float) -> None:
         self._alerts, self._declared, self._now = alerts, declared, now
         self._model = alerts.refresh(declared)
+        self._model.command_time = now
 
     def _resolved(self, why: Resolution, note: str | None = None) -> list[Incident]:
         self._alerts.follow_alerts(self._now, why, note)
@@ -52,7 +57,8 @@ class Commands:
                     refusals.append(f"the {incident.kind} incident stays open, because {why}")
                 elif cause.alert.key in {alert.key for alert in detector.firing(self._model)}:
                     try:
-                        changes += detector.accept(cause.alert, self._model)
+                        with moves.noted(self._model, Why.ACCEPTED):
+                            changes += detector.accept(cause.alert, self._model)
                     except NothingToAccept:
                         refusals.append(_is_over(incident))
         resolved = self._resolved(Resolution.ACCEPTED, note)
@@ -60,7 +66,9 @@ class Commands:
 
     def accept_level(self, part: Slice, recent: MinuteCounts) -> Acceptance:
         """For a slice with no incident. `recent` has the latest labeled counts."""
-        changes = self._model.f1.accept_level(self._model.slices.index(part), recent, self._model)
+        model = self._model
+        with moves.noted(model, Why.ACCEPTED):
+            changes = model.f1.accept_level(model.slices.index(part), recent, model)
         return Acceptance(self._resolved(Resolution.ACCEPTED), changes, [])
 
     def is_another_fault(self, incident: Incident, part: Slice) -> bool:
@@ -70,6 +78,21 @@ class Commands:
         if incident.kind != Kind.F1_DROP or not pages or incident.slice == part:
             return False
         return all(f1.is_bystander(part, page) for page in pages)
+
+    def correct(self, corrections: MinuteCounts) -> list[Incident]:
+        """Of labels in minutes that have closed. What is taken back is negative."""
+        alerts, model = self._alerts, self._model
+        feed = alerts.state.feeds[Source.LABELS]
+        with ExitStack() as mending:
+            for detector in alerts.detectors.values():
+                if isinstance(detector, RateDetector):
+                    mending.enter_context(closing_what_is_mended(detector, model))
+            tested = feed.correct(corrections)
+            for name, detector in alerts.detectors.items():
+                if (reading := detector.reading(model)) and reading.source == Source.LABELS:
+                    alerts.state.gatherers.get(name, Gatherer()).correct(reading.of(tested))
+                    detector.correct(tested, model)
+        return self._resolved(Resolution.CORRECTED)
 
     def retire(self, change: VersionChange) -> list[Incident]:
         self._alerts.change_version(change, self._now)
@@ -83,8 +106,9 @@ class Commands:
         state.census.in_file = class_counts(file.counts) if file else Counts()
         self._alerts.refresh(self._declared)
         self._alerts.adapt()
-        for detector in self._alerts.detectors.values():
-            detector.set_baseline(file, self._model)
+        with moves.noted(self._model, Why.FILE if file else Why.RESET):
+            for detector in self._alerts.detectors.values():
+                detector.set_baseline(file, self._model)
         self._alerts.drop_gathered(Source.TRAFFIC, Source.FEATURES)
         # Beside a file, whole days of labels are still learned from production.
         if file is None:
@@ -95,7 +119,8 @@ class Commands:
 
     def set_version_baseline(self, version: Slice, counts: Counts | None) -> list[Incident]:
         """With None, the version is held to its model again."""
-        self._model.f1.set_version_baseline(version, counts, self._model)
+        with moves.noted(self._model, Why.RESET if counts is None else Why.FILE):
+            self._model.f1.set_version_baseline(version, counts, self._model)
         return self._resolved(Resolution.BASELINE)
 
     def apply_settings(self, unjudged: Counts | None) -> list[Incident]:

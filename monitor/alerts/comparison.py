@@ -11,7 +11,7 @@ from monitor.alerts.context import ModelContext
 from monitor.alerts.rates.cusum import log_likelihood, poisson_log_likelihood
 from monitor.alerts.streams import POOL, table_design_effects, table_streams
 from monitor.arrays import Bools, Floats
-from monitor.counts.cells import WHOLE_MODEL, Measure, class_of
+from monitor.counts.cells import FIRST_EXTRA, WHOLE_MODEL, Measure, class_of, measure_of
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.weights import weighed
 from monitor.scores.classes import ClassTable, ratio
@@ -74,7 +74,9 @@ class Comparison:
 
     @cached_property
     def now_counts(self) -> Counts:
-        return self.recent.of_slice(self.code)
+        counts = self.recent.of_slice(self.code)
+        # A correction can take back a label that came too late to be among them.
+        return counts.where((counts.values > 0) | (measure_of(counts.keys) >= FIRST_EXTRA))
 
     @cached_property
     def before(self) -> ClassTable:

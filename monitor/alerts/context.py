@@ -14,7 +14,7 @@ import numpy as np
 from monitor.arrays import Ints, no_ints, padded
 from monitor.counts import cells
 from monitor.counts.cells import WHOLE_MODEL, Measure
-from monitor.counts.remap import Remap
+from monitor.counts.remap import FREED, Remap
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import Slice
 from monitor.names import MISSING, OTHER, VERSION
@@ -106,6 +106,8 @@ class Census:
     """The same of its baseline file, which stands in until production has spoken."""
     slice_order: Ints = field(default_factory=no_ints)
     """By slice: a number that rises with the minute of its first label, or 0 until that."""
+    versions_since: dict[int, int] = field(default_factory=dict)
+    """By slice, the minute of each version's first label since it began to serve."""
 
     def context(self, declared: ModelContext) -> ModelContext:
         return declared.resolved(self.classes or self.in_file, self.slice_order)
@@ -142,9 +144,22 @@ class Census:
             self.slice_order = order.copy()
             self.slice_order[in_order] = order.max() + 1 + np.arange(len(in_order))
 
+    def add_versions(self, labels: MinuteCounts, versions: list[int]) -> None:
+        if new := [code for code in versions if code not in self.versions_since]:
+            labels = labels.where(np.isin(cells.slice_of(labels.keys), new))
+            firsts = labels.split_by(cells.slice_of(labels.keys))
+            self.versions_since = self.versions_since | {
+                code: int(counts.minutes.min()) for code, counts in firsts
+            }
+
+    def stop_version(self, code: int) -> None:
+        self.versions_since = {key: it for key, it in self.versions_since.items() if key != code}
+
     def forget(self, remap: Remap) -> None:
         self.classes, self.in_file = remap.counts(self.classes), remap.counts(self.in_file)
         self.slice_order = remap.slices.entries(self.slice_order)
+        moved = {remap.slices.code(code): since for code, since in self.versions_since.items()}
+        self.versions_since = {code: since for code, since in moved.items() if code != FREED}
 
 
 def class_counts(counts: Counts) -> Counts:

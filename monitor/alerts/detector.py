@@ -19,8 +19,9 @@ from monitor.alerts.rates.watch import RowName, Watch
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Bools
+from monitor.counts import cells
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import Counts
+from monitor.counts.sparse import Counts, MinuteCounts
 
 
 class Reading(NamedTuple):
@@ -32,6 +33,12 @@ class Reading(NamedTuple):
     """As `cells.any_of` gives them; None for all that `cells.is_for_alerts` lets through."""
     has_slices: bool = False
     """Otherwise it gets the whole model's counts alone."""
+
+    def of(self, counts: MinuteCounts) -> MinuteCounts:
+        counts = counts if self.has_slices else counts.of_whole_model()
+        if self.measures is None:
+            return counts
+        return counts.where(self.measures[cells.measure_of(counts.keys)])
 
 
 class FileBaseline(NamedTuple):
@@ -99,6 +106,10 @@ class Detector(ABC):
 
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         """With None it forgets the one that it has, to learn another from the steps to come."""
+        return
+
+    def correct(self, corrections: MinuteCounts, model: WatchedModel) -> None:
+        """Of labels that it has had: what is taken back is negative. `model.since` has them."""
         return
 
     def adapt(self, model: WatchedModel) -> None:

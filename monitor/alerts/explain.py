@@ -1,14 +1,16 @@
 """What F1 has done since an onset, where the loss lies, and what is to blame."""
 
 import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts import tuning
+from monitor.alerts import blame, tuning
+from monitor.alerts.blame import Circumstances
 from monitor.alerts.comparison import Comparison
 from monitor.alerts.context import ModelContext
 from monitor.alerts.explanation import (
-    Blame,
     ClassLoss,
     Confusion,
     F1Change,
@@ -21,9 +23,10 @@ from monitor.alerts.explanation import (
 )
 from monitor.alerts.streams import POOL, table_streams
 from monitor.alerts.tuning import MOSTLY
-from monitor.arrays import Floats
+from monitor.arrays import Floats, Ints
 from monitor.counts.cells import MISSED, WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
+from monitor.counts.tally import Slice
 from monitor.counts.weights import weighed
 from monitor.metrics.estimate import calibration, estimate_from
 from monitor.metrics.scored_part import can_calibrate, differs_by_answer
@@ -32,8 +35,6 @@ from monitor.scores.classes import ClassTable, defined, ratio
 from monitor.scores.intervals import wilson
 
 _LISTED = 5
-# A loss of this much at the usual class mix is worth naming, whatever the mix adds to it.
-_LARGE_LOSS = 0.2
 # A segment value with fewer labels in the baseline has no usual error rate.
 _USUAL_LABELS = 20
 # A version is new when its share of the labels has grown this much.
@@ -41,7 +42,7 @@ _NEW_VERSION_GROWTH = 5
 _NOTABLE_UNANSWERED = 0.02
 
 
-def explain(comparison: Comparison, trigger: int = POOL) -> F1Change:
+def explain(comparison: Comparison, known: Circumstances, trigger: int = POOL) -> F1Change:
     """The class of the stream `trigger` is listed, however small its part in the loss."""
     comparison = comparison.without_newcomers()
     before = _level(comparison, comparison.before, comparison.before_counts.total(Measure.LABELED))
@@ -56,14 +57,26 @@ def explain(comparison: Comparison, trigger: int = POOL) -> F1Change:
     shift = segment_shift(comparison) if has_fallen and comparison.code == WHOLE_MODEL else None
     ood = _ood_shift(comparison.model)
     has_held_inside = has_fallen and ood is not None and ood.inside_held
-    new_versions, fallen_versions = _versions(comparison, stream)
-    is_traffic = shift or has_held_inside
+    new_versions, fallen_versions = _versions(comparison, stream, known.old_versions)
+    shifts, cause = (
+        blame.shifts(comparison),
+        blame.suspect(comparison, before.f1, now.f1, reweighted),
+    )
+    is_shown = new_versions or known.has_broken_input
+    if shift or has_held_inside:
+        cause = "traffic"
+    elif cause in ("model", "both") and not is_shown:
+        is_steady = (
+            cause == "model" and not ood and blame.is_steady(comparison.model, known, shifts)
+        )
+        cause = "model" if is_steady else "unknown"
     return F1Change(
         before=before,
         now=now,
         reweighted_f1=reweighted,
-        cause="traffic" if is_traffic else _cause(comparison, before.f1, now.f1, reweighted),
+        cause=cause,
         segment_shift=shift,
+        shifts=shifts,
         ood=ood,
         unserved_share=comparison.unserved_share,
         unanswered=_unanswered(comparison),
@@ -113,47 +126,44 @@ def _unanswered(comparison: Comparison) -> Growth | None:
     return Growth(before, now) if has_grown else None
 
 
-def _cause(
-    comparison: Comparison, before: float | None, now: float | None, reweighted: float | None
-) -> Blame | None:
-    """Whether the model or the traffic is to blame. None where the figures cannot tell."""
-    labels = comparison.now_counts.total(Measure.LABELED)
-    if before is None or now is None or labels < tuning.FEWEST_LABELS:
-        return None
-    traffic: Blame | None = "traffic" if now < before else None
-    model: Blame | None = "model" if comparison.is_worse().any() else None
-    if comparison.unserved_share > MOSTLY:
-        return traffic
-    if not comparison.mix_shifted():
-        return model
-    if reweighted is None or reweighted >= before - comparison.context.settings.tolerance:
-        return traffic
-    due_to_mix = (reweighted - now) / (before - now) if now < before else 0
-    if due_to_mix > MOSTLY and reweighted > before - _LARGE_LOSS:
-        return traffic
-    return "both" if model and due_to_mix > 1 - MOSTLY else model
+class SegmentMix(NamedTuple):
+    """Each array is by value of one segment."""
+
+    codes: Ints
+    shares_before: Floats
+    shares_now: Floats
+    losses: Floats
+    """The errors that its change of share would add, at its usual error rate."""
+
+
+def loss_by_segment_mix(
+    slices: Sequence[Slice], baseline: Counts, recent: Counts, effect: float = 1
+) -> Iterator[SegmentMix]:
+    errors_before, before = pools_by_slice(baseline, len(slices))
+    errors_now, now = pools_by_slice(recent, len(slices))
+    if not before[WHOLE_MODEL]:
+        return
+    # A thin segment's usual rate is uncertain, so its present one counts if that could be it.
+    low, high = wilson(errors_before / effect, before / effect)
+    usual = np.clip(np.fmax(ratio(errors_now, now), 0), low, high)
+    harder = usual - errors_before[WHOLE_MODEL] / before[WHOLE_MODEL]
+    harder *= before >= _USUAL_LABELS
+    for segment in sorted({name for name, _ in slices} - {"", VERSION}):
+        codes = np.flatnonzero([name == segment for name, _ in slices])
+        was, share = (side[codes] / max(side[codes].sum(), 1) for side in (before, now))
+        yield SegmentMix(codes, was, share, (share - was) * harder[codes] * now[WHOLE_MODEL])
 
 
 def segment_shift(model: Comparison) -> SegmentShift | None:
     """The segment value whose growth alone, at its usual error rate, accounts for the loss."""
-    slices, loss = model.context.slices, float(model.excess[POOL])
-    errors_before, before = _pools_by_slice(model.baseline_by_slice, len(slices))
-    errors_now, now = _pools_by_slice(model.recent, len(slices))
-    effect = model.design_effects[POOL]
-    noise = math.sqrt(errors_now[WHOLE_MODEL] * effect)
-    if loss <= tuning.WORSE_Z * noise or not before[WHOLE_MODEL]:
+    slices, loss, effect = model.context.slices, model.excess[POOL], model.design_effects[POOL]
+    if loss <= tuning.WORSE_Z * math.sqrt(table_streams(model.now)[0][POOL] * effect):
         return None
-    # A thin segment's usual rate is uncertain, so its present one counts if that could be it.
-    low, high = wilson(errors_before / effect, before / effect)
-    usual = np.clip(np.fmax(ratio(errors_now, now), 0), low, high)
-    harder = np.where(before >= _USUAL_LABELS, usual - model.usual_rates[POOL], 0)
-    for segment in sorted({name for name, _ in slices} - {"", VERSION}):
-        codes = np.flatnonzero([name == segment for name, _ in slices])
-        was, share = (side[codes] / max(side[codes].sum(), 1) for side in (before, now))
-        gains = (share - was) * harder[codes] * now[WHOLE_MODEL]
-        if gains.sum() > MOSTLY * loss:
-            top = int(gains.argmax())
-            return SegmentShift(float(was[top]), float(share[top]), *slices[codes[top]])
+    for mix in loss_by_segment_mix(slices, model.baseline_by_slice, model.recent, effect):
+        if mix.losses.sum() > MOSTLY * loss:
+            top = int(mix.losses.argmax())
+            was, share = float(mix.shares_before[top]), float(mix.shares_now[top])
+            return SegmentShift(was, share, *slices[mix.codes[top]])
     return None
 
 
@@ -180,7 +190,7 @@ def _ood_shift(model: Comparison) -> OodShift | None:
     return OodShift(was, float(now[1] / now.sum()), f1_before, f1_now, has_held)
 
 
-def _pools_by_slice(counts: Counts, size: int) -> tuple[Floats, Floats]:
+def pools_by_slice(counts: Counts, size: int) -> tuple[Floats, Floats]:
     """Each slice's errors and trials over all classes."""
     counts = weighed(counts)
     errors = (counts.by_slice(Measure.FP, size) + counts.by_slice(Measure.FN, size)) / 2
@@ -258,7 +268,9 @@ def _confusions(model: Comparison) -> list[Confusion]:
     return grown[:_LISTED]
 
 
-def _versions(comparison: Comparison, stream: int) -> tuple[list[str], list[str]]:
+def _versions(
+    comparison: Comparison, stream: int, old: frozenset[int]
+) -> tuple[list[str], list[str]]:
     """The new versions that could be to blame; and the versions that fell, if several did."""
     slices = comparison.context.slices
     before, now = (
@@ -278,7 +290,7 @@ def _versions(comparison: Comparison, stream: int) -> tuple[list[str], list[str]
         is_apart = code == comparison.code or part.stands_out(stream)
         # A file does not say which versions were in production before.
         has_taken_over = share > MOSTLY and not comparison.context.has_baseline_file
-        if is_new and (is_apart or has_taken_over):
+        if is_new and code not in old and (is_apart or has_taken_over):
             new.append((version, is_apart))
     if len(fallen) < 2:
         return sorted(version for version, _ in new), []

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-Blame = Literal["model", "traffic", "both"]
+Blame = Literal["model", "traffic", "both", "unknown"]
 Figure = Literal["F1", "precision", "recall"]
 
 
@@ -67,6 +67,12 @@ class SegmentShift(Growth, frozen=True):
     segment_value: str
 
 
+class Shift(Growth, frozen=True):
+    of: str
+    """`labels` or `predictions`, for a class; or `segments`."""
+    name: str
+
+
 class OodShift(Growth, frozen=True):
     inside_f1_before: float | None
     inside_f1_now: float | None
@@ -82,6 +88,8 @@ class F1Change(_Part, frozen=True):
     """At the baseline's mix of classes."""
     cause: Blame | None
     segment_shift: SegmentShift | None
+    shifts: list[Shift]
+    """What changed beside F1, whether or not it is the cause."""
     ood: OodShift | None
     unserved_share: float
     unanswered: Growth | None
@@ -121,6 +129,28 @@ class DailyF1(_Part, frozen=True):
     deviation: float
 
 
+class Recurring(_Part, frozen=True):
+    """Its figures are a class's F1, or else micro F1. Its times are UTC."""
+
+    every: str
+    """`day` or `week`."""
+    start: str
+    end: str
+    times: int
+    class_name: str | None
+    f1_before: float
+    f1_now: float
+
+
+class Weakness(_Part, frozen=True):
+    """Its figures are a class's F1, or else micro F1."""
+
+    class_name: str | None
+    f1: float
+    rest_f1: float
+    n: int
+
+
 class Move(_Part, frozen=True):
     before: float
     now: float
@@ -154,6 +184,8 @@ class Explanation(_Part, frozen=True):
     trigger: Trigger | None = None
     floor: Floor | None = None
     daily_f1: DailyF1 | None = None
+    recurring: Recurring | None = None
+    weakness: Weakness | None = None
     shares: list[ClassShare] | None = None
     low_confidence: LowConfidence | None = None
     segment_shares: list[SegmentShare] | None = None

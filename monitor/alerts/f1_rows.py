@@ -12,7 +12,7 @@ import numpy as np
 from monitor.alerts.learned import BY_SLICE, SUMMED, LabelBaseline, is_by_slice
 from monitor.alerts.rates import hours
 from monitor.alerts.rates.observations import Role
-from monitor.alerts.rates.states import Event, Phase
+from monitor.alerts.rates.states import IS_ARMED, Event, Phase
 from monitor.alerts.rates.table import NONE
 from monitor.alerts.rates.tables import NEVER, RateKind
 from monitor.alerts.rates.watch import Meaning, RowName, Rule, Watch
@@ -40,21 +40,10 @@ class F1Rows(Watch):
 
     def select(self, counts: MinuteCounts, model: WatchedModel) -> MinuteCounts:
         if model.rates.rows.phase[self.rows.get(WHOLE, NONE)] in (Phase.LEARNING, Phase.ARMED):
-            return self._with_sums(counts, model)
+            return with_sums(counts, model)
         # The model's baseline is final, so only what is tested is of use.
         is_tested = cells.FOR_F1[cells.measure_of(counts.keys)]
         return counts.where(is_tested & is_watched(model)[cells.slice_of(counts.keys)])
-
-    def _with_sums(self, counts: MinuteCounts, model: WatchedModel) -> MinuteCounts:
-        of_f1 = counts.where(SUMMED[cells.measure_of(counts.keys)])
-        keys = of_f1.keys >> cells.MEASURE_SHIFT
-        firsts = run_starts(of_f1.minutes << 28 ^ keys)
-        keys = keys[firsts] << cells.MEASURE_SHIFT | BY_SLICE
-        sums = MinuteCounts(of_f1.minutes[firsts], keys, run_sums(of_f1.values, firsts))
-        both = MinuteCounts.concat(
-            [counts.where(is_watched(model)[cells.slice_of(counts.keys)]), sums]
-        )
-        return both[both.minutes.argsort(kind="stable")]
 
     def meaning(self, keys: Ints, model: WatchedModel) -> Meaning:
         is_sum = is_by_slice(keys)
@@ -79,6 +68,7 @@ class F1Rows(Watch):
         whole, row = super().add_row(WHOLE, model), super().add_row(name, model)
         rows, is_version = model.rates.rows, name[0] == VERSION
         rows.model_row[row], rows.is_model_wide[whole] = whole, True
+        model.rates.streams.keeps_thin_hours[rows.pool[whole]] = True
         if is_version:
             rows.is_model_wide[row] = True
             self._follow_model(row, model)
@@ -120,13 +110,32 @@ class F1Rows(Watch):
         rates.rows.hours_since[row] = rates.rows.hours_since[whole]
         hours.copy(rates, sources, ids, model.next_minute(self.source))
 
-    def set_level(self, codes: list[int], level: Counts, event: Event, model: WatchedModel) -> None:
-        selected = self._with_sums(MinuteCounts.at(0, level), model).counts()
-        self.replace_level([model.slices[code] for code in codes], selected, event, model)
+    def set_level(
+        self, codes: list[int], level: Counts, event: Event, model: WatchedModel, since: int = NEVER
+    ) -> None:
+        selected = with_sums(MinuteCounts.at(0, level), model).counts()
+        self.replace_level([model.slices[code] for code in codes], selected, event, model, since)
+
+    def are_following(self, model: WatchedModel) -> Bools:
+        """By slice: whether it is a version with no level of its own."""
+        phases = model.rates.rows.phase[[self.rows.get(name, NONE) for name in model.slices]]
+        is_version = np.array([segment == VERSION for segment, _ in model.slices])
+        return np.asarray(is_version & ~IS_ARMED[phases])
 
     def label_baseline(self, model: WatchedModel) -> LabelBaseline:
         table, ids = model.rates.cells, self.cells.ids
         return LabelBaseline(self.cells.keys, table.committed[ids], table.pending[ids])
+
+
+def with_sums(counts: MinuteCounts, model: WatchedModel) -> MinuteCounts:
+    """The watched slices' counts, and every slice's without classes."""
+    of_f1 = counts.where(SUMMED[cells.measure_of(counts.keys)])
+    keys = of_f1.keys >> cells.MEASURE_SHIFT
+    firsts = run_starts(of_f1.minutes << 28 ^ keys)
+    keys = keys[firsts] << cells.MEASURE_SHIFT | BY_SLICE
+    sums = MinuteCounts(of_f1.minutes[firsts], keys, run_sums(of_f1.values, firsts))
+    both = MinuteCounts.concat([counts.where(is_watched(model)[cells.slice_of(counts.keys)]), sums])
+    return both[both.minutes.argsort(kind="stable")]
 
 
 def is_watched(model: WatchedModel) -> Bools:

@@ -184,6 +184,14 @@ class Feed:
         self.last_fit, self.next_fit = minute, None
         return time
 
+    def correct(self, corrections: MinuteCounts) -> MinuteCounts:
+        """Returns those that are of steps that have ended."""
+        self.gatherer.correct(corrections)
+        tested = corrections.where(corrections.minutes <= self.last_step)
+        first = self.recent.counts.minutes.min(initial=self.last_step + 1)
+        self.recent = self.recent.with_more(tested.where(tested.minutes >= first))
+        return tested
+
     def hide(self, code: int) -> None:
         """Takes a slice out of the step that is being gathered."""
         self.gatherer.change(lambda held: held.where(cells.slice_of(held.keys) != code))

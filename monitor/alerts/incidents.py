@@ -28,6 +28,8 @@ class Kind(StrEnum):
 
     F1_DROP = "f1_drop"
     F1_DECAY = "f1_decay"
+    F1_RECURRING = "f1_recurring"
+    WEAK_SEGMENT = "weak_segment"
     DRIFT = "drift"
     NEW_CLASS = "new_class"
     FAIRNESS = "fairness"
@@ -44,6 +46,8 @@ class Resolution(StrEnum):
     RECOVERED = "recovered"
     OPERATOR = "operator"
     ACCEPTED = "accepted"
+    CORRECTED = "corrected"
+    """The labels that it rested on were wrong."""
     SETTINGS = "settings"
     BASELINE = "baseline"
     """The model's baseline was set from a file, or reset."""

@@ -1,9 +1,9 @@
 """What a model's detectors know, for another thread to read. It never changes once it is made."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from monitor.arrays import Bools, Floats, Ints, no_ints
 from monitor.counts.cells import Measure, detail_of, measure_of
 from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
 from monitor.counts.weights import with_weights
+
+if TYPE_CHECKING:
+    from monitor.alerts.moves import BaselineMove
 
 BY_SLICE = 7
 """The detail that marks a count of F1 without classes. None of its measures has so high a one."""
@@ -67,6 +70,8 @@ class Learned:
     gathered_labels: MinuteCounts = NO_COUNTS
     """Those of the step that has not ended."""
     slice_order: Ints = field(default_factory=no_ints)
+    versions_since: Mapping[int, int] = field(default_factory=dict)
+    moves: Sequence["BaselineMove"] = ()
     labels: LabelBaseline = field(default_factory=LabelBaseline)
     armed: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))
     follows_model: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))

@@ -37,8 +37,6 @@ class VersionChange(NamedTuple):
     """The first that it holds for."""
     code: int
     has_stopped: bool
-    successor: int | None = None
-    """The one version that is left serving, if that is what the stop has led to."""
 
 
 class ClosedMinutes(NamedTuple):
@@ -86,7 +84,9 @@ class ModelAlerts:
         }
         state.detectors = self.detectors
         context = state.census.context(declared)
-        self.model = WatchedModel(context, rates, state.feeds, state.episodes, self.detectors)
+        self.model = WatchedModel(
+            context, rates, state.feeds, state.census, state.episodes, self.detectors
+        )
         self.model.is_paging = self.incidents.is_paging
         self.changes: list[Incident] = []
         """The incidents that have opened or resolved, in order, since the caller last took them."""
@@ -144,6 +144,7 @@ class ModelAlerts:
                 if change.tick == start:
                     self.change_version(change, start * 60)
             self._take_census(ticks.between(start, end), closed.declared)
+            self.state.census.add_versions(counts[Source.LABELS], self.model.context.versions)
             plan = Plan()
             for source, of_source in counts.items():
                 detectors, until = self.detectors.values(), min(end, closed.until)
@@ -276,9 +277,8 @@ class ModelAlerts:
             for source in (Source.LABELS, Source.TRAFFIC):
                 self.state.feeds[source].hide(change.code)
             self.reset(incident for incident in self.incidents.open if incident.slice == version)
-        self.model.f1.change_version(
-            change.code, change.has_stopped, change.successor, change.tick, self.model
-        )
+            self.model.f1.stop_version(version, self.model)
+            self.state.census.stop_version(change.code)
         self.follow_alerts(time, Resolution.RETIRED)
 
     def reset(self, incidents: Iterable[Incident]) -> None:
@@ -333,6 +333,4 @@ class ModelAlerts:
 
     def learned(self, declared: ModelContext) -> Learned:
         self.model.context = self.state.census.context(declared)
-        learned = self.model.learned()
-        learned.slice_order = self.state.census.slice_order
-        return learned
+        return self.model.learned()

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.detector import Detector, Reading
+from monitor.alerts.detector import Detector
 from monitor.alerts.feed import Steps
 from monitor.alerts.rates.learning import FitTime
 from monitor.alerts.rates.tables import RateKind
 from monitor.alerts.steps import Gatherer, Source, Step
 from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Ints
-from monitor.counts import cells
 from monitor.counts.sparse import MinuteCounts
 
 
@@ -74,14 +73,9 @@ class Plan:
                     shares += len(watch.streams.ids) if watch.kind == RateKind.SHARE else 0
             if (reading := detector.reading(model)) and reading.source == source:
                 gatherer = gatherers.setdefault(detector.name, Gatherer())
-                found = _gather(gatherer, steps, reading)
+                found = gatherer.gather(
+                    reading.of(steps.counts), steps.minutes, steps.events, reading.pace
+                )
                 self.steps += [(step.judged + lag, detector, step) for step in found]
         if parts:
             self.rates.append(FeedRates(steps, lag, parts, shares))
-
-
-def _gather(gatherer: Gatherer, steps: Steps, reading: Reading) -> list[Step]:
-    counts = steps.counts if reading.has_slices else steps.counts.of_whole_model()
-    if reading.measures is not None:
-        counts = counts.where(reading.measures[cells.measure_of(counts.keys)])
-    return gatherer.gather(counts, steps.minutes, steps.events, reading.pace)

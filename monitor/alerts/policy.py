@@ -1,7 +1,7 @@
 """What it means that a slice's F1 is past its limit: a page, a ticket, or nothing to report.
 
 A slice that falls with the rest of its model is inhibited, and a fall that the class mix accounts
-for is a ticket. Both are looked at again as more evidence comes, and can become a page. A slice has
+for is excused, and is a ticket if that mix lasts. Both are looked at again as more evidence comes, and can become a page. A slice has
 a case for exactly as long as its row is open. Every paged slice belongs to one `Fall`, which is one
 alert, and stays in it until the slice closes.
 """
@@ -15,7 +15,7 @@ from monitor.alerts import tuning
 from monitor.alerts.comparison import Comparison
 from monitor.alerts.grouping import Fall, best_explanation, fall_to_join
 from monitor.alerts.rates.row import Row
-from monitor.alerts.rates.states import PAGED, Event, Verdict, after
+from monitor.alerts.rates.states import BY_MIX, PAGED, Event, Verdict, after
 from monitor.alerts.streams import POOL
 from monitor.counts.cells import WHOLE_MODEL
 from monitor.counts.tally import WHOLE, Slice
@@ -31,6 +31,8 @@ class Case:
     """The evidence of a drop that the class mix does not account for."""
     is_gone: bool = False
     """Its labels have stopped, as a canary's do."""
+    mix_days: int = 0
+    """The whole days since its onset, as of the last look at whether its class mix lasts."""
 
 
 @dataclass
@@ -95,14 +97,14 @@ class Policy:
         slices, stream = comparison.context.slices, row.class_of(row.strongest)
         name, onset = slices[comparison.code], row.onset
         case = self.cases.setdefault(name, Case(Verdict.HEALTHY, onset, name))
-        was_ticket = case.verdict == Verdict.TICKET
-        if name != WHOLE and not was_ticket and self._falls_with_model(comparison, stream, whole):
+        was_by_mix = case.verdict in BY_MIX
+        if name != WHOLE and not was_by_mix and self._falls_with_model(comparison, stream, whole):
             self.note(name, Event.FELL_WITH_MODEL)
             growth = tuning.LOOK_AGAIN_OPEN if whole.is_open else tuning.LOOK_AGAIN_FALLING
             row.report_again_at(row.peaks.max() * growth)
         elif _mix_accounts_for(comparison, row, case):
             self.note(name, Event.FELL_BY_MIX)
-            case.onset = case.onset if was_ticket else onset
+            case.onset = case.onset if was_by_mix else onset
             row.look_afresh()
         else:
             falls = self._falls_of_paged_slices(slices)
@@ -122,8 +124,8 @@ class Policy:
 
 def _mix_accounts_for(comparison: Comparison, row: Row, case: Case) -> bool:
     """Whether the class mix has shifted, and too little evidence is left at today's mix."""
-    is_ticketed, threshold = case.verdict == Verdict.TICKET, row.model.settings.threshold
-    if not is_ticketed and not comparison.mix_shifted():
+    was_by_mix, threshold = case.verdict in BY_MIX, row.model.settings.threshold
+    if not was_by_mix and not comparison.mix_shifted():
         return False
     limits, has_crossed = row.by_class(row.limits), row.by_class(row.peaks) > threshold
     has_crossed[POOL] |= limits[POOL] > 0
@@ -131,4 +133,4 @@ def _mix_accounts_for(comparison: Comparison, row: Row, case: Case) -> bool:
     noise = row.by_class(dispersion, absent=1) * comparison.design_effects
     left = (comparison.evidence_beyond_mix(limits) / noise)[:, has_crossed].max()
     case.unexplained = float(np.maximum(0, case.unexplained + left))
-    return case.unexplained < (threshold if is_ticketed else tuning.MIX_DOUBT_SHARE * threshold)
+    return case.unexplained < (threshold if was_by_mix else tuning.MIX_DOUBT_SHARE * threshold)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from monitor.counts import cells
 from monitor.counts.sparse import NO_COUNTS, NO_PILE, Counts, MinuteCounts, Pile
 
 
@@ -118,7 +119,7 @@ class Gatherer:
         if not steps:
             self.pile += counts
             if self.pile.outweighs(len(self.held)):
-                self.held, self.pile = self.all_held().summed(pace.period or 1), NO_PILE
+                self.held, self.pile = _merged(self.all_held(), pace.period or 1), NO_PILE
             return NO_COUNTS
         held, is_due = self.all_held(), counts.minutes <= steps[-1].minute
         self.held, self.pile = counts.where(~is_due), NO_PILE
@@ -146,5 +147,19 @@ class Gatherer:
     def change(self, changed: Callable[[MinuteCounts], MinuteCounts]) -> None:
         self.held, self.pile = changed(self.all_held()), NO_PILE
 
+    def correct(self, corrections: MinuteCounts) -> None:
+        """Takes those that are of the minutes that it holds."""
+        if self.length:
+            self.pile += corrections.between(self.first_minute, self.last_minute + 1)
+
     def all_held(self) -> MinuteCounts:
         return MinuteCounts.concat([self.held, self.pile.counts()])
+
+
+def _merged(counts: MinuteCounts, period: int) -> MinuteCounts:
+    """By period, so that they take little room. The whole model's classes keep their hours."""
+    has_hour = (counts.keys <= cells.WITHIN_SLICE) & ~cells.FROM_SCORES[
+        cells.measure_of(counts.keys)
+    ]
+    grain = np.where(has_hour, min(period, 60), period)
+    return counts.moved_to(counts.minutes // grain * grain).summed()

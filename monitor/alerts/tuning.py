@@ -33,6 +33,8 @@ GONE_AFTER = DAY
 """A stream that has had no trial for this long, such as a canary's, holds nothing up any more."""
 RECOVERED, MOST_RECOVERY_PER_STEP = 5.0, 1.0
 """Six good steps at the least, so that a lull in an outage does not resolve it. [recovery]"""
+LULL_SHARE = 0.5
+"""An hour that usually has under this share of the errors says nothing of a recovery."""
 LOWEST_LIMIT, HIGHEST_LIMIT = 0.005, 0.99
 """A perfect stream may still err now and then, and one that always fails is not watched."""
 
@@ -57,6 +59,21 @@ HOLD_BACK_Z, HOLD_BACK_CLASS_Z, HOLD_BACK_MARGIN = 2.0, 4.0, 0.03
 """How clear and how large that must be. There are many classes, so theirs must be clearer."""
 BURST_VOLUME, BURST_Z = 8.0, 5.0
 """A minute this many times the usual size, and this unlike the level, is not learned. [blind]"""
+
+# Gains. A block is as in the test of slow decay, but of each slice's own labels. [gains]
+
+GAIN_BLOCKS, GAIN_LAPSES = 10, 2
+"""Longer than a good week. The first and last must hold half of the gain, as must all others but
+so many, which may be a weekend."""
+GAIN_Z, GAIN_CLASS_Z = 3.0, 4.5
+"""How clear it must be. There are many classes, and they are looked at every day."""
+GAIN_KEPT_Z = 2.0
+"""A class that is this clearly worse keeps its level. Keeping more would keep their luck."""
+
+# Corrections.
+
+LATELY = 300
+"""About so many of a stream's latest trials say whether a corrected baseline is the true one."""
 
 # A baseline file. [test-set]
 
@@ -88,6 +105,30 @@ OUTAGE_SHARE = 0.5
 LONGEST_RHYTHM = 3 * DAY
 """A long weekend. Trouble that lasts longer is not learned. [blind]"""
 
+# Recurring dips. [dips]
+
+DIP_SHARE = 0.5
+"""Half hours that hold this share of the threshold are a dip. It ends on as much good news."""
+DIP_TIMES, HIDDEN_DIP_TIMES = 3, 2
+"""Two outages can begin at one hour by chance. A dip that first-week hours hide takes fewer."""
+DAILY_DIPS_WITHIN, LONGEST_DAILY_DIP = 8 * DAY + DAY // 2, 2 * DAY // 3
+"""The first holds three days of two weekends. A day must have some hours left that are healthy."""
+DIPS_KEPT = 3 * WEEK
+"""Half hours are kept this long, and counted for as long after a page."""
+DIP_LOOK_EVERY = 6 * 60
+"""So there is a look between the end of a daily dip and the start of the next."""
+DIP_Z, PEAK_Z = 1.0, 1.5
+"""How far over its dips a bound is, and how far under its worst step. More would hide a bad night."""
+REPORTED_DIP = 0.1
+"""First-week hours that lose less F1 than this are an ordinary rhythm, and get no ticket."""
+DAILY_DIP_GONE, WEEKLY_DIP_GONE = 7, 2
+"""A pattern has gone after so many times without it. A daily one may come only on weekends."""
+
+# New segment values. [weak-segments]
+
+WEAK_LOOK_EVERY, WEAK_LABELS = 200, 3000
+"""A value is looked at after the first number of its model's labels, until it has the second."""
+
 # What a fall means.
 
 FALLING_SHARE = 1 / 3
@@ -96,6 +137,10 @@ LOOK_AGAIN_OPEN, LOOK_AGAIN_FALLING = 2.0, 1.25
 """How much an inhibited slice's evidence must grow for another look, by the model's state."""
 MIX_DOUBT_SHARE = 0.5
 """A first fall pages if this share of the threshold is left at today's class mix. [class-mix]"""
+MIX_LABELS = 300
+"""A changed mix is a ticket once it has lasted a whole day and this many labels. [storms]"""
+NEW_VERSION_FOR = DAY
+"""A version that had served for longer when a fall began, and than the fall has lasted, is old."""
 STANDS_OUT_Z = 3.5
 """How clearly a slice must have lost more than the rest, among hundreds of slices. [segments]"""
 WORSE_Z = 3.0
@@ -124,8 +169,6 @@ STOPPED_MINUTES, STOPPED_EVENTS = 10, 20
 """A version has stopped after this long, once its share of the traffic would be this many."""
 DRAINING = 5
 """Predictions this soon after an operator retires a version do not bring it back."""
-SUCCESSOR_LOOK_EVERY, SUCCESSOR_LABELS = 30, 1000
-"""A version that has taken over is looked at this often, once it has this many labels."""
 
 # Slow decay. A block is as many whole days as give `DECAY_BLOCK_LABELS`. [decay]
 
@@ -136,6 +179,8 @@ DECAY_LEARN_UNDER, DECAY_MOST_STEP, DECAY_THRESHOLD = 2.0, 2.0, 8.0
 """In deviations. It takes five bad blocks at the least, so a bad weekend is no decay."""
 DECAY_MARGIN, DECAY_LEAST_SPREAD = 0.75, 0.002
 """The limit is this many deviations under the mean, and a deviation is at least that."""
+FRESH_ERRORS_MARGIN = 1.0
+"""In deviations. It is a second test of the same days, so it is the stricter. [real-drops]"""
 DECAY_THIN_SHARE = 0.5
 """A block with under this share of the usual labels has its deviation widened to match."""
 DECAY_TOLERANCE_SHARE = 0.25
@@ -176,6 +221,8 @@ NEW_CLASS_TOLERANCE = 0.01
 """One junk label is no new class. [new-classes]"""
 NEW_CLASS_HIGHEST_LIMIT = 0.9
 """Where nearly every class is seen only once, new ones are no news."""
+NEW_CLASS_LULL_AFTER = 3 * 60
+"""A class that has come for this long may be one of the daytime, so it must stay away for a day."""
 NEW_CLASS_RETRY_GROWTH = 1.01
 """A fit that was put off is tried again after this much growth."""
 

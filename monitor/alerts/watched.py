@@ -1,10 +1,11 @@
 """What a detector is told of its model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from monitor.alerts.context import ModelContext
+from monitor.alerts.blame import Circumstances
+from monitor.alerts.context import Census, ModelContext
 from monitor.alerts.explain import estimated_fall, explain
 from monitor.alerts.explanation import F1Change, Move
 from monitor.alerts.features.episodes import Episodes
@@ -20,6 +21,7 @@ from monitor.tasks.base import Task
 if TYPE_CHECKING:
     from monitor.alerts.detector import Detector
     from monitor.alerts.detectors.f1_drop import F1Drop
+    from monitor.alerts.moves import BaselineMove
 
 DetectorT = TypeVar("DetectorT", bound="Detector")
 
@@ -32,6 +34,7 @@ class WatchedModel:
     rates: Rates
     """The whole fleet's."""
     feeds: dict[Source, Feed]
+    census: Census
     episodes: Episodes
     detectors: Mapping[str, Any]
     is_paging: bool = False
@@ -40,6 +43,13 @@ class WatchedModel:
     """The minute that is being judged, or None for a command between minutes."""
     label_lag: int = 0
     """A minute of labels is judged so many ticks after the same minute of traffic."""
+    command_time: float = 0.0
+    unlogged_moves: list["BaselineMove"] = field(default_factory=list)
+
+    @property
+    def time(self) -> float:
+        """In seconds: the end of the tick, or else the time of the command."""
+        return self.command_time if self.tick is None else (self.tick + 1) * 60
 
     @property
     def task(self) -> Task:
@@ -83,7 +93,11 @@ class WatchedModel:
         return cast("F1Drop", self.detectors["f1_drop"])
 
     def f1_since(self, onset: int) -> F1Change:
-        return explain(self.f1.compare(self, onset))
+        return explain(self.f1.compare(self, onset), self.circumstances(onset))
+
+    def circumstances(self, onset: int) -> Circumstances:
+        features = self.episodes.at_onset(onset, self.next_minute(Source.TRAFFIC))
+        return Circumstances.of(onset, self.next_minute(Source.LABELS), features, self.learned())
 
     def estimated_fall(self, traffic: Counts) -> Move | None:
         """If the scores of these predictions promise a lower F1 than the usual ones did."""
@@ -92,7 +106,8 @@ class WatchedModel:
 
     def learned(self) -> Learned:
         feed = self.feeds[Source.LABELS]
-        learned = Learned(feed.recent, feed.gatherer.all_held())
+        learned = Learned(feed.recent, feed.gatherer.all_held(), self.census.slice_order)
+        learned.versions_since = self.census.versions_since
         for detector in self.detectors.values():
             detector.show(learned, self)
         return learned

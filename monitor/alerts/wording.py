@@ -12,8 +12,11 @@ from monitor.alerts.explanation import (
     Gap,
     Growth,
     Level,
+    Recurring,
+    Shift,
 )
-from monitor.alerts.tuning import MOSTLY
+from monitor.alerts.moves import BaselineMove, Why
+from monitor.alerts.tuning import DAY, MOSTLY
 from monitor.counts.tally import WHOLE, Slice
 from monitor.names import OUTSIDE, VERSION, slice_name
 from monitor.tasks.base import Task
@@ -27,6 +30,16 @@ CAUSES = {
     "model": "the model got worse",
     "traffic": "the traffic changed",
     "both": "the traffic changed and the model got worse",
+    "unknown": "the cause is unknown",
+}
+_WEEKDAYS = "Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday"
+"""By days since the epoch."""
+_WHYS = {
+    Why.GAIN: "after a lasting gain",
+    Why.ACCEPTED: "because an operator accepted it",
+    Why.CORRECTED: "because its labels were corrected",
+    Why.FILE: "by a baseline file",
+    Why.RESET: "to be learned afresh",
 }
 
 
@@ -44,6 +57,12 @@ def _finding(alert_name: str, why: Explanation) -> str:
         return f"{_floor_title(why.floor)} is below its floor of {why.floor.at:g}."
     if why.daily_f1:
         return "F1 has been under its usual range for days."
+    if dip := why.recurring:
+        fall = f"from {dip.f1_before:.2f} to {dip.f1_now:.2f}"
+        return f"{_capitalized(stream_f1(dip.class_name))} falls {fall} {hours(dip)}."
+    if weak := why.weakness:
+        level = f"{_capitalized(stream_f1(weak.class_name))} is {weak.f1:.2f} on this new value's"
+        return f"{level} first {weak.n:,} labels, against {weak.rest_f1:.2f} on the rest."
     if alert_name == "class_mix":
         return "The mix of true classes changed."
     if why.shares is not None:
@@ -72,10 +91,36 @@ def _finding(alert_name: str, why: Explanation) -> str:
     return ""
 
 
+def _capitalized(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def stream_f1(class_name: str | None) -> str:
+    return "micro F1" if class_name is None else f"F1 of class {class_name}"
+
+
+def time_of(minute: int, has_weekday: bool) -> str:
+    clock = f"{minute % DAY // 60:02}:{minute % 60:02}"
+    return f"{_WEEKDAYS[minute // DAY % 7]} {clock}" if has_weekday else clock
+
+
+def hours(dip: Recurring) -> str:
+    return f"between {dip.start} and {dip.end} UTC every {dip.every}"
+
+
+def move(moved: BaselineMove, model: str) -> str:
+    figure = "F1" if moved.class_name is None else stream_f1(moved.class_name)
+    what = " ".join(filter(None, [model, slice_name(*moved.slice), moved.hours]))
+    if moved.after is None:
+        return f"The baseline {figure} of {moved.before:.3f} was dropped for {what}, {_WHYS[moved.why]}"
+    change = f"from {moved.before:.3f} to {moved.after:.3f}"
+    return f"The baseline {figure} moved {change} for {what}, {_WHYS[moved.why]}"
+
+
 def _floor_title(floor: Floor) -> str:
     if floor.average in ("micro", "macro"):
         return f"{floor.average.capitalize()} {floor.figure}"
-    return f"{floor.figure[0].upper()}{floor.figure[1:]} of class {floor.class_name}"
+    return f"{_capitalized(floor.figure)} of class {floor.class_name}"
 
 
 def _class_ratio(share: ClassShare) -> str:
@@ -113,7 +158,7 @@ def narration(why: Explanation) -> str:
     if why.floor and why.floor.figure != "F1":
         sentences.insert(0, f"It is {_figure(getattr(change.now, why.floor.figure))}")
     sentences += _causes(change)
-    sentences += filter(None, [_unanswered(change)])
+    sentences += filter(None, [_what_changed(change), _unanswered(change)])
     lists = {
         "New version": change.new_versions,
         "More than one version fell": change.fallen_versions,
@@ -175,13 +220,25 @@ def _causes(change: F1Change) -> Iterator[str]:
         yield f"F1 inside {'held at' if ood.inside_held else 'is'} {inside}"
     elif shift:
         yield f"{slice_name(shift.segment, shift.segment_value)} {_grew(shift)}{verdict}"
-    elif change.cause == "model" and (change.now.f1 or 0) >= (change.before.f1 or 0):
+    elif change.cause in ("model", "unknown") and (change.now.f1 or 0) >= (change.before.f1 or 0):
         yield "Some classes got worse"
     elif change.cause and change.unserved_share > MOSTLY:
         where = "are in classes that the baseline never got right"
         yield f"{change.unserved_share:.0%} of the extra misses {where}{verdict}"
     elif change.cause:
         yield f"At the baseline's class mix it is {_figure(change.reweighted_f1)}{verdict}"
+
+
+def _what_changed(change: F1Change) -> str | None:
+    """Where the cause is unknown, these are the leads."""
+    if change.cause != "unknown" or not change.shifts:
+        return None
+    return f"What changed: {', '.join(map(_shift, change.shifts[:_NAMED]))}"
+
+
+def _shift(shift: Shift) -> str:
+    what = shift.name if shift.of == "segments" else f"{shift.of} of {shift.name}"
+    return f"{what} from {shift.share_before:.0%} to {shift.share_now:.0%}"
 
 
 def _unanswered(change: F1Change) -> str | None:
@@ -255,6 +312,8 @@ def clue(change: F1Change) -> str | None:
         worst = change.segments[0]
         where = place((worst.segment, worst.segment_value))
         return f"{worst.share_of_loss:.0%} of the loss is {where}."
+    if sentence := _what_changed(change):
+        return f"{sentence}."
     return "The mix of true classes moved." if change.cause == "traffic" else None
 
 

@@ -13,14 +13,16 @@ from monitor.alerts.context import Census, ModelContext, class_counts
 from monitor.alerts.detectors.class_ratios import ClassRatios
 from monitor.alerts.detectors.data_quality import DataQuality
 from monitor.alerts.detectors.f1_decay import F1Decay
-from monitor.alerts.detectors.f1_drop import Successor
 from monitor.alerts.detectors.fairness import Fairness, Pair
 from monitor.alerts.detectors.floors import Floors
 from monitor.alerts.detectors.new_class import NewClasses, NewLabels, NewPredictions
+from monitor.alerts.detectors.weak_segment import WeakSegment
 from monitor.alerts.explanation import Explanation, F1Change
 from monitor.alerts.features.episodes import Episode
 from monitor.alerts.features.usual import FeatureRecords
 from monitor.alerts.feed import Recent
+from monitor.alerts.fresh_errors import FreshErrors
+from monitor.alerts.gains import Gains
 from monitor.alerts.incidents import Incident
 from monitor.alerts.model import AlertState, ModelAlerts
 from monitor.alerts.policy import Case
@@ -38,7 +40,7 @@ from monitor.stored.codec import converted
 
 _SHARES = "prediction_mix", "confidence", "ood_share", "segment_shares"
 _VERDICTS = Verdict.HEALTHY, Verdict.INHIBITED, Verdict.TICKET, Verdict.PAGE
-_LATER_FIGURES: Plain = {"ood": None, "unanswered": None, "fallen_versions": []}
+_LATER_FIGURES: Plain = {"ood": None, "unanswered": None, "fallen_versions": [], "shifts": []}
 
 
 def migrate_alerts(
@@ -56,11 +58,10 @@ def migrate_alerts(
     )
     format_2_rates.take_f1(old["f1_drop"], watched)
     _policy(old["f1_drop"]["policy"], watched)
-    if successor := model["rollout"]["successor"]:
-        code, since = successor
-        watched.f1.successor = Successor(
-            watched.slices[code], since, Counts(**model["rollout"]["level"])
-        )
+    watched.detector(WeakSegment).meet(overall, watched)
+    for code, (first, *_, stopped_at) in model["rollout"]["serving"].items():
+        if stopped_at is None:
+            state.census.versions_since[code] = first
     format_2_rates.take_shares(old, watched)
     format_2_rates.take_floors(old["floors"], watched)
     for kind in (NewLabels, NewPredictions):
@@ -140,6 +141,7 @@ def _decay(old: Plain, state: AlertState) -> None:
     day = state.feeds[Source.LABELS].last_step // tuning.DAY
     first_day, is_paged = day + 1 if old["skips_a_day"] else None, state.incidents.is_paging
     later = {"suspicious_since": None, "first_day": first_day, "is_paged": is_paged}
+    later |= {"judged_until": 0, "fresh": FreshErrors(), "gains": Gains()}
     state.detectors[F1Decay.name] = converted(old | later, F1Decay)
     if len(block := Counts(**old["block"])):
         minute, labels = old["day"] * tuning.DAY, block.total(Measure.LABELED)

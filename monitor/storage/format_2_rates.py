@@ -231,6 +231,7 @@ def _take_streams(scanner: Plain, lines: Ints, ids: Ints, rates: Rates) -> None:
     streams.suspicious_since[ids] = np.where(cusums["since"][lines], cusums["since"][lines], NEVER)
     streams.last_trial[ids] = cusums["last_trial"][lines]
     streams.level[ids], streams.bound[ids] = level["healthy"][lines], level["upper"][lines]
+    streams.lately[ids] = streams.level[ids]
     streams.dispersion[ids] = np.maximum(level["dispersion"][lines], 1)
     streams.design_effect[ids], streams.rank[ids] = design["effect"][lines], level["trials"][lines]
     sums = design["errors"], design["trials"]

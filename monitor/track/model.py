@@ -2,7 +2,8 @@
 
 A tally is encoded by the dictionary, and then goes two ways: into the windows, and through a queue
 of minutes to the alerts. Every part is indexed by the dictionary's codes, so a `Remap` goes to all
-of them before anything else does. Corrections reach the windows and never the alerts.
+of them before anything else does. A correction joins its label in the queue, or follows it
+to the alerts if its minute has closed.
 """
 
 import math
@@ -131,7 +132,7 @@ class Model:
         self.traffic.slide(tick.traffic.window_end)
         self.labels.slide(tick.labels.window_end)
         news = _NO_NEWS if tally is None else self._encode(tally, settings)
-        labeled = self._count(news, tick, shelf)
+        labeled, corrections = self._count(news, tick, shelf)
         if tally is None:
             self.traffic.merge()
             self.labels.merge()
@@ -150,6 +151,8 @@ class Model:
 
         pairs = labeled.of_whole_model(Measure.LABELED)
         oldest = self.label_queue.note_arrivals(pairs, tick.labels, self.labels.windows)
+        if is_watched and len(corrections):
+            labeled = MinuteCounts.concat([labeled, self._correct(corrections, tick)])
         wanted = _for_detectors(labeled) if is_watched else pairs
         labels = self.label_queue.release(wanted.where(wanted.minutes >= oldest), tick.labels)
 
@@ -170,6 +173,15 @@ class Model:
         return ModelUpdate(
             arrived - too_old, too_old, closed if is_watched else None, news, is_reweighted
         )
+
+    def _correct(self, corrections: MinuteCounts, tick: ClockTick) -> MinuteCounts:
+        """Returns those whose labels the detectors have yet to get."""
+        closed_before = self.label_queue.next_minute or -math.inf
+        hidden = list(self.rollout.not_serving(self.declared()))
+        past = _for_detectors(corrections.between(-math.inf, closed_before))
+        if len(past := past.where(~np.isin(cells.slice_of(past.keys), hidden))):
+            self.alerts.changes = self.commands(tick.traffic.window_end).correct(past)
+        return corrections.between(closed_before, math.inf)
 
     def _follow_weights(self, labels: MinuteCounts, now: float) -> bool:
         """Returns whether it has dropped its baseline, because it has gained or lost weights."""
@@ -264,8 +276,10 @@ class Model:
             self.first_minute = earliest_minute(minutes)
         return news
 
-    def _count(self, news: EncodedTally, tick: ClockTick, shelf: Shelf | None) -> MinuteCounts:
-        """Returns the first pairs that the detectors' queue is to have now."""
+    def _count(
+        self, news: EncodedTally, tick: ClockTick, shelf: Shelf | None
+    ) -> list[MinuteCounts]:
+        """Returns the first pairs, and the corrections, that the detectors are to have now."""
         self.traffic.add(news.traffic)
         labels = [news.labeled, news.corrections]
         if len(news.labeled) or len(news.corrections):
@@ -286,7 +300,7 @@ class Model:
         elif len(counts) and len(versions):
             mature_before = tick.labels.window_end // 60 + 1 if tick.label_lag else math.inf
             self.version_counts.add(counts, versions, mature_before)
-        return labels[0]
+        return labels
 
     def put_back(self, now: float, traffic_end: float, label_end: float) -> None:
         """Nothing may go on waiting for a time that only a wrong clock had reached."""

@@ -106,7 +106,7 @@ def retire(tracker: Tracker, name: str, version: str) -> CommandResult:
     model, context = _find(tracker, Target(name))
     if (part := (VERSION, version)) not in context.slices:
         raise NotFound(f"model {name!r} has no version {version!r}")
-    change = model.rollout.retire(context.slices.index(part), int(tracker.time.now // 60), context)
+    change = model.rollout.retire(context.slices.index(part), int(tracker.time.now // 60))
     resolved = model.commands(tracker.time.now).retire(change)
     log.info(printable(f"An operator retired version {version} of {name}."))
     return CommandResult([Change(name, incident) for incident in resolved])

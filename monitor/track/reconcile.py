@@ -238,7 +238,7 @@ def _alerts(model: Model, before: Task, now: float) -> Iterator[str]:
         yield f"resolved its {incident.kind} incident, which the settings no longer ask for"
     for code in filter(context.is_shadow, context.versions):
         if context.slices[code][1] not in before.settings.shadow_versions:
-            change = model.rollout.retire(code, int(max(now, 0) // 60), context)
+            change = model.rollout.retire(code, int(max(now, 0) // 60))
             for incident in commands.retire(change):
                 yield f"resolved the {incident.kind} incident of a version that is now a shadow"
 

@@ -49,20 +49,18 @@ class Rollout:
         model = closed.declared
         if not model.versions:
             return closed
-        hidden = self._not_serving(model)
+        hidden = self.not_serving(model)
         spans: dict[int, list[int]] = {code: [] for code in hidden}
-        was_hidden, changes = set(hidden), []
+        changes = []
         for tick, has_stopped, _, code in sorted(self._changes(closed.traffic, model)):
-            (hidden.add if has_stopped else hidden.discard)(code)
-            successor = self._only_one_left(tick, hidden) if has_stopped else None
-            changes.append(VersionChange(tick, code, has_stopped, successor))
+            changes.append(VersionChange(tick, code, has_stopped))
             spans.setdefault(code, []).append(tick)
         if not spans:
             return closed
 
         def shown(counts: MinuteCounts, lag: int) -> MinuteCounts:
             slices = cells.slice_of(counts.keys)
-            is_hidden = np.isin(slices, list(was_hidden))
+            is_hidden = np.isin(slices, list(hidden))
             for code in {change.code for change in changes}:
                 places = np.flatnonzero(slices == code)
                 turns = np.searchsorted(spans[code], counts.minutes[places] + lag, side="right")
@@ -72,23 +70,17 @@ class Rollout:
         labels, traffic = shown(closed.labels, closed.label_lag), shown(closed.traffic, 0)
         return closed._replace(labels=labels, traffic=traffic, versions=changes)
 
-    def retire(self, code: int, minute: int, model: ModelContext) -> VersionChange:
+    def retire(self, code: int, minute: int) -> VersionChange:
         state = self.serving.get(code, Serving(minute, minute))
         if state.stopped_at is None:
             self.serving = self.serving | {
                 code: state._replace(stopped_at=minute + tuning.DRAINING)
             }
-        return VersionChange(
-            minute, code, True, self._only_one_left(minute, self._not_serving(model))
-        )
+        return VersionChange(minute, code, True)
 
-    def _not_serving(self, model: ModelContext) -> set[int]:
+    def not_serving(self, model: ModelContext) -> set[int]:
         stopped = {code for code, state in self.serving.items() if state.stopped_at is not None}
         return stopped | set(filter(model.is_shadow, model.versions))
-
-    def _only_one_left(self, minute: int, hidden: set[int]) -> int | None:
-        left = [c for c, state in self.serving.items() if c not in hidden and state.first < minute]
-        return left[0] if len(left) == 1 else None
 
     def _changes(
         self, traffic: MinuteCounts, model: ModelContext

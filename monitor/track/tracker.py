@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple, Self
 
+from monitor.alerts import wording
 from monitor.alerts.driver import judge
 from monitor.alerts.incidents import Incident
 from monitor.alerts.model import ClosedMinutes
@@ -166,6 +167,7 @@ class Tracker:
             if is_due and (minutes := self._count(name, model, tally.models.get(name))):
                 closed.append((model.alerts, minutes))
         judge(self.rates, closed)
+        self._log_moves()
         changes = [
             Change(name, incident)
             for name, model in self.models.items()
@@ -174,6 +176,11 @@ class Tracker:
         ]
         self._slots.note_flush(tally.models.keys(), is_new_minute=is_new_minute)
         return changes
+
+    def _log_moves(self) -> None:
+        for name, model in self.models.items():
+            while unlogged := model.alerts.model.unlogged_moves:
+                log.info(printable(f"{wording.move(unlogged.pop(0), name)}."))
 
     def _count(self, name: str, model: Model, tally: ModelTally | None) -> ClosedMinutes | None:
         shelf = Shelf(self.overlay, b"w%s:" % name.encode()) if self.overlay else None

@@ -3,6 +3,7 @@
 from typing import Any
 
 from monitor.counts.cells import WHOLE_MODEL
+from monitor.events.times import iso
 from monitor.feature_keys import FEATURE_SHIFT
 from monitor.metrics.classes import CLASS_F1, CLASSES
 from monitor.names import VERSION
@@ -15,6 +16,23 @@ def files_json(state: ModelState) -> dict[str, Any]:
     """For the report: the model's own file, or None, and those of its versions."""
     origins = {version: origin._asdict() for version, origin in state.given.origins.items()}
     return {"model": origins.pop("", None), "versions": origins}
+
+
+def changes_json(state: ModelState) -> list[dict[str, Any]]:
+    """Oldest first. A figure is the headline F1, unless the entry names a class or hours."""
+    return [
+        {
+            "time": iso(move.time),
+            "segment": move.slice[0],
+            "segment_value": move.slice[1],
+            "class": move.class_name,
+            "hours": move.hours,
+            "from": move.before,
+            "to": move.after,
+            "why": move.why.value,
+        }
+        for move in state.learned.moves
+    ]
 
 
 def baseline_json(view: ModelView) -> dict[str, Any]:

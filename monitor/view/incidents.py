@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from monitor.alerts.blame import Circumstances
 from monitor.alerts.comparison import Comparison, without_new_classes
 from monitor.alerts.explain import explain
 from monitor.alerts.explanation import F1Change
@@ -69,7 +70,8 @@ def explain_now(view: ModelView, incident: Incident) -> F1Change | None:
     recent = learned.recent_labels.with_more(learned.gathered_labels).since(onset).counts()
     code = view.slices.index(incident.slice)
     before = without_new_classes(learned.labels.counts, learned.unknown_labels)
-    return explain(Comparison(view.context, before, learned.labels.by_slice, recent, code))
+    known = Circumstances.of(onset, int(incident.opened // 60), incident.features, learned)
+    return explain(Comparison(view.context, before, learned.labels.by_slice, recent, code), known)
 
 
 def where(model: str, segment: str, value: str) -> str:

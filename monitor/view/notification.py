@@ -21,6 +21,8 @@ _MOST_DOUBT = 0.1
 _TITLES = {
     Kind.F1_DROP: "{figure} of {model} dropped",
     Kind.F1_DECAY: "{figure} of {model} has slid over days",
+    Kind.F1_RECURRING: "{figure} of {model} falls at the same hours again and again",
+    Kind.WEAK_SEGMENT: "{model} is far below its usual {figure} on new traffic",
     Kind.DRIFT: "The traffic of {model} drifted",
     Kind.DATA_QUALITY: "An input feature of {model} broke",
     Kind.NEW_CLASS: "{model} sees classes that its baseline never did",
@@ -30,6 +32,7 @@ ENDINGS = {
     Resolution.RECOVERED: "It recovered",
     Resolution.OPERATOR: "An operator closed it",
     Resolution.ACCEPTED: "An operator accepted the new level",
+    Resolution.CORRECTED: "Corrected labels closed it",
     Resolution.SETTINGS: "A change of settings closed it",
     Resolution.BASELINE: "A new baseline closed it",
     Resolution.SUPERSEDED: "A page took it over",
@@ -113,6 +116,8 @@ def cause_of(change: F1Change, incident: Incident) -> str | None:
 
 def _likely_cause(change: F1Change, incident: Incident) -> str | None:
     how, cause = wording.clue(change), cause_of(change, incident)
+    if cause == wording.CAUSES["unknown"]:
+        return f"{cause.capitalize()}. {how or ''}".rstrip()
     return f"Likely cause: {cause}. {how or ''}".rstrip() if cause else how
 
 

@@ -8,7 +8,7 @@ from monitor.counts.cells import WHOLE_MODEL
 from monitor.events.times import iso
 from monitor.metrics.withheld import Figures
 from monitor.scores.classes import defined
-from monitor.view.baselines import files_json
+from monitor.view.baselines import changes_json, files_json
 from monitor.view.compare import current_comparisons
 from monitor.view.drift import DriftFigures, drift
 from monitor.view.fairness import fairness
@@ -110,6 +110,7 @@ def _model(view: ModelView) -> Report:
         "fairness": fair[OVERALL],
         "window_fairness": {name: fair[name] for name in state.windows},
         "baseline": None if baseline is None else scores_json(baseline.counts)[baseline.row],
+        "baseline_changes": changes_json(state),
         "comparisons": [comparison.json() for comparison in current_comparisons(view)],
         "baseline_files": files_json(state),
         "features": {

@@ -6,15 +6,19 @@ from monitor.alerts.detectors import (
     data_quality,
     f1_decay,
     f1_drop,
+    f1_recurring,
     fairness,
     floors,
     new_class,
     shares,
+    weak_segment,
 )
 
 DETECTORS: list[type[Detector]] = [
     f1_drop.F1Drop,
+    f1_recurring.F1Recurring,
     f1_decay.F1Decay,
+    weak_segment.WeakSegment,
     shares.Shares,
     class_ratios.ClassRatios,
     new_class.NewPredictions,

@@ -6,8 +6,8 @@ of the same length have had in this week or the last. Those records allow for a 
 that is absent each night has a low of 0 over eight hours, but not over a day.
 
 After the first day, a day's spans become records only a day later, so a change that is still on its
-way to being noticed is not learned. Trouble is learned only in the first week, and only if it soon
-ends by itself, as a weekend does. If it does not come back, it is forgotten with its week.
+way to being noticed is not learned. Trouble is learned only in the first week, and only if it ends
+by itself within a week, as a weekend or the working days do. If it does not come back, it is forgotten with its week.
 """
 
 from dataclasses import dataclass, field
@@ -91,9 +91,7 @@ class ClassRatios(Detector):
             self._test(hits, totals, is_whole, model)
         elif self._has_recovered(hits[self.trigger], totals, model):
             is_first_week = self.onset < 60 * self.first_hour + tuning.WEEK
-            self._close(
-                end, is_rhythm=is_first_week and 60 * end - self.onset <= tuning.LONGEST_RHYTHM
-            )
+            self._close(end, is_rhythm=is_first_week and 60 * end - self.onset < tuning.WEEK)
             return
         self._learn(hits[:, None], totals[None], is_whole[None])
         if self.trigger is not None or (days := (end - self.first_hour) // 24) == self.days:

@@ -2,7 +2,8 @@
 
 A block is as many whole days (UTC) as give enough labels. Days differ for real reasons, so the
 noise is measured between blocks and not worked out from their size. Each block is tested once, when
-the first label of a later day comes. The baseline is the first blocks that raised no suspicion.
+the first label of a later day comes. The baseline is the first blocks that raised no suspicion,
+or those of a lasting gain, which is looked for in the same blocks.
 """
 
 import math
@@ -15,26 +16,28 @@ import numpy as np
 from monitor.alerts import tuning
 from monitor.alerts.comparison import Comparison
 from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.detectors.f1_recurring import F1Recurring
 from monitor.alerts.explain import explain
 from monitor.alerts.explanation import DailyF1, Explanation
+from monitor.alerts.fresh_errors import FreshErrors, fresh_error_rate
+from monitor.alerts.gains import Gain, Gains
 from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.learned import is_by_slice
 from monitor.alerts.present import steady_from
 from monitor.alerts.steps import Pace, Source, Step
+from monitor.alerts.streams import POOL, table_streams
 from monitor.alerts.watched import WatchedModel
 from monitor.counts import cells
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import Counts
+from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE
-from monitor.scores.classes import ClassTable
+from monitor.scores.classes import ClassTable, ratio
 from monitor.scores.mix import at_mix_of
 from monitor.tasks.base import class_table
 
 _BLOCKS = Reading(
-    Source.LABELS,
-    Pace(tuning.DECAY_BLOCK_LABELS, period=tuning.DAY),
-    ~cells.FROM_SCORES,
-    has_slices=True,
+    Source.LABELS, Pace(tuning.DECAY_BLOCK_LABELS, period=tuning.DAY), has_slices=True
 )
 # As many as it takes to open the ticket.
 _FEWEST_BLOCKS = 5
@@ -67,6 +70,9 @@ class F1Decay(Detector):
     since_onset: Counts = field(default_factory=Counts)
     latest: list[Counts] = field(default_factory=list)
     """The whole model's counts in the last week's worth of blocks since the onset."""
+    judged_until: int = 0
+    fresh: FreshErrors = field(default_factory=FreshErrors)
+    gains: Gains = field(default_factory=Gains)
 
     def reading(self, model: WatchedModel) -> Reading:
         return _BLOCKS
@@ -74,38 +80,81 @@ class F1Decay(Detector):
     def update(self, step: Step, model: WatchedModel) -> None:
         start, _ = model.context.reference or (step.first_minute // tuning.DAY * tuning.DAY, 0)
         first_day = max(-(-start // tuning.DAY), self.first_day or step.first_minute // tuning.DAY)
-        block = step.by_minute.between(first_day * tuning.DAY, math.inf).counts()
-        if not self.is_paged and 2 * block.total(Measure.LABELED) >= tuning.DECAY_BLOCK_LABELS:
+        block = step.by_minute.where(~cells.FROM_SCORES[cells.measure_of(step.by_minute.keys)])
+        block, self.judged_until = block.between(first_day * tuning.DAY, math.inf), step.minute
+        labels = block.of_whole_model(Measure.LABELED).values.sum()
+        if not self.is_paged and 2 * labels >= tuning.DECAY_BLOCK_LABELS:
             self._judge(block, max(step.first_minute, first_day * tuning.DAY), model)
+        for gain in self.gains.add(step.counts, step.first_minute, model):
+            gain.apply(model)
+            if gain.code == WHOLE_MODEL:
+                self._follow(gain, model)
 
-    def _judge(self, block: Counts, first_minute: int, model: WatchedModel) -> None:
+    def _judge(self, by_hour: MinuteCounts, first_minute: int, model: WatchedModel) -> None:
         """Tests the block, which may open or resolve the alert, and learns it if all is calm."""
-        whole = block.of_slice(WHOLE_MODEL)
+        hours = by_hour.of_whole_model()
+        hours = hours.where(~model.detector(F1Recurring).are_in_dips(hours.minutes))
+        if not (whole := hours.counts()).total(Measure.LABELED):
+            return
+        block, fresh = by_hour.counts(), self._fresh_rate(hours, whole, model)
         if self.level is not None and not math.isnan(
             gain := self._shortfall(whole, self.level, model)
         ):
-            if not self.evidence and not self.is_open:
+            if not self._most_evidence and not self.is_open:
                 self.onset, self.since_onset, self.latest = first_minute, Counts(), []
             self.since_onset += block
             self.latest = [*self.latest, whole][-7:]
+            thinness, tolerance = _thinness(whole, self.level), model.settings.tolerance
+            excess = self.fresh.excess(fresh, thinness, tolerance)
             if self.is_open:
-                self.recovery = max(0.0, self.recovery - gain)
+                self.recovery = max(0.0, self.recovery - max(gain, excess))
                 if self.recovery > tuning.DECAY_THRESHOLD:
                     self._forget_evidence()
                 return
             self.evidence = max(0.0, self.evidence + gain)
-            self.is_open = self.evidence > tuning.DECAY_THRESHOLD
-        if self.evidence < tuning.DECAY_LEARN_UNDER and len(self.learned) < tuning.DECAY_FREEZE_AT:
+            self.fresh.evidence = max(0.0, self.fresh.evidence + excess)
+            self.is_open = self._most_evidence > tuning.DECAY_THRESHOLD
+        if self._most_evidence >= tuning.DECAY_LEARN_UNDER:
+            return
+        self.fresh.learn(fresh)
+        if len(self.learned) < tuning.DECAY_FREEZE_AT:
             self.learned.append(whole)
             self.baseline += block
             if self.level is not None or len(self.learned) >= tuning.DECAY_ARM_AT:
                 self._fit(model)
 
+    @property
+    def _most_evidence(self) -> float:
+        return max(self.evidence, self.fresh.evidence)
+
+    def _fresh_rate(self, hours: MinuteCounts, whole: Counts, model: WatchedModel) -> float:
+        """Less the part of it that a harder mix of classes accounts for."""
+        table, usual = (class_table(side, len(model.classes)) for side in (whole, self.baseline))
+        plain, at_mix = (ratio(*table_streams(t))[POOL] for t in (table, at_mix_of(table, usual)))
+        return fresh_error_rate(hours) * float(np.fmin(ratio(at_mix, plain), 1))
+
+    def _follow(self, gain: Gain, model: WatchedModel) -> None:
+        """The days of a gain are the first of the new level, unless it has learned better ones."""
+        days = gain.blocks.where(~is_by_slice(gain.blocks.keys))
+        days = days.where(~cells.FROM_SCORES[cells.measure_of(days.keys)])
+        blocks = [block.counts() for _, block in days.split_by(days.minutes)]
+        scores = [score for it in blocks if not math.isnan(score := self._score(it, model))]
+        if self.is_open or not scores or (self.level and fmean(scores) <= self.level.mean):
+            return
+        baseline = model.f1.rows.label_baseline(model).counts
+        self.learned, self.fresh = blocks, FreshErrors()
+        self.baseline = baseline.where(~cells.FROM_SCORES[cells.measure_of(baseline.keys)])
+        self._forget_evidence()
+        if self.level:
+            self._fit(model)
+
+    def forget_gains(self) -> None:
+        """The days before a level was set by hand would look like a gain on it."""
+        self.gains = Gains()
+
     def _shortfall(self, block: Counts, level: DailyLevel, model: WatchedModel) -> float:
         """How many deviations the block is under the limit. NaN if it has no F1."""
-        margin = _margin(level, model)
-        # A block with far fewer labels than the baseline's is noisier than they were.
-        thinness = max(1, tuning.DECAY_THIN_SHARE * level.labels / block.total(Measure.LABELED))
+        margin, thinness = _margin(level, model), _thinness(block, level)
         gap = (level.mean - margin - self._score(block, model)) / (level.spread * thinness**0.5)
         return float(np.clip(gap, -tuning.DECAY_MOST_STEP, tuning.DECAY_MOST_STEP))
 
@@ -132,6 +181,7 @@ class F1Decay(Detector):
 
     def _forget_evidence(self) -> None:
         self.evidence, self.recovery, self.is_open = 0.0, 0.0, False
+        self.fresh.evidence = 0.0
         self.since_onset, self.latest = Counts(), []
 
     def firing(self, model: WatchedModel) -> list[Alert]:
@@ -139,11 +189,25 @@ class F1Decay(Detector):
 
     def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
         assert self.level is not None
-        change = explain(Comparison(model.context, self.baseline, self.baseline, self.since_onset))
+        comparison = Comparison(model.context, self.baseline, self.baseline, self.since_onset)
+        change = explain(comparison, model.circumstances(self.onset))
         return Explanation(self.onset, change, daily_f1=DailyF1(self.level.mean, self.level.spread))
 
     def reset(self, alert: Alert, model: WatchedModel) -> None:
         self._forget_evidence()
+
+    def correct(self, corrections: MinuteCounts, model: WatchedModel) -> None:
+        counts = corrections.between(self.onset, self.judged_until + 1).counts()
+        counts = counts.where(~cells.FROM_SCORES[cells.measure_of(counts.keys)])
+        if not (self.level and len(self.since_onset) and len(counts)):
+            return
+        before, self.since_onset = self.since_onset, self.since_onset + counts
+        was, now = (
+            self.level.mean - self._score(side.of_slice(WHOLE_MODEL), model)
+            for side in (before, self.since_onset)
+        )
+        if now < _margin(self.level, model) / 2 <= was:
+            self._forget_evidence()
 
     def adapt(self, model: WatchedModel) -> None:
         """A page takes over, and its days say nothing of a slow fall."""
@@ -172,6 +236,8 @@ class F1Decay(Detector):
         self.level = self.level._replace(mean=float(scores[start:].mean()))
         self._fit(model)
         self._forget_evidence()
+        self.fresh = FreshErrors()
+        self.forget_gains()
         after = _f1(class_table(self.baseline, len(model.classes)), model)
         return [BaselineChange("F1 over whole days", before, after)]
 
@@ -181,6 +247,7 @@ class F1Decay(Detector):
             return
         self._start_again_tomorrow(model)
         self.learned, self.baseline = [], baseline if self.level else Counts()
+        self.fresh = FreshErrors()
         if self.level:
             self.level = self.level._replace(mean=self.level.mean + by)
 
@@ -189,14 +256,21 @@ class F1Decay(Detector):
         if file is None:
             self._start_again_tomorrow(model)
             self.learned, self.baseline, self.level = [], Counts(), None
+            self.fresh, self.gains = FreshErrors(), Gains()
 
     def forget(self, remap: Remap, model: WatchedModel) -> None:
         self.learned = [remap.counts(block) for block in self.learned]
+        self.gains.forget(remap)
         self.latest = [remap.counts(block) for block in self.latest]
         self.baseline, self.since_onset = (
             remap.counts(self.baseline),
             remap.counts(self.since_onset),
         )
+
+
+def _thinness(block: Counts, level: DailyLevel) -> float:
+    """A block with far fewer labels than the baseline's is noisier than they were."""
+    return max(1, tuning.DECAY_THIN_SHARE * level.labels / block.total(Measure.LABELED))
 
 
 def _margin(level: DailyLevel, model: WatchedModel) -> float:

@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
-from monitor.alerts import f1_rows, tuning
+from monitor.alerts import class_mix, f1_rows, tuning
 from monitor.alerts.acceptance import AcceptedFall
 from monitor.alerts.comparison import Comparison
+from monitor.alerts.correcting import HeldCorrections, closing_what_is_mended
 from monitor.alerts.detector import (
     BaselineChange,
     FileBaseline,
@@ -27,12 +28,14 @@ from monitor.alerts.explain import explain
 from monitor.alerts.explanation import Explanation, Trigger
 from monitor.alerts.f1_rows import F1Rows
 from monitor.alerts.grouping import Fall
-from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.incidents import Alert, Kind, Resolution
 from monitor.alerts.learned import Learned
-from monitor.alerts.policy import Policy
+from monitor.alerts.moves import BaselineMove
+from monitor.alerts.paged import PagedStreams
+from monitor.alerts.policy import Case, Policy
 from monitor.alerts.rates import cusum, learning
 from monitor.alerts.rates.row import Row
-from monitor.alerts.rates.states import IS_ARMED, PAGED, TICKETED, Event, Phase, Verdict
+from monitor.alerts.rates.states import BY_MIX, IS_ARMED, PAGED, TICKETED, Event, Phase, Verdict
 from monitor.alerts.rates.table import NONE
 from monitor.alerts.rates.watch import Watch
 from monitor.alerts.sensitivity import stream_limits
@@ -49,16 +52,7 @@ from monitor.scores.classes import defined
 from monitor.tasks.base import class_table
 
 DROP, CLASS_MIX = "baseline", "class_mix"
-_NO_MEASURE = cells.any_of()
-
-
-@dataclass
-class Successor:
-    """The version that has taken over, and has no baseline of its own yet."""
-
-    version: Slice
-    since: int
-    labels: Counts = field(default_factory=Counts)
+_LOOKS = Reading(Source.LABELS, Pace(math.inf, patience=30), cells.any_of())
 
 
 @dataclass
@@ -67,7 +61,9 @@ class F1Drop(RateDetector):
 
     rows: F1Rows = field(default_factory=F1Rows)
     policy: Policy = field(default_factory=Policy)
-    successor: Successor | None = None
+    paged: PagedStreams = field(default_factory=PagedStreams)
+    corrections: HeldCorrections = field(default_factory=HeldCorrections)
+    moves: list[BaselineMove] = field(default_factory=list)
 
     @property
     def watches(self) -> list[Watch]:
@@ -75,7 +71,11 @@ class F1Drop(RateDetector):
 
     def react(self, watch: Watch, news: RowNews, model: WatchedModel) -> None:
         for name in news.recovered:
-            self._close(name, model, tuning.LONGEST_RHYTHM)
+            if self.policy.verdict(name) == Verdict.TICKET:
+                # It may be a lull, so whole days of its class mix must tell.
+                self.rows.row(name, model).stay_open()
+            else:
+                self._close(name, model, tuning.LONGEST_RHYTHM)
         rows = {name: row for name in news.crossed if (row := self.rows.row(name, model)).is_open}
         by_onset = {
             onset: self.compare(model, onset) for onset in {row.onset for row in rows.values()}
@@ -83,22 +83,43 @@ class F1Drop(RateDetector):
         found = [by_onset[row.onset].of(model.slices.index(name)) for name, row in rows.items()]
         # The slices that explain most are judged first, and the whole model last.
         for fallen in sorted(found, key=lambda c: (c.code == WHOLE_MODEL, -c.concentration(POOL))):
-            self.policy.judge(fallen, rows[model.slices[fallen.code]], self.rows.row(WHOLE, model))
+            name = model.slices[fallen.code]
+            self.policy.judge(fallen, rows[name], self.rows.row(WHOLE, model))
+            if self.policy.verdict(name) in PAGED:
+                self.paged.note(name, self.policy.cases[name].key, model)
             self._pause_if_paged(model)
 
     def reading(self, model: WatchedModel) -> Reading:
-        pace = Pace(math.inf, patience=tuning.SUCCESSOR_LOOK_EVERY)
-        if self.successor:
-            return Reading(Source.LABELS, pace, cells.FOR_F1, has_slices=True)
-        return Reading(Source.LABELS, pace, _NO_MEASURE)
+        return _LOOKS
 
-    def update(self, step: Step, model: WatchedModel) -> None:
+    def update(self, step: Step, model: WatchedModel) -> Resolution | None:
+        for name, case in list(self.policy.cases.items()):
+            case.is_gone = bool(cusum.is_gone(model.rates, np.array(self.rows.rows[name])))
+            if case.verdict in BY_MIX:
+                self._follow_mix(name, case, model)
         if self.policy.cases:
-            for name, case in self.policy.cases.items():
-                case.is_gone = bool(cusum.is_gone(model.rates, np.array(self.rows.rows[name])))
             self._pause_if_paged(model)
-        if self.successor and self._is_successor_settled(self.successor, step, model):
-            self.successor = None
+        if not self.corrections:
+            return None
+        before = self.firing(model)
+        with closing_what_is_mended(self, model):
+            self._apply_corrections(model)
+        return Resolution.CORRECTED if self.firing(model) != before else None
+
+    def _follow_mix(self, name: Slice, case: Case, model: WatchedModel) -> None:
+        does_last = class_mix.does_last(name, case, model)
+        if does_last:
+            self.policy.note(name, Event.MIX_LASTED)
+        elif does_last is not None:
+            self._close(name, model, tuning.LONGEST_RHYTHM)
+
+    def correct(self, corrections: MinuteCounts, model: WatchedModel) -> None:
+        self.corrections.add(corrections, model)
+        self._apply_corrections(model)
+
+    def _apply_corrections(self, model: WatchedModel) -> None:
+        if self.corrections.apply(model):
+            model.detector(F1Decay).set_baseline(None, model)
 
     def _pause_if_paged(self, model: WatchedModel) -> None:
         rates, whole = model.rates, self.rows.rows.get(WHOLE, NONE)
@@ -146,7 +167,11 @@ class F1Drop(RateDetector):
         assert fall is not None
         name = model.slices[fall.key if fall.key in fall.members else fall.members[0]]
         row = self.rows.row(name, model)
-        change = explain(self.compare(model, fall.onset, fall.key), row.class_of(row.trigger))
+        comparison, known = (
+            self.compare(model, fall.onset, fall.key),
+            model.circumstances(fall.onset),
+        )
+        change = explain(comparison, known, row.class_of(row.trigger))
         if alert.name == CLASS_MIX and change.cause != "traffic":
             # The figures lean the other way, but are too few to blame the model.
             change = msgspec.structs.replace(change, cause=None)
@@ -204,10 +229,12 @@ class F1Drop(RateDetector):
             if self.policy.verdict(name := model.slices[code]) in (
                 Verdict.HEALTHY,
                 Verdict.INHIBITED,
+                Verdict.EXCUSED,
             ):
                 self.rows.row(name, model).close()
                 self.policy.note(name, Event.RECOVERED)
         self.rows.set_level(chosen, level, Event.ACCEPTED, model)
+        model.detector(F1Decay).forget_gains()
         self._pause_if_paged(model)
         after = {code: self._baseline_f1(code, model) for code in before}
         if before.get(WHOLE_MODEL) != after.get(WHOLE_MODEL):
@@ -236,50 +263,13 @@ class F1Drop(RateDetector):
         )
         return defined(model.task.headline(table, model.classes).value)
 
-    def change_version(
-        self, code: int, has_stopped: bool, successor: int | None, tick: int, model: WatchedModel
-    ) -> None:
-        if has_stopped:
-            self._close(model.slices[code], model)
-        if successor is None:
-            self.successor = None
-        elif not self.successor or self.successor.version != model.slices[successor]:
-            self.successor = Successor(model.slices[successor], tick)
-
-    def _is_successor_settled(self, successor: Successor, step: Step, model: WatchedModel) -> bool:
-        """Gives it a level of its own, if that is clearly the better one."""
-        code, counts = model.slices.index(successor.version), step.by_minute
-        is_its = (cells.slice_of(counts.keys) == code) & (
-            counts.minutes >= successor.since - model.label_lag
-        )
-        successor.labels += counts.where(is_its).counts()
-        age = model.next_minute(Source.TRAFFIC) - successor.since
-        if age > tuning.WEEK or not self._follows_model(successor.version, model):
-            return True
-        # Where the model has good hours and bad ones, part of a day says too little.
-        weeks = model.rates.streams.week[self.rows.row(WHOLE, model).streams]
-        is_partial = age < tuning.DAY and model.rates.weeks.bound[weeks].any()
-        labels = successor.labels.of_slice(code)
-        if (
-            is_partial
-            or labels.total(Measure.LABELED) < tuning.SUCCESSOR_LABELS
-            or self.policy.cases
-        ):
-            return False
-        now, usual = (
-            model.task.headline(class_table(counts, len(model.classes)), model.classes)
-            for counts in (labels, self.rows.label_baseline(model).counts)
-        )
-        if is_better := now.low > usual.high + model.settings.tolerance:
-            self.rows.inherit(code, model)
-            self._close(successor.version, model)
-            self.rows.set_level([code], successor.labels, Event.ACCEPTED, model)
-        return is_better
+    def stop_version(self, name: Slice, model: WatchedModel) -> None:
+        self._close(name, model)
 
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         if file is None:
             self.rows.drop(self.rows.rows, model.rates)
-            self.policy = Policy()
+            self.policy, self.paged, self.corrections = Policy(), PagedStreams(), HeldCorrections()
         else:
             self._take_file(file.counts, model)
 
@@ -296,6 +286,7 @@ class F1Drop(RateDetector):
         if not (codes := np.flatnonzero(labels >= tuning.FEWEST_LABELS).tolist()):
             return
         tested, *segments = codes
+        model.detector(F1Decay).forget_gains()
         names = {model.slices[code] for code in codes}
         for name in list(self.rows.rows):
             if name in names or (tested == WHOLE_MODEL and self.rows.row(name, model).is_open):
@@ -329,16 +320,11 @@ class F1Drop(RateDetector):
         for name, case in list(self.policy.cases.items()):
             if case.key not in model.slices or not self.rows.row(name, model).is_open:
                 self._close(name, model)
-        if self.successor and self.successor.version in model.slices:
-            self.successor.labels = remap.counts(self.successor.labels)
-        else:
-            self.successor = None
 
     def show(self, learned: Learned, model: WatchedModel) -> None:
         learned.labels = self.rows.label_baseline(model)
+        learned.moves, learned.follows_model = self.moves, self.rows.are_following(model)
         phases = model.rates.rows.phase[[self.rows.rows.get(name, NONE) for name in model.slices]]
-        is_version = np.array([segment == VERSION for segment, _ in model.slices])
-        learned.follows_model = is_version & ~IS_ARMED[phases]
         learned.armed = IS_ARMED[np.where(learned.follows_model, phases[WHOLE_MODEL], phases)]
         if phases[WHOLE_MODEL] != Phase.LEARNING:
             learned.limits = stream_limits(self.rows, model)

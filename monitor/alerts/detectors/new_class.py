@@ -57,6 +57,8 @@ class NewClasses(Detector):
     """By odds ratio, unless there is none."""
     recovery: float | None = None
     """While the alert fires."""
+    last_hit: int = 0
+    """The last step in which new classes were over the limit."""
 
     def reading(self, model: WatchedModel) -> Reading:
         return Reading(self.source, measures=self.measures)
@@ -70,14 +72,22 @@ class NewClasses(Detector):
         counts = step.by_minute
         classes, values = cells.class_of(counts.keys), counts.values
         total, is_learning = sum(values.tolist()), not self.is_frozen and self.recovery is None
+        if model.task.average == "binary" and (code := model.task.positive_code(model.classes)):
+            # A binary model is made for that class, however long it takes to come.
+            self.is_no_news[code] = 1
         if self.limit:
             hits = total - int(values @ self.is_no_news[classes])
             if hits or self.evidence is not None or self.recovery is not None:
                 self._test(hits, total, step.minute, model.settings.threshold)
+            self.last_hit = step.minute if hits > self.limit * total else self.last_hit
             if self.suspicious_since is not None:
                 self.suspects = padded(self.suspects, size)
                 np.add.at(self.suspects, classes, values)
-            if self.recovery is not None and self.recovery > tuning.RECOVERED:
+            if (
+                self.recovery is not None
+                and self.recovery > tuning.RECOVERED
+                and self._is_no_lull(step)
+            ):
                 self.is_no_news = np.sign(self.is_no_news + self.suspects)
                 self._forget_evidence()
         if is_learning and self.recovery is not None:
@@ -89,6 +99,10 @@ class NewClasses(Detector):
             self.events_to_fit -= total
             if self.events_to_fit <= 0:
                 self._fit(step.minute, reference)
+
+    def _is_no_lull(self, step: Step) -> bool:
+        is_brief = self.last_hit - (self.suspicious_since or 0) < tuning.NEW_CLASS_LULL_AFTER
+        return is_brief or step.minute - self.last_hit > tuning.DAY
 
     def _test(self, hits: int, total: int, minute: int, threshold: float) -> None:
         if self.recovery is not None:

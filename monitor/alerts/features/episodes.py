@@ -12,6 +12,7 @@ from monitor.alerts.features.record import Problem
 from monitor.alerts.incidents import Incident, Kind
 
 _KEPT, _MOVES_LISTED = 200, 3
+_NOT_BY_FEATURES = Kind.FAIRNESS, Kind.NEW_CLASS, Kind.F1_RECURRING
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Episodes:
         return next(spell for spell in reversed(self.spells) if spell.feature == feature)
 
     def added_to(self, incident: Incident) -> Incident:
-        if not self.spells or incident.kind in (Kind.FAIRNESS, Kind.NEW_CLASS):
+        if not self.spells or incident.kind in _NOT_BY_FEATURES:
             return incident
         found = {change.feature: change for change in incident.features}
         for change in self._behind(incident):
@@ -57,10 +58,13 @@ class Episodes:
         if incident.kind == Kind.DATA_QUALITY:
             end = math.inf if incident.resolved is None else incident.resolved // 60
             return [e.change for e in self.spells if e.is_break and opened <= e.noticed + 1 <= end]
+        return self.at_onset(incident.onset, opened)
+
+    def at_onset(self, onset: int, opened: float) -> list[FeatureChange]:
         # A block can take longer to fill than a page does to open.
-        noticed_by = opened + max(opened - incident.onset, tuning.NOTICED_WITHIN)
-        found = [e for e in self.spells if e.latest >= incident.onset and e.noticed <= noticed_by]
-        moves = [e for e in found if not e.is_break and e.onset > incident.onset - tuning.WEEK]
+        noticed_by = opened + max(opened - onset, tuning.NOTICED_WITHIN)
+        found = [e for e in self.spells if e.latest >= onset and e.noticed <= noticed_by]
+        moves = [e for e in found if not e.is_break and e.onset > onset - tuning.WEEK]
         moves.sort(key=lambda spell: -spell.distance)
         return [e.change for e in [*(e for e in found if e.is_break), *moves[:_MOVES_LISTED]]]
 

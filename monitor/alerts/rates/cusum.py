@@ -90,6 +90,7 @@ def _recover(rates: Rates, seen: Observations, triggers: Ints, noise: Floats) ->
     # Errors end a step of labels, so its long steps are the lucky ones, and count for no more.
     worth = np.where(rates.rows.kind[rows] == RateKind.SHARE, seen.lengths[triggers], 1)
     gain = np.minimum(gain / noise, tuning.MOST_RECOVERY_PER_STEP * worth)
+    gain *= ~limits.is_lull(rates, held_to, seen.minutes[triggers], rates.rows.began[rows])
     rates.rows.recovery[rows] = recovery = np.maximum(0, rates.rows.recovery[rows] + gain)
     return rows[recovery > tuning.RECOVERED]
 

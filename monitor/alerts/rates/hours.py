@@ -1,12 +1,12 @@
 """What is normal for each hour of the week, where that differs from a stream's level.
 
-A row's first two weeks are counted by half hour, and `hourly.tables` makes bounds of those. Only
-the first week can raise a bound, and the second confirms it or takes it back. So a drop that comes
-later is never learned, and an outage in the first week is forgotten by the third. Hours do count
-through an incident, since that is how a rhythm first shows itself, but they are used only once it
-has ended by itself.
+A row is young for its first two weeks. Those are counted by half hour, and `hourly.tables` makes
+bounds of them. Only the first week can raise a bound, and the second confirms it or takes it back.
+Hours do count through an incident, since that is how a rhythm first shows itself, but they are used
+only once it has ended by itself.
 
-A thin half hour is not kept, and a row's half hours are dropped once its weeks are final.
+Later a row is counted only while its dips are looked for, and `set_dips` is then the one way to
+raise a bound. A thin half hour is not kept, and nor is one that is of no more use.
 """
 
 import numpy as np
@@ -24,7 +24,7 @@ _COUNTED_FOR = 2 * tuning.WEEK + tuning.DAY
 _STREAMS_AT_ONCE = 250
 
 
-def is_counting(rates: Rates, rows: Ints, minutes: Ints | int) -> Bools:
+def is_young(rates: Rates, rows: Ints, minutes: Ints | int) -> Bools:
     """Whether each row's weeks may still change at the next midnight."""
     return np.asarray(minutes - rates.rows.hours_since[rows] < _COUNTED_FOR)
 
@@ -39,26 +39,34 @@ def learn(rates: Rates, ids: Ints, minutes: Ints, errors: Floats, trials: Floats
         np.minimum.at(rates.rows.hours_since, streams.row[moved], minutes[moving_on])
     np.add.at(streams.half_hour_errors, ids, errors)
     np.add.at(streams.half_hour_trials, ids, trials)
+    surely = (errors - tuning.PEAK_Z * np.sqrt(errors)) / np.maximum(trials, 1)
+    np.maximum.at(streams.half_hour_peak, ids, surely)
 
 
 def _end_half_hour(rates: Rates, ids: Ints) -> None:
     """Keeps it for the streams that have enough in it to differ from a level."""
     streams = rates.streams
     errors, trials = streams.half_hour_errors[ids], streams.half_hour_trials[ids]
-    is_enough = (errors >= tuning.SLOT_ERRORS) | (trials >= tuning.SLOT_TRIALS)
+    is_enough = _is_enough(errors, trials) | (streams.keeps_thin_hours[ids] & (trials > 0))
     # A class's share has trials in every half hour, however rare the class is.
     is_share = rates.rows.kind[streams.row[ids]] == RateKind.SHARE.value
     is_absent = (errors == 0) & (streams.level[ids] * trials < tuning.SLOT_EXPECTED)
     if len(kept := (is_enough & ~(is_share & is_absent & (streams.key[ids] != 0))).nonzero()[0]):
-        _keep(rates, ids[kept], streams.half_hour[ids[kept]], errors[kept], trials[kept])
-    streams.half_hour_errors[ids] = streams.half_hour_trials[ids] = 0
+        slots = _keep(rates, ids[kept], streams.half_hour[ids[kept]], errors[kept], trials[kept])
+        rates.half_hours.peak[slots] = streams.half_hour_peak[ids[kept]]
+    streams.half_hour_errors[ids] = streams.half_hour_trials[ids] = streams.half_hour_peak[ids] = 0
 
 
-def _keep(rates: Rates, streams: Ints, half_hours: Ints, errors: Floats, trials: Floats) -> None:
+def _is_enough(errors: Floats, trials: Floats) -> Bools:
+    return (errors >= tuning.SLOT_ERRORS) | (trials >= tuning.SLOT_TRIALS)
+
+
+def _keep(rates: Rates, streams: Ints, half_hours: Ints, errors: Floats, trials: Floats) -> Ints:
     table = rates.half_hours
     ids = table.allocate(len(streams))
     table.stream[ids], table.half_hour[ids] = streams, half_hours
     table.errors[ids], table.trials[ids] = errors, trials
+    return ids
 
 
 def fit(rates: Rates, rows: Ints, now: Ints) -> None:
@@ -73,11 +81,10 @@ def fit(rates: Rates, rows: Ints, now: Ints) -> None:
     streams, _ = rates.streams_of(rows)
     is_over = rates.streams.half_hour[streams] < until[rates.streams.row[streams]]
     _end_half_hour(rates, streams[is_over])
-    weeks = rates.streams.week[streams]
-    rates.weeks.free(weeks[weeks != NONE])
-    rates.streams.week[streams] = NONE
+    forget_normal_hours(rates, streams, np.arange(hourly.HOURS_A_WEEK))
 
-    ids = rates.half_hours_of(streams)
+    table, ids = rates.half_hours, rates.half_hours_of(streams)
+    ids = ids[_is_enough(table.errors[ids], table.trials[ids]) & ~table.is_trouble[ids]]
     of_row = rates.streams.row[rates.half_hours.stream[ids]]
     first = rates.rows.hours_since // 60 * 2
     slots = rates.half_hours.half_hour[ids] - first[of_row]
@@ -137,28 +144,70 @@ def _fit_weeks(rates: Rates, ids: Ints, slots: Ints, hours_known: Ints) -> None:
 
 
 def _set_weeks(rates: Rates, streams: Ints, bounds: Floats, levels: Floats) -> None:
-    rates.streams.week[streams] = weeks = rates.weeks.allocate(len(streams))
+    weeks = _weeks_of(rates, streams)
     rates.weeks.bound[weeks], rates.weeks.level[weeks] = bounds, levels
 
 
-def forget_since(rates: Rates, rows: Ints, minute: int) -> None:
+def _weeks_of(rates: Rates, streams: Ints) -> Ints:
+    """A stream that has none is given one."""
+    lacking = streams[rates.streams.week[streams] == NONE]
+    rates.streams.week[lacking] = rates.weeks.allocate(len(lacking))
+    return rates.streams.week[streams]
+
+
+def set_dips(rates: Rates, streams: Ints, bounds: Floats) -> None:
+    """By stream and hour of the week. No bound is lowered."""
+    weeks = _weeks_of(rates, streams)
+    rates.weeks.dip[weeks] = np.maximum(rates.weeks.dip[weeks], bounds)
+    limits.apply_tolerance(rates, streams)
+
+
+def forget_dips(rates: Rates, streams: Ints, hours: Ints) -> None:
+    rates.weeks.dip[rates.streams.week[streams, None], hours] = 0
+    forget_normal_hours(rates, streams, hours)
+    limits.apply_tolerance(rates, streams)
+
+
+def forget_normal_hours(rates: Rates, streams: Ints, hours: Ints) -> None:
+    """These hours of the week are like the level again. A week that has nothing left is freed."""
+    streams = streams[rates.streams.week[streams] != NONE]
+    table, weeks = rates.weeks, rates.streams.week[streams]
+    table.bound[weeks[:, None], hours], table.level[weeks[:, None], hours] = 0, np.nan
+    is_plain = np.isnan(table.level[weeks]).all(axis=1)
+    is_plain &= ~(table.bound[weeks] + table.dip[weeks]).any(axis=1)
+    table.free(weeks[is_plain])
+    rates.streams.week[streams[is_plain]] = NONE
+
+
+def mark_trouble(rates: Rates, rows: Ints, start: int, end: int) -> None:
+    """The half hours from the minute `start` through `end` are left out of what is normal."""
     streams, _ = rates.streams_of(rows)
-    ids = rates.half_hours_of(streams)
-    rates.half_hours.free(ids[rates.half_hours.half_hour[ids] >= minute // 30])
-    later = streams[rates.streams.half_hour[streams] >= minute // 30]
-    rates.streams.half_hour_errors[later] = rates.streams.half_hour_trials[later] = 0
+    _end_half_hour(rates, streams)
+    table, ids = rates.half_hours, rates.half_hours_of(streams)
+    is_within = (table.half_hour[ids] >= start // 30) & (table.half_hour[ids] <= end // 30)
+    table.is_trouble[ids[is_within]] = True
+
+
+def trim(rates: Rates, rows: Ints, now: Ints) -> None:
+    """Of rows that are no longer young, it keeps only what dips are still looked for in."""
+    first = np.full(len(rates.rows), NEVER)
+    first[rows] = np.where(now < rates.rows.counted_until[rows], now - tuning.DIPS_KEPT, NEVER)
+    table, ids = rates.half_hours, rates.half_hours_of(rates.streams_of(rows)[0])
+    table.free(ids[30 * table.half_hour[ids] < first[rates.streams.row[table.stream[ids]]]])
 
 
 def start_again(rates: Rates, rows: Ints) -> None:
-    forget_since(rates, rows, -NEVER)
-    rates.drop_hours(rates.streams_of(rows)[0])
+    streams, _ = rates.streams_of(rows)
+    _end_half_hour(rates, streams)
+    rates.drop_hours(streams)
     rates.rows.hours_since[rows] = NEVER
 
 
 def copy(rates: Rates, sources: Ints, streams: Ints, now: int) -> None:
     """Gives streams that have counted nothing the hours of others, as of the last midnight."""
     table, target = rates.half_hours, np.zeros(len(rates.streams), np.int64)
-    target[sources], ids = streams, _before_today(rates, sources, now)
+    target[sources], ids = streams, _before_day_of(rates, sources, now)
+    ids = ids[~table.is_trouble[ids]]
     _keep(
         rates, target[table.stream[ids]], table.half_hour[ids], table.errors[ids], table.trials[ids]
     )
@@ -169,12 +218,13 @@ def copy(rates: Rates, sources: Ints, streams: Ints, now: int) -> None:
         rates.weeks.bound[weeks[has_week]],
         rates.weeks.level[weeks[has_week]],
     )
+    rates.weeks.dip[rates.streams.week[streams[has_week]]] = rates.weeks.dip[weeks[has_week]]
 
 
-def follow_level(rates: Rates, streams: Ints, before: Floats, now: int) -> None:
+def follow_level(rates: Rates, streams: Ints, before: Floats, since: int) -> None:
     """Moves the streams' hours by as much, in odds, as their levels have moved.
 
-    Today's are left as they were counted, since they may be at the new level already.
+    Those from the day of `since` on are at the new level already, and a dip is what it was.
     """
     factors = np.ones(len(rates.streams))
     factors[streams] = _odds(rates.streams.level[streams]) / _odds(before)
@@ -182,7 +232,7 @@ def follow_level(rates: Rates, streams: Ints, before: Floats, now: int) -> None:
     def moved(error_rates: Floats, factor: Floats) -> Floats:
         return np.asarray(error_rates * factor / (error_rates * factor + 1 - error_rates))
 
-    table, ids = rates.half_hours, _before_today(rates, streams, now)
+    table, ids = rates.half_hours, _before_day_of(rates, streams, since)
     error_rates = moved(table.errors[ids] / table.trials[ids], factors[table.stream[ids]])
     table.errors[ids] = error_rates * table.trials[ids]
     streams = streams[rates.streams.week[streams] != NONE]
@@ -192,9 +242,9 @@ def follow_level(rates: Rates, streams: Ints, before: Floats, now: int) -> None:
     limits.apply_tolerance(rates, streams)
 
 
-def _before_today(rates: Rates, streams: Ints, now: int) -> Ints:
+def _before_day_of(rates: Rates, streams: Ints, minute: int) -> Ints:
     ids = rates.half_hours_of(streams)
-    return ids.compress(30 * rates.half_hours.half_hour[ids] < now // tuning.DAY * tuning.DAY)
+    return ids.compress(30 * rates.half_hours.half_hour[ids] < minute // tuning.DAY * tuning.DAY)
 
 
 def _odds(error_rates: Floats) -> Floats:

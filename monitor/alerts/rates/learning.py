@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.rates import cusum, dispersion, hours, limits
+from monitor.alerts.rates import cusum, dispersion, hours, limits, spans
 from monitor.alerts.rates.observations import Observations, Totals, totals
 from monitor.alerts.rates.states import IS_ARMED, IS_GIVEN, LEARNS, Event, Phase
 from monitor.alerts.rates.table import NONE
@@ -25,19 +25,24 @@ def learn(rates: Rates, seen: Observations) -> None:
     """From one step, once it has been tested."""
     rows, pools = rates.rows, seen.is_pool.nonzero()[0]
     ids, minutes = seen.rows[pools], seen.minutes[pools]
+    lately = rates.streams.lately[seen.streams]
+    surprise = (seen.errors - lately * seen.trials) / (seen.trials + tuning.LATELY * seen.weights)
+    rates.streams.lately[seen.streams] = lately + surprise
+
     phases = rows.phase[ids]
-    is_counting = hours.is_counting(rates, ids, minutes) & (phases != Phase.FOLLOWING.value)
-    is_counting &= rows.kind[ids] != RateKind.FLOOR.value
-    if not np.count_nonzero(is_young := is_counting | LEARNS[phases]):
+    is_counting = hours.is_young(rates, ids, minutes) | (minutes < rows.counted_until[ids])
+    is_counting &= (phases != Phase.FOLLOWING.value) & (rows.kind[ids] != RateKind.FLOOR.value)
+    if not np.count_nonzero(is_active := is_counting | LEARNS[phases]):
         return
     events, row_of_entry = seen.events[pools], seen.is_pool.cumsum() - 1
     is_usable = (minutes >= rows.reference_start[ids]) & ~_is_burst(rates, seen, pools)
-    np.add.at(rows.volume_steps, ids, 1.0 * is_young)
+    np.add.at(rows.volume_steps, ids, 1.0 * is_active)
     np.add.at(
-        rows.volume_log_sum, ids, np.log(np.maximum(events / seen.lengths[pools], 1)) * is_young
+        rows.volume_log_sum, ids, np.log(np.maximum(events / seen.lengths[pools], 1)) * is_active
     )
 
     is_learned = is_usable & _is_learning(rates, ids)
+    spans.extend(rates, ids, minutes, seen.lengths[pools], is_learned)
     if len(learning := ids[is_learned]):
         is_taken = is_learned[row_of_entry]
         np.add.at(rates.cells.pending, seen.cells, seen.values * is_taken[seen.entries])
@@ -99,7 +104,7 @@ def fit_due(rates: Rates, candidates: Sequence[tuple[list[int], FitTime]]) -> No
     now, previous, last_step, _ = times.repeat([len(listed) for listed, _ in candidates], axis=0).T
     has_hours = rows.hours_since[ids] != NEVER
     is_new_day = now // tuning.DAY > previous // tuning.DAY
-    is_seasonal = is_new_day & has_hours & hours.is_counting(rates, ids, last_step)
+    is_seasonal = is_new_day & has_hours & hours.is_young(rates, ids, last_step)
     if (has_paused := now - last_step > tuning.WEEK).any():
         # A trial run, long before the real traffic, must not use up the weeks of learning.
         was_brief = has_paused & has_hours & (last_step - rows.hours_since[ids] < 6 * tuning.DAY)
@@ -123,8 +128,8 @@ def fit_due(rates: Rates, candidates: Sequence[tuple[list[int], FitTime]]) -> No
         limits.fit(rates, ids[is_fitted], now[is_fitted])
     if is_seasonal.any():
         hours.fit(rates, ids[is_seasonal], now[is_seasonal])
-    if (is_final := is_new_day & (end <= now) & ~hours.is_counting(rates, ids, now)).any():
-        hours.forget_since(rates, ids[is_final], -NEVER)
+    if (is_final := is_new_day & (end <= now) & ~hours.is_young(rates, ids, now)).any():
+        hours.trim(rates, ids[is_final], now[is_final])
 
 
 def events_for_next_fit(at_fit: Floats) -> Floats:
@@ -211,20 +216,28 @@ def _empty_pending(rates: Rates, sums: Totals, *, is_kept: bool) -> None:
         rows.events[ids] += rows.pending_events[ids]
         joining = rates.cells_of(sums.streams[~IS_GIVEN[rows.phase[sums.rows]]])
         cells.committed[joining] += cells.pending[joining]
+        cells.corrections[joining] += cells.pending_corrections[joining]
+    (spans.commit if is_kept else spans.discard)(rates, ids)
     rows.pending_events[ids] = 0
-    cells.pending[rates.cells_of(sums.streams)] = 0
+    emptied = rates.cells_of(sums.streams)
+    cells.pending[emptied] = cells.pending_corrections[emptied] = 0
 
 
 def replace_level(
-    rates: Rates, ids: Ints, cells: Ints, values: Ints, event: Event, now: int
+    rates: Rates, ids: Ints, cells: Ints, values: Ints, event: Event, minutes: range
 ) -> None:
-    """The rows' baseline becomes these counts of their cells. They keep their noise and rhythms."""
+    """The rows' baseline becomes these counts of their cells. They keep their noise and rhythms.
+
+    The counts are of `minutes`, which end at the present, and are none for a file.
+    """
+    now = minutes.stop
     rows = rates.rows
     discard(rates, ids)
     streams, _ = rates.streams_of(ids)
     fitted = streams[rates.streams.bound[streams] > 0]
     before = rates.streams.level[fitted]
-    rates.cells.committed[rates.cells_of(streams)] = 0
+    rates.cells.clear(rates.cells_of(streams))
+    spans.replace(rates, ids, minutes.start, now - 1)
     rates.cells.committed[cells] = values
     rates.streams.held_to[streams] = streams
     rows.change_phase(ids, event)
@@ -232,4 +245,4 @@ def replace_level(
     rows.events[sums.rows] = sums.committed_events * ~IS_GIVEN[rows.phase[sums.rows]]
     rows.events_for_fit[ids], rows.first_minute[ids] = events_for_next_fit(rows.events[ids]), now
     limits.fit(rates, ids, np.full(len(ids), now))
-    hours.follow_level(rates, fitted, before, now)
+    hours.follow_level(rates, fitted, before, minutes.start)

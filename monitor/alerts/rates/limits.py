@@ -15,7 +15,7 @@ from monitor.alerts.rates.states import IS_GIVEN, Phase
 from monitor.alerts.rates.table import NONE
 from monitor.alerts.rates.tables import RateKind, Rates
 from monitor.alerts.streams import class_f1, class_rate
-from monitor.arrays import Floats, Ints
+from monitor.arrays import Bools, Floats, Ints
 from monitor.scores.classes import ratio
 from monitor.scores.intervals import wilson
 
@@ -43,6 +43,16 @@ def usual(rates: Rates, streams: Ints, minutes: Ints) -> Floats:
     """The error rate that is normal in these minutes."""
     of_hour = rates.weeks.level[rates.streams.week[streams], minutes // 60 % HOURS_A_WEEK]
     return np.where(np.isnan(of_hour), rates.streams.level[streams], of_hour)
+
+
+def is_lull(rates: Rates, streams: Ints, minutes: Ints, onsets: Ints) -> Bools:
+    """Whether these minutes could not show the trouble that began then, were it still there.
+
+    They are in a recurring dip, or in hours that usually have far fewer errors or hits.
+    """
+    in_dip = rates.weeks.dip[rates.streams.week[streams], minutes // 60 % HOURS_A_WEEK] > 0
+    at_onset = np.minimum(usual(rates, streams, onsets), rates.streams.level[streams])
+    return np.asarray(in_dip | (usual(rates, streams, minutes) < tuning.LULL_SHARE * at_onset))
 
 
 def recovery_rates(rates: Rates, streams: Ints, minutes: Ints) -> tuple[Floats, Floats]:
@@ -96,6 +106,8 @@ def fit(rates: Rates, ids: Ints, now: Ints) -> None:
 
     is_learned = rows.kind[sums.rows] != RateKind.FLOOR
     learned = sums.streams[is_learned]
+    is_first = is_learned & (streams.bound[sums.streams] == 0)
+    streams.lately[sums.streams[is_first]] = level[is_first]
     streams.level[learned], streams.bound[learned] = level[is_learned], bound[is_learned]
     streams.rank[sums.streams] = trials
     streams.rank[rows.pool[ids]] = np.inf
@@ -114,6 +126,7 @@ def apply_tolerance(rates: Rates, streams: Ints) -> None:
     streams = streams[rates.streams.week[streams] != NONE, None]
     weeks, rows = rates.streams.week[streams[:, 0]], rates.streams.row[streams]
     room = np.minimum(rates.rows.allowance[rows], tuning.UNSEEN_WEEK) + rates.rows.tolerance[rows]
-    bounds, of_level = rates.weeks.bound[weeks], rates.streams.limit[streams]
+    bounds = np.maximum(rates.weeks.bound[weeks], rates.weeks.dip[weeks])
+    of_level = rates.streams.limit[streams]
     limits = np.maximum(of_level, _worsened(rates, streams, bounds, room) * (bounds > 0))
     rates.weeks.limit[weeks] = limits * ((of_level > 0) & (limits < tuning.HIGHEST_LIMIT))

@@ -135,14 +135,16 @@ class Totals(NamedTuple):
     pending: Sums
 
 
-def totals(rates: Rates, rows: Ints) -> Totals:
+def totals(rates: Rates, rows: Ints, by_cell: tuple[Ints, Ints] | None = None) -> Totals:
+    """`by_cell` has counts to take in place of the committed and the pending ones."""
+    of_committed, of_pending = by_cell or (rates.cells.committed, rates.cells.pending)
     streams, sizes = rates.streams_of(rows)
     entry_of = np.zeros(len(rates.streams), np.int64)
     entry_of[streams] = np.arange(len(streams))
     cells, pools = rates.cells_of(streams), (sizes.cumsum() - sizes).repeat(sizes)
     entries, rows = entry_of[rates.cells.stream[cells]], rows.repeat(sizes)
-    events, committed = _summed(rates, cells, rates.cells.committed[cells], entries, pools, rows)
-    _, pending = _summed(rates, cells, rates.cells.pending[cells], entries, pools, rows)
+    events, committed = _summed(rates, cells, of_committed[cells], entries, pools, rows)
+    _, pending = _summed(rates, cells, of_pending[cells], entries, pools, rows)
     return Totals(streams, rows, pools, events, committed, pending)
 
 

@@ -135,6 +135,10 @@ class Row:
         rows.trigger[self.id], rows.trigger_rank[self.id] = self.pool, np.inf
         rows.began[self.id] = self.now
 
+    def stay_open(self) -> None:
+        """It has recovered, and must do so anew before that is reported again."""
+        self.rates.rows.recovery[self.id] = 0
+
     def report_again_at(self, evidence: float) -> None:
         self.rates.rows.rejudge_at[self.id] = evidence
 
@@ -151,10 +155,10 @@ class Row:
         rows.trigger[ids], rows.trigger_rank[ids], rows.began[ids] = NONE, -np.inf, NEVER
         rows.recovery[ids], rows.rejudge_at[ids] = 0, np.inf
         has_hours = rows.hours_since[self.id] != NEVER
-        if not (was_open and has_hours and hours.is_counting(rates, ids, self.now - 1)):
+        if not (was_open and has_hours and hours.is_young(rates, ids, self.now - 1)):
             return
         if self.now - began > longest_rhythm:
-            hours.forget_since(rates, ids, began)
+            hours.mark_trouble(rates, ids, began, self.now)
         if began // tuning.DAY < (self.now - 1) // tuning.DAY:
             hours.fit(rates, ids, np.array([self.now - 1]))
 

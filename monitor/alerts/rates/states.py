@@ -37,8 +37,10 @@ class Verdict(Enum):
     HEALTHY = "healthy"
     INHIBITED = "inhibited"
     """The slice only falls with the rest of its model."""
+    EXCUSED = "excused"
+    """The mix of classes accounts for its fall, and may soon be as it was."""
     TICKET = "ticket"
-    """The mix of classes accounts for its fall."""
+    """That mix has lasted."""
     PAGE = "page"
     PAGE_AND_TICKET = "page_and_ticket"
     """A ticket stays open beside the page that follows it."""
@@ -60,6 +62,7 @@ class Event(Enum):
     FOLLOWS = auto()
     FELL_WITH_MODEL = auto()
     FELL_BY_MIX = auto()
+    MIX_LASTED = auto()
     FELL = auto()
     PAGE_CLOSED = auto()
     """By an operator, as is the next."""
@@ -78,11 +81,13 @@ TRANSITIONS: dict[tuple[Phase | Verdict | None, Event], Phase | Verdict] = {
     (ANY, Event.TESTED): Phase.UNPROVEN,
     (ANY, Event.FOLLOWS): Phase.FOLLOWING,
     (Verdict.HEALTHY, Event.FELL_WITH_MODEL): Verdict.INHIBITED,
-    (Verdict.HEALTHY, Event.FELL_BY_MIX): Verdict.TICKET,
+    (Verdict.HEALTHY, Event.FELL_BY_MIX): Verdict.EXCUSED,
     (Verdict.HEALTHY, Event.FELL): Verdict.PAGE,
-    (Verdict.INHIBITED, Event.FELL_BY_MIX): Verdict.TICKET,
+    (Verdict.INHIBITED, Event.FELL_BY_MIX): Verdict.EXCUSED,
     (Verdict.INHIBITED, Event.FELL): Verdict.PAGE,
     (Verdict.INHIBITED, Event.PAGE_CLOSED): Verdict.HEALTHY,
+    (Verdict.EXCUSED, Event.MIX_LASTED): Verdict.TICKET,
+    (Verdict.EXCUSED, Event.FELL): Verdict.PAGE,
     (Verdict.TICKET, Event.FELL): Verdict.PAGE_AND_TICKET,
     (Verdict.TICKET, Event.TICKET_CLOSED): Verdict.HEALTHY,
     (Verdict.PAGE, Event.PAGE_CLOSED): Verdict.HEALTHY,
@@ -111,4 +116,5 @@ LEARNS = _any_of(Phase.LEARNING, Phase.ARMED, Phase.UNPROVEN, Phase.GIVEN)
 IS_ARMED = ~_any_of(Phase.LEARNING, Phase.FOLLOWING)
 IS_GIVEN = _any_of(Phase.UNPROVEN, Phase.GIVEN, Phase.GIVEN_FROZEN)
 PAGED = Verdict.PAGE, Verdict.PAGE_AND_TICKET
+BY_MIX = Verdict.EXCUSED, Verdict.TICKET
 TICKETED = Verdict.TICKET, Verdict.PAGE_AND_TICKET

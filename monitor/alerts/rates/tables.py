@@ -63,7 +63,12 @@ class Rows(Table):
     """It is due a fit once both together have come to this."""
     allowance: Floats = column(0.0)
     """What its bounds allow for the rhythms that it has not had time to see."""
+    span: Ints = column(NONE)
+    """The one that it is in, if it learned its last step."""
+    committed_until: Ints = column(-NEVER)
     hours_since: Ints = column(NEVER)
+    counted_until: Ints = column(-NEVER)
+    """Past its first two weeks, its half hours are counted only up to this minute."""
     dispersion_events: Floats = column(0.0)
     has_last_block: Bools = column(False)
     volume_steps: Floats = column(0.0)
@@ -92,10 +97,14 @@ class Streams(Table):
     first_minute: Ints = column(-NEVER, is_identity=True)
     held_to: Ints = column(NONE, is_identity=True)
     """The stream whose limits it is tested against: itself, unless its row follows its model."""
+    keeps_thin_hours: Bools = column(False, is_identity=True)
+    """Dips are looked for in it, so its half hours must be all there."""
     # The test.
     evidence: Floats = column(0.0, len(tuning.ODDS_RATIOS))
     suspicious_since: Ints = column(NEVER)
     last_trial: Ints = column(-NEVER)
+    lately: Floats = column(0.0)
+    """Its error rate over the last few hundred trials, as their labels first came."""
     # What the last fit gave.
     level: Floats = column(0.0)
     """Its usual error rate over all hours."""
@@ -126,6 +135,7 @@ class Streams(Table):
     """The one that is being counted, since the epoch."""
     half_hour_errors: Floats = column(0.0)
     half_hour_trials: Floats = column(0.0)
+    half_hour_peak: Floats = column(0.0)
 
 
 @dataclass
@@ -136,16 +146,32 @@ class Cells(Table):
     role: Ints = column(0, is_identity=True)
     pending: Ints = column(0)
     committed: Ints = column(0)
+    pending_corrections: Ints = column(0)
+    corrections: Ints = column(0)
+    """To the two above. They are held here until `corrections.apply`."""
+
+
+@dataclass
+class Spans(Table):
+    """Minutes that a row has learned, from `start` through `end`."""
+
+    row: Ints = column(NONE)
+    start: Ints = column(0)
+    end: Ints = column(0)
 
 
 @dataclass
 class HalfHours(Table):
-    """A stream's counts in one half hour of its row's first two weeks. There are very many."""
+    """A stream's counts in one half hour. There are very many."""
 
     stream: Ints = column(NONE)
     half_hour: Ints = column(0)
     errors: Floats = column(np.float32(0))
     trials: Floats = column(np.float32(0))
+    peak: Floats = column(np.float32(0))
+    """The error rate that its worst step surely had, which shows a dip of a few minutes."""
+    is_trouble: Bools = column(False)
+    """It says nothing of what is normal."""
 
     def _kept_on_shrinking(self, used: Ints) -> Ints:
         """Nothing refers to a half hour, so its id may change."""
@@ -159,6 +185,8 @@ class Weeks(Table):
     bound: Floats = column(np.float32(0), HOURS_A_WEEK)
     """It is 0, and the next NaN, for an hour that is like the level."""
     level: Floats = column(np.float32(np.nan), HOURS_A_WEEK)
+    dip: Floats = column(np.float32(0), HOURS_A_WEEK)
+    """The bound that a recurring dip has given the hour, or 0."""
     limit: Floats = column(np.float32(0), HOURS_A_WEEK)
 
 
@@ -177,6 +205,7 @@ class Rates:
     rows: Rows = field(default_factory=Rows)
     streams: Streams = field(default_factory=Streams)
     cells: Cells = field(default_factory=Cells)
+    spans: Spans = field(default_factory=Spans)
     half_hours: HalfHours = field(default_factory=HalfHours)
     weeks: Weeks = field(default_factory=Weeks)
 
@@ -200,6 +229,9 @@ class Rates:
 
     def cells_of(self, streams: Ints) -> Ints:
         return self.streams.mask(streams)[self.cells.stream].nonzero()[0]
+
+    def spans_of(self, rows: Ints) -> Ints:
+        return self.rows.mask(rows)[self.spans.row].nonzero()[0]
 
     def add_row(self, kind: RateKind) -> int:
         [row] = self.rows.allocate(1).tolist()
@@ -225,6 +257,7 @@ class Rates:
         self.drop_hours(streams)
         self.cells.clear(self.cells_of(streams))
         self.streams.clear(streams)
+        self.spans.free(self.spans_of(rows))
         self.rows.clear(rows)
 
     def drop_hours(self, streams: Ints) -> None:

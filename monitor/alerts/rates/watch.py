@@ -145,23 +145,26 @@ class Watch(ABC):
     def baseline(self, rates: Rates) -> Counts:
         return self._counts(rates.cells.committed)
 
-    def pending(self, rates: Rates) -> Counts:
-        return self._counts(rates.cells.pending)
-
     def _counts(self, by_cell: Ints) -> Counts:
         values = by_cell[self.cells.ids]
         return Counts(self.cells.keys, values).where(values != 0)
 
     def replace_level(
-        self, names: Iterable[RowName], level: Counts, event: Event, model: WatchedModel
+        self,
+        names: Iterable[RowName],
+        level: Counts,
+        event: Event,
+        model: WatchedModel,
+        since: int = NEVER,
     ) -> None:
-        """The rows' baseline becomes their part of these selected counts."""
+        """The rows' baseline becomes their part of these selected counts, of the minutes `since`."""
         rates = model.rates
         ids = self.cells_of(MinuteCounts.at(-NEVER, level), model)
         rows = np.array([self.add_row(name, model) for name in names], np.int64)
         is_theirs = np.isin(rates.streams.row[rates.cells.stream[ids]], rows)
         now = model.next_minute(self.source)
-        learning.replace_level(rates, rows, ids[is_theirs], level.values[is_theirs], event, now)
+        minutes = range(min(since, now), now)
+        learning.replace_level(rates, rows, ids[is_theirs], level.values[is_theirs], event, minutes)
 
     def earliest_onset(self, rates: Rates) -> int:
         """The earliest minute at which a row has opened or could yet open, or `NEVER`."""
@@ -184,13 +187,13 @@ class Watch(ABC):
         self.streams = Index(keys, self.streams.ids[~is_freed])
         rates.streams.key[self.streams.ids] = keys
 
-        committed, pending = remap.counts(self.baseline(rates)), remap.counts(self.pending(rates))
+        columns = "committed", "pending", "corrections", "pending_corrections"
+        moved = {name: remap.counts(self._counts(getattr(rates.cells, name))) for name in columns}
         rates.cells.free(self.cells.ids)
         self.cells = Index()
-        ids = self.cells_of(MinuteCounts.at(-NEVER, committed), model)
-        rates.cells.committed[ids] = committed.values
-        ids = self.cells_of(MinuteCounts.at(-NEVER, pending), model)
-        rates.cells.pending[ids] = pending.values
+        for name, counts in moved.items():
+            ids = self.cells_of(MinuteCounts.at(-NEVER, counts), model)
+            getattr(rates.cells, name)[ids] = counts.values
 
     def drop(self, names: Iterable[RowName], rates: Rates) -> None:
         """Frees these rows. No step that has counts of theirs may be waiting to be tested."""
@@ -202,4 +205,5 @@ class Watch(ABC):
         self.cells = self.cells.where(~is_freed)
         self.streams = self.streams.where(~np.isin(self.streams.ids, streams))
         rates.free_streams(streams)
+        rates.spans.free(rates.spans_of(rows))
         rates.rows.free(rows)

@@ -1,0 +1,41 @@
+"""Whether a class mix that has lowered F1 is here to stay.
+
+It is judged on whole days, in which every hour's usual mix has its place. So a night or a stormy
+afternoon is no change, and a lull is no end to one.
+"""
+
+from monitor.alerts import tuning
+from monitor.alerts.comparison import Comparison
+from monitor.alerts.policy import Case
+from monitor.alerts.rates.states import Verdict
+from monitor.alerts.steps import Source
+from monitor.alerts.watched import WatchedModel
+from monitor.counts.cells import Measure
+from monitor.counts.tally import Slice
+
+
+def does_last(name: Slice, case: Case, model: WatchedModel) -> bool | None:
+    """None until another whole day since the case's onset has brought enough labels to tell."""
+    now, code = model.next_minute(Source.LABELS), model.slices.index(name)
+    if (days := (now - case.onset) // tuning.DAY) <= case.mix_days:
+        return None
+    case.mix_days, latest_days = days, 1
+    while not _is_enough(latest := model.f1.compare(model, now - latest_days * tuning.DAY, code)):
+        if latest_days >= days:
+            return None
+        latest_days = min(2 * latest_days, days)
+    if case.verdict == Verdict.TICKET:
+        return _is_lowered(latest)
+    # A storm on the first of those days can shift them all.
+    later_half = model.f1.compare(model, now - latest_days * tuning.DAY // 2, code)
+    if not _is_lowered(latest):
+        return False
+    return True if _is_lowered(later_half) else None
+
+
+def _is_enough(comparison: Comparison) -> bool:
+    return comparison.now_counts.total(Measure.LABELED) >= tuning.MIX_LABELS
+
+
+def _is_lowered(comparison: Comparison) -> bool:
+    return comparison.mix_shifted() and bool(comparison.is_worse().any())

@@ -1,0 +1,259 @@
+"""F1 that falls at the same hours, again and again.
+
+Dips are looked for in the streams that have lately paged. One that recurs becomes a pattern, which
+raises the limits of all the model's streams in its hours, and fires until it is accepted or has
+gone. A pattern's limits never follow its dips down, so a clearly worse night pages.
+
+The first two weeks can raise limits without any page, so dips are looked for under those too. Such
+a pattern raises nothing more. It fires if it is deep, and takes those limits with it when it goes.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from monitor.alerts import moves, tuning, wording
+from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, Reading
+from monitor.alerts.dips import DAILY, SLOT, WEEKLY, Hours, Recurrence, Series
+from monitor.alerts.explanation import Explanation, Recurring
+from monitor.alerts.incidents import Alert, Kind, Resolution
+from monitor.alerts.rates import dip_bounds, hours, limits
+from monitor.alerts.rates.row import Row
+from monitor.alerts.rates.states import IS_ARMED
+from monitor.alerts.steps import Pace, Source, Step
+from monitor.alerts.streams import POOL, class_f1
+from monitor.alerts.watched import WatchedModel
+from monitor.arrays import Bools, Ints
+from monitor.counts import cells
+from monitor.counts.remap import Remap
+from monitor.counts.tally import WHOLE, Slice
+
+_LOOKS = Reading(Source.LABELS, Pace(math.inf, patience=tuning.DIP_LOOK_EVERY), cells.any_of())
+
+
+@dataclass
+class Pattern:
+    slice: Slice
+    class_name: str | None
+    """Its stream's, which is None for the pool."""
+    hours: Hours
+    odds_ratio: float
+    """Of an error in its dips, against the stream's level."""
+    onset: int
+    found: Recurring
+    is_first_week: bool
+    is_accepted: bool
+    closed_at: int | None = None
+    """By an operator. It fires again after the next dip."""
+
+    @property
+    def alert(self) -> Alert:
+        name = f"{self.class_name or ''} {wording.hours(self.found)} since {self.onset}"
+        return Alert(Kind.F1_RECURRING, self.slice, name)
+
+
+@dataclass
+class F1Recurring(Detector):
+    name = "f1_recurring"
+
+    patterns: list[Pattern] = field(default_factory=list)
+    day: int = 0
+    """Of the last look."""
+
+    def reading(self, model: WatchedModel) -> Reading:
+        return _LOOKS
+
+    def update(self, step: Step, model: WatchedModel) -> Resolution | None:
+        is_new_day, self.day = step.minute // tuning.DAY != self.day, step.minute // tuning.DAY
+        for name, class_name in model.f1.paged.streams(step.minute, model):
+            self._look_for_dips(name, class_name, model)
+        if is_new_day:
+            for name, class_name in _raised_in_first_week(model):
+                self._look_under_first_week(name, class_name, model)
+        self.patterns = [
+            pattern
+            for pattern in self.patterns
+            if not (is_new_day or pattern.closed_at) or self._holds(pattern, model)
+        ]
+        return None
+
+    def _look_for_dips(self, name: Slice, class_name: str | None, model: WatchedModel) -> None:
+        if not (stream := _stream(name, class_name, model)):
+            return
+        series = _series(stream, model)
+        usual = limits.at(model.rates, np.full(len(series.slots), stream), SLOT * series.slots)
+        for found in _recurrences(series, usual, tuning.DIP_TIMES, model):
+            self._add(name, class_name, found, series.rate(found.slots), model, is_first_week=False)
+            dip_bounds.raise_for(
+                model.rates, model.f1.rows.row_ids, found.slots, found.hours.period
+            )
+            return
+
+    def _look_under_first_week(
+        self, name: Slice, class_name: str | None, model: WatchedModel
+    ) -> None:
+        rates, stream = model.rates, _stream(name, class_name, model)
+        series = _series(stream, model)
+        # What is left of a thin stream's half hours is its bad ones.
+        is_whole = rates.streams.keeps_thin_hours[stream] or dip_bounds.is_busy(rates, stream)
+        of_level = np.full(len(series.slots), rates.streams.limit[stream] * is_whole)
+        for found in _recurrences(series, of_level, tuning.HIDDEN_DIP_TIMES, model):
+            raised = limits.at(rates, np.full(len(found.slots), stream), SLOT * found.slots)
+            is_hidden = series.rate(found.slots) <= np.where(raised > 0, raised, 1).mean()
+            if is_hidden and self.are_in_dips(SLOT * found.slots, every=True).mean() < 0.5:
+                self._add(
+                    name, class_name, found, series.rate(found.slots), model, is_first_week=True
+                )
+
+    def _add(
+        self,
+        name: Slice,
+        class_name: str | None,
+        found: Recurrence,
+        rate: float,
+        model: WatchedModel,
+        *,
+        is_first_week: bool,
+    ) -> None:
+        stream = _stream(name, class_name, model)
+        error_rates = np.clip([model.rates.streams.level[stream], rate], 1e-3, 1 - 1e-3)
+        before, now = (1 - error_rates if class_name is None else class_f1(error_rates)).tolist()
+        usual_odds, odds = (error_rates / (1 - error_rates)).tolist()
+        period, start, length = found.hours
+        start, end = (
+            wording.time_of(SLOT * at, period == WEEKLY) for at in (start, start + length)
+        )
+        every = "day" if period == DAILY else "week"
+        pattern = Pattern(
+            name,
+            class_name,
+            found.hours,
+            odds / usual_odds,
+            SLOT * int(found.slots[0]),
+            Recurring(every, start, end, found.times, class_name, before, now),
+            is_first_week,
+            is_accepted=is_first_week and before - now < tuning.REPORTED_DIP,
+        )
+        self.patterns.append(pattern)
+        _go_on_counting(pattern, model)
+
+    def _holds(self, pattern: Pattern, model: WatchedModel) -> bool:
+        """If it has gone, its hours are held to the level again."""
+        rates, stream = model.rates, _stream(pattern.slice, pattern.class_name, model)
+        if stream:
+            series, level = _series(stream, model), max(float(rates.streams.level[stream]), 1e-3)
+            odds = level / (1 - level) * pattern.odds_ratio ** np.array([0.5, 1])
+            halfway, failing = np.maximum(odds / (1 + odds), rates.streams.limit[stream]).tolist()
+            if not series.is_rid_of(pattern.hours, level, halfway, failing):
+                _go_on_counting(pattern, model)
+                _reopen_after_a_dip(pattern, series, level, halfway)
+                return True
+        others = [other.hours.of_week(2) for other in self.patterns if other is not pattern]
+        freed = np.setdiff1d(pattern.hours.of_week(2), np.concatenate([[-1], *others]))
+        streams = model.f1.rows.stream_ids(rates)
+        if pattern.is_first_week and pattern.slice != WHOLE:
+            streams = model.f1.rows.row(pattern.slice, model).streams
+        hours.forget_dips(rates, streams, freed)
+        return False
+
+    def are_in_dips(self, minutes: Ints, *, every: bool = False) -> Bools:
+        """Those of the first week are part of the baseline, and count only with `every`."""
+        is_in = np.zeros(len(minutes), np.bool_)
+        for pattern in self.patterns:
+            if every or not pattern.is_first_week:
+                is_in |= np.isin(minutes // 60 % (WEEKLY // 2), pattern.hours.of_week())
+        return is_in
+
+    def firing(self, model: WatchedModel) -> list[Alert]:
+        return [it.alert for it in self.patterns if not it.is_accepted and it.closed_at is None]
+
+    def _pattern_of(self, alert: Alert) -> Pattern:
+        return next(pattern for pattern in self.patterns if pattern.alert == alert)
+
+    def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
+        pattern = self._pattern_of(alert)
+        return Explanation(pattern.onset, recurring=pattern.found)
+
+    def reset(self, alert: Alert, model: WatchedModel) -> None:
+        self._pattern_of(alert).closed_at = model.next_minute(Source.LABELS)
+
+    def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
+        pattern = self._pattern_of(alert)
+        pattern.is_accepted, found = True, pattern.found
+        figures, when = (found.f1_before, found.f1_now), wording.hours(found)
+        why = moves.Why.ACCEPTED
+        moves.note(
+            model,
+            moves.BaselineMove(model.time, why, pattern.slice, *figures, pattern.class_name, when),
+        )
+        return [BaselineChange(f"{wording.stream_f1(pattern.class_name)} {when}", *figures)]
+
+    def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
+        """A file tells nothing of the hours."""
+        if file is None:
+            self.patterns = []
+
+    def adapt(self, model: WatchedModel) -> None:
+        unwatched = {model.slices[code] for code in model.context.unwatched}
+        self.patterns = [it for it in self.patterns if it.slice not in unwatched]
+
+    def forget(self, remap: Remap, model: WatchedModel) -> None:
+        self.patterns = [
+            it
+            for it in self.patterns
+            if _stream(it.slice, it.class_name, model) or self._holds(it, model)
+        ]
+
+
+def _stream(name: Slice, class_name: str | None, model: WatchedModel) -> int:
+    """`NONE` if the slice has no such stream, or no limits of its own."""
+    row = model.f1.rows.row(name, model)
+    if not IS_ARMED[row.phase] or class_name not in (None, *model.classes):
+        return 0
+    code = POOL if class_name is None else model.classes.index(class_name)
+    return next((stream for stream in row.streams.tolist() if row.class_of(stream) == code), 0)
+
+
+def _series(stream: int, model: WatchedModel) -> Series:
+    end = model.next_minute(Source.LABELS) // SLOT
+    slots = np.arange(end - tuning.DIPS_KEPT // SLOT, end)
+    errors, trials, _ = dip_bounds.counts_in(model.rates, np.array([stream]), slots)
+    dispersion = model.rates.streams.dispersion[stream]
+    return Series(slots, errors[0] / dispersion, trials[0] / dispersion)
+
+
+def _recurrences(
+    series: Series, by_slot: np.ndarray, times: int, model: WatchedModel
+) -> Iterator[Recurrence]:
+    healthy = np.where(by_slot > 0, by_slot - model.settings.tolerance / 2, 1)
+    return series.recurrences(by_slot, healthy, tuning.DIP_SHARE * model.settings.threshold, times)
+
+
+def _raised_in_first_week(model: WatchedModel) -> Iterator[tuple[Slice, str | None]]:
+    """The pools of young rows that have bad hours, and the whole model's positive class."""
+    rates, rows = model.rates, model.f1.rows
+    positive = model.task.positive if model.task.average == "binary" else None
+    is_young = hours.is_young(rates, rows.row_ids, model.next_minute(Source.LABELS))
+    names = sorted(name for name, young in zip(rows.rows, is_young, strict=True) if young)
+    for name in names:
+        for class_name in dict.fromkeys([positive if name == WHOLE else None, None]):
+            if stream := _stream(name, class_name, model):
+                of_hours = rates.weeks.level[rates.streams.week[stream]]
+                if (of_hours > rates.streams.limit[stream]).any():
+                    yield name, class_name
+
+
+def _go_on_counting(pattern: Pattern, model: WatchedModel) -> None:
+    row: Row = model.f1.rows.row(pattern.slice, model)
+    model.rates.rows.counted_until[row.id] = row.now + tuning.DIPS_KEPT
+    model.rates.streams.keeps_thin_hours[_stream(pattern.slice, pattern.class_name, model)] = True
+
+
+def _reopen_after_a_dip(pattern: Pattern, series: Series, healthy: float, failing: float) -> None:
+    if pattern.closed_at is not None:
+        is_later = SLOT * series.slots >= pattern.closed_at
+        later = Series(series.slots, series.errors * is_later, series.trials * is_later)
+        if later.health(pattern.hours, healthy, failing).min(initial=0) < -tuning.SUSPICIOUS:
+            pattern.closed_at = None
