@@ -104,11 +104,11 @@ class Series:
             yield Recurrence(hours, slots, len(alike))
 
     def health(self, hours: Hours, healthy: float, failing: float) -> Floats:
-        """The evidence of the one rate against the other each time these hours ended, latest first."""
+        """The evidence of health each time that these hours have passed, the latest first."""
         is_in, since = hours.hold(self.slots), self.slots[-1] - self.slots
         ago = (since - (self.slots[-1] - hours.start - hours.length + 1) % hours.period)[is_in]
         gains = recovery_likelihood(self.errors[is_in], self.trials[is_in], healthy, failing)
-        return np.bincount(ago[ago >= 0] // hours.period, gains[ago >= 0])
+        return np.asarray(np.bincount(ago[ago >= 0] // hours.period, gains[ago >= 0]), np.float64)
 
     def is_rid_of(self, hours: Hours, healthy: float, halfway: float, failing: float) -> bool:
         """Whether the dip at the rate `failing` has gone, and not just shrunk or moved an hour."""

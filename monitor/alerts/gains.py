@@ -110,7 +110,7 @@ class Gains:
         return starts, labels
 
     def _held_streams(self, is_due: Bools, model: WatchedModel) -> Iterator[tuple[int, Ints]]:
-        """The slices that have streams whose gain shows in nearly every block, and their classes."""
+        """The slices with streams whose gain shows in nearly every block, and their classes."""
         rates, keys = model.rates, self.blocks.keys
         is_read = cells.FOR_F1[cells.measure_of(keys)] & ~is_by_slice(keys)
         if not len(blocks := self.blocks.where(is_read & is_due[cells.slice_of(keys)])):

@@ -88,5 +88,5 @@ def _move(
     code = min(np.flatnonzero(clarity == clarity.max()).tolist(), key=model.classes.__getitem__)
     if not abs(now[code] - was[code]) > model.settings.tolerance:
         return None
-    figures = {"before": float(was[code]), "after": float(now[code])}
-    return move._replace(class_name=model.classes[code], **figures)
+    name = model.classes[code]
+    return move._replace(class_name=name, before=float(was[code]), after=float(now[code]))

@@ -1,9 +1,9 @@
 """What it means that a slice's F1 is past its limit: a page, a ticket, or nothing to report.
 
 A slice that falls with the rest of its model is inhibited, and a fall that the class mix accounts
-for is excused, and is a ticket if that mix lasts. Both are looked at again as more evidence comes, and can become a page. A slice has
-a case for exactly as long as its row is open. Every paged slice belongs to one `Fall`, which is one
-alert, and stays in it until the slice closes.
+for is excused, and is a ticket if that mix lasts. Both are looked at again as more evidence comes,
+and can become a page. A slice has a case for exactly as long as its row is open. Every paged slice
+belongs to one `Fall`, which is one alert, and stays in it until the slice closes.
 """
 
 from collections.abc import Sequence

@@ -118,7 +118,7 @@ DIPS_KEPT = 3 * WEEK
 DIP_LOOK_EVERY = 6 * 60
 """So there is a look between the end of a daily dip and the start of the next."""
 DIP_Z, PEAK_Z = 1.0, 1.5
-"""How far over its dips a bound is, and how far under its worst step. More would hide a bad night."""
+"""How far a bound is over its dips, and under their worst step. More would hide a bad night."""
 REPORTED_DIP = 0.1
 """First-week hours that lose less F1 than this are an ordinary rhythm, and get no ticket."""
 DAILY_DIP_GONE, WEEKLY_DIP_GONE = 7, 2
@@ -138,7 +138,7 @@ LOOK_AGAIN_OPEN, LOOK_AGAIN_FALLING = 2.0, 1.25
 MIX_DOUBT_SHARE = 0.5
 """A first fall pages if this share of the threshold is left at today's class mix. [class-mix]"""
 MIX_LABELS = 300
-"""A changed mix is a ticket once it has lasted a whole day and this many labels. [storms]"""
+"""A changed mix is a ticket once it has lasted a whole day and this many labels. [mixes]"""
 NEW_VERSION_FOR = DAY
 """A version that had served for longer when a fall began, and than the fall has lasted, is old."""
 STANDS_OUT_Z = 3.5

@@ -112,9 +112,10 @@ def move(moved: BaselineMove, model: str) -> str:
     figure = "F1" if moved.class_name is None else stream_f1(moved.class_name)
     what = " ".join(filter(None, [model, slice_name(*moved.slice), moved.hours]))
     if moved.after is None:
-        return f"The baseline {figure} of {moved.before:.3f} was dropped for {what}, {_WHYS[moved.why]}"
-    change = f"from {moved.before:.3f} to {moved.after:.3f}"
-    return f"The baseline {figure} moved {change} for {what}, {_WHYS[moved.why]}"
+        change = f"of {moved.before:.3f} was dropped"
+    else:
+        change = f"moved from {moved.before:.3f} to {moved.after:.3f}"
+    return f"The baseline {figure} {change} for {what}, {_WHYS[moved.why]}"
 
 
 def _floor_title(floor: Floor) -> str:

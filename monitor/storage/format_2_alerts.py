@@ -140,7 +140,7 @@ def _fairness(old: Plain, new: Fairness) -> None:
 def _decay(old: Plain, state: AlertState) -> None:
     day = state.feeds[Source.LABELS].last_step // tuning.DAY
     first_day, is_paged = day + 1 if old["skips_a_day"] else None, state.incidents.is_paging
-    later = {"suspicious_since": None, "first_day": first_day, "is_paged": is_paged}
+    later: Plain = {"suspicious_since": None, "first_day": first_day, "is_paged": is_paged}
     later |= {"judged_until": 0, "fresh": FreshErrors(), "gains": Gains()}
     state.detectors[F1Decay.name] = converted(old | later, F1Decay)
     if len(block := Counts(**old["block"])):

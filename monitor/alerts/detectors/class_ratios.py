@@ -7,7 +7,8 @@ that is absent each night has a low of 0 over eight hours, but not over a day.
 
 After the first day, a day's spans become records only a day later, so a change that is still on its
 way to being noticed is not learned. Trouble is learned only in the first week, and only if it ends
-by itself within a week, as a weekend or the working days do. If it does not come back, it is forgotten with its week.
+by itself within a week, as a weekend or the working days do. If it does not come back, it is
+forgotten with its week.
 """
 
 from dataclasses import dataclass, field

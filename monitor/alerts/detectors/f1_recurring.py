@@ -18,14 +18,14 @@ from monitor.alerts import moves, tuning, wording
 from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, Reading
 from monitor.alerts.dips import DAILY, SLOT, WEEKLY, Hours, Recurrence, Series
 from monitor.alerts.explanation import Explanation, Recurring
-from monitor.alerts.incidents import Alert, Kind, Resolution
+from monitor.alerts.incidents import Alert, Kind
 from monitor.alerts.rates import dip_bounds, hours, limits
-from monitor.alerts.rates.row import Row
 from monitor.alerts.rates.states import IS_ARMED
+from monitor.alerts.rates.table import NONE
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.streams import POOL, class_f1
 from monitor.alerts.watched import WatchedModel
-from monitor.arrays import Bools, Ints
+from monitor.arrays import Bools, Floats, Ints
 from monitor.counts import cells
 from monitor.counts.remap import Remap
 from monitor.counts.tally import WHOLE, Slice
@@ -65,7 +65,7 @@ class F1Recurring(Detector):
     def reading(self, model: WatchedModel) -> Reading:
         return _LOOKS
 
-    def update(self, step: Step, model: WatchedModel) -> Resolution | None:
+    def update(self, step: Step, model: WatchedModel) -> None:
         is_new_day, self.day = step.minute // tuning.DAY != self.day, step.minute // tuning.DAY
         for name, class_name in model.f1.paged.streams(step.minute, model):
             self._look_for_dips(name, class_name, model)
@@ -77,7 +77,6 @@ class F1Recurring(Detector):
             for pattern in self.patterns
             if not (is_new_day or pattern.closed_at) or self._holds(pattern, model)
         ]
-        return None
 
     def _look_for_dips(self, name: Slice, class_name: str | None, model: WatchedModel) -> None:
         if not (stream := _stream(name, class_name, model)):
@@ -121,9 +120,9 @@ class F1Recurring(Detector):
         error_rates = np.clip([model.rates.streams.level[stream], rate], 1e-3, 1 - 1e-3)
         before, now = (1 - error_rates if class_name is None else class_f1(error_rates)).tolist()
         usual_odds, odds = (error_rates / (1 - error_rates)).tolist()
-        period, start, length = found.hours
+        period, first, length = found.hours
         start, end = (
-            wording.time_of(SLOT * at, period == WEEKLY) for at in (start, start + length)
+            wording.time_of(SLOT * at, period == WEEKLY) for at in (first, first + length)
         )
         every = "day" if period == DAILY else "week"
         pattern = Pattern(
@@ -211,9 +210,9 @@ def _stream(name: Slice, class_name: str | None, model: WatchedModel) -> int:
     """`NONE` if the slice has no such stream, or no limits of its own."""
     row = model.f1.rows.row(name, model)
     if not IS_ARMED[row.phase] or class_name not in (None, *model.classes):
-        return 0
+        return NONE
     code = POOL if class_name is None else model.classes.index(class_name)
-    return next((stream for stream in row.streams.tolist() if row.class_of(stream) == code), 0)
+    return next((stream for stream in row.streams.tolist() if row.class_of(stream) == code), NONE)
 
 
 def _series(stream: int, model: WatchedModel) -> Series:
@@ -225,7 +224,7 @@ def _series(stream: int, model: WatchedModel) -> Series:
 
 
 def _recurrences(
-    series: Series, by_slot: np.ndarray, times: int, model: WatchedModel
+    series: Series, by_slot: Floats, times: int, model: WatchedModel
 ) -> Iterator[Recurrence]:
     healthy = np.where(by_slot > 0, by_slot - model.settings.tolerance / 2, 1)
     return series.recurrences(by_slot, healthy, tuning.DIP_SHARE * model.settings.threshold, times)
@@ -246,7 +245,7 @@ def _raised_in_first_week(model: WatchedModel) -> Iterator[tuple[Slice, str | No
 
 
 def _go_on_counting(pattern: Pattern, model: WatchedModel) -> None:
-    row: Row = model.f1.rows.row(pattern.slice, model)
+    row = model.f1.rows.row(pattern.slice, model)
     model.rates.rows.counted_until[row.id] = row.now + tuning.DIPS_KEPT
     model.rates.streams.keeps_thin_hours[_stream(pattern.slice, pattern.class_name, model)] = True
 

@@ -1,9 +1,9 @@
 """A segment value that is new, and far below the rest of its model.
 
 Such a value would only learn its own level as normal. So it is held against the model's other
-labels of the same time, until it is clearly no weak one or has had labels enough to tell. A value is
-new if it comes after its model is armed and its segment has had as many labels, so a segment that
-only begins to be sent has none.
+labels of the same time, until it is clearly no weak one or has had labels enough to tell. A value
+is new if it comes after its model is armed and its segment has had as many labels, so a segment
+that only begins to be sent has none.
 """
 
 from dataclasses import dataclass, field
@@ -101,7 +101,7 @@ class WeakSegment(Detector):
         if newcomer.recovery is not None:
             healthy, failing = _rates(found.rest_f1 - np.array([far / 4, far]), model).tolist()
             gain = float(recovery_likelihood(errors, trials, healthy, failing))
-            most = tuning.MOST_RECOVERY_PER_STEP * step_worth(trials)
+            most = tuning.MOST_RECOVERY_PER_STEP * max(1, trials / tuning.STEP_LABELS)
             newcomer.recovery = max(0.0, newcomer.recovery + min(gain, most))
             if newcomer.recovery > tuning.RECOVERED:
                 self._mend(name, model)
@@ -154,10 +154,6 @@ class WeakSegment(Detector):
         self.newcomers = {name: it for name, it in self.newcomers.items() if name in left}
         segments = {segment for segment, _ in left}
         self.segment_labels = {key: n for key, n in self.segment_labels.items() if key in segments}
-
-
-def step_worth(trials: float) -> float:
-    return max(1, trials / tuning.STEP_LABELS)
 
 
 def _stream(model: WatchedModel) -> int:

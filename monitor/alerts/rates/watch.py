@@ -157,7 +157,7 @@ class Watch(ABC):
         model: WatchedModel,
         since: int = NEVER,
     ) -> None:
-        """The rows' baseline becomes their part of these selected counts, of the minutes `since`."""
+        """The rows' baseline becomes their part of these selected counts, which began `since`."""
         rates = model.rates
         ids = self.cells_of(MinuteCounts.at(-NEVER, level), model)
         rows = np.array([self.add_row(name, model) for name in names], np.int64)
@@ -188,12 +188,12 @@ class Watch(ABC):
         rates.streams.key[self.streams.ids] = keys
 
         columns = "committed", "pending", "corrections", "pending_corrections"
-        moved = {name: remap.counts(self._counts(getattr(rates.cells, name))) for name in columns}
+        moved = {of: remap.counts(self._counts(getattr(rates.cells, of))) for of in columns}
         rates.cells.free(self.cells.ids)
         self.cells = Index()
-        for name, counts in moved.items():
+        for column, counts in moved.items():
             ids = self.cells_of(MinuteCounts.at(-NEVER, counts), model)
-            getattr(rates.cells, name)[ids] = counts.values
+            getattr(rates.cells, column)[ids] = counts.values
 
     def drop(self, names: Iterable[RowName], rates: Rates) -> None:
         """Frees these rows. No step that has counts of theirs may be waiting to be tested."""
