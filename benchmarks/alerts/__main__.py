@@ -22,6 +22,7 @@ from benchmarks.alerts import (
     streams,
     traffic,
     trust,
+    year,
 )
 from benchmarks.alerts.playback import DATA
 from benchmarks.alerts.results import Result
@@ -66,6 +67,7 @@ REAL: dict[str, Scenario] = {
     "redrawn-rhythms": streams.redrawn,
     "real-changes": streams.changes,
     "real-drops": streams.drops,
+    "year": year.year,
     "test-set-rhythms": given.rhythms,
     "features": features.broken_features,
 }

@@ -29,8 +29,8 @@ def _log(name: str) -> list[Event]:
     return read_log(name if name == "elec2" else f"streams/{name}")
 
 
-def _without_segments(name: str) -> list[Event]:
-    return [event | {"segments": {}} for event in _log(name)]
+def without_segments(name: str) -> Events:
+    return Playback({}).decode([event | {"segments": {}} for event in _log(name)])
 
 
 def _opened(incidents: list[Incident], *kinds: Kind) -> list[float]:
@@ -69,13 +69,13 @@ def rhythms() -> Iterator[Result]:
         yield Result(f"{name}: pages after the clocks go forward, and back", str(later))
 
 
-def _redrawn(events: Events, per_minute: int, name: str) -> Events:
-    """Four weeks of the log's own events, each in its own hour of the week, on a shifted clock."""
-    rng, count = seeded("redrawn", name, per_minute), per_minute * 4 * WEEK
+def drawn_again(events: Events, per_minute: int, name: object, weeks: int = 4) -> Events:
+    """Weeks of the log's own events, each in its own hour of the week, on a shifted clock."""
+    rng, count = seeded("redrawn", name, per_minute), per_minute * weeks * WEEK
     drawn = rng.integers(len(events.time), size=count)
     in_week = (events.time[drawn] // 3600 * 3600 + rng.uniform(0, 3600, count)) % (60 * WEEK)
     first = 60 * (START + rng.integers(WEEK))
-    times = first + in_week + 60 * WEEK * rng.integers(4, size=count)
+    times = first + in_week + 60 * WEEK * rng.integers(weeks, size=count)
     order = np.argsort(times)
     return replace(events[drawn[order]], time=times[order])
 
@@ -85,7 +85,7 @@ def redrawn() -> Iterator[Result]:
     for per_minute in (1, 5, 20):
         early = pages = tickets = 0
         for name in _REDRAWN:
-            events = _redrawn(Playback({}).decode(_without_segments(name)), per_minute, name)
+            events = drawn_again(without_segments(name), per_minute, name)
             incidents, week_ends = Playback({}).play(events).incidents(), events.time[0] + 60 * WEEK
             early += sum(time < week_ends for time in _opened(incidents, Kind.F1_DROP))
             pages += sum(time >= week_ends for time in _opened(incidents, Kind.F1_DROP))
@@ -143,4 +143,6 @@ def drops(runs: int = 10) -> Iterator[Result]:
             waits.append((found[0].opened - begins) / 86400 if found else np.inf)
         yield delay(f"{_DROP:.2f} drop put into {name}: labels to page or decay", delays)
     yield share_of("Those drops: caught", np.isfinite(waits).tolist(), 0.9)
-    yield share_of(f"Those drops: caught within {_SOON} days", [wait <= _SOON for wait in waits])
+    yield share_of(
+        f"Those drops: caught within {_SOON} days", [wait <= _SOON for wait in waits], 0.85
+    )

@@ -1,13 +1,12 @@
-"""Whether a class mix that has lowered F1 is here to stay.
+"""Whether a class mix that has lowered F1 is here to stay, and whether it has gone again.
 
-It is judged on whole days, in which every hour's usual mix has its place. So a night or a stormy
-afternoon is no change, and a lull is no end to one.
+Both are judged on whole days, in which every hour's usual mix has its place. So a night or a stormy
+afternoon is no change, and a weekend is no end to one.
 """
 
 from monitor.alerts import tuning
 from monitor.alerts.comparison import Comparison
 from monitor.alerts.policy import Case
-from monitor.alerts.rates.states import Verdict
 from monitor.alerts.steps import Source
 from monitor.alerts.watched import WatchedModel
 from monitor.counts.cells import Measure
@@ -24,13 +23,17 @@ def does_last(name: Slice, case: Case, model: WatchedModel) -> bool | None:
         if latest_days >= days:
             return None
         latest_days = min(2 * latest_days, days)
-    if case.verdict == Verdict.TICKET:
-        return _is_lowered(latest)
-    # A storm on the first of those days can shift them all.
-    later_half = model.f1.compare(model, now - latest_days * tuning.DAY // 2, code)
     if not _is_lowered(latest):
         return False
+    # A storm on the first of those days can shift them all.
+    later_half = model.f1.compare(model, now - latest_days * tuning.DAY // 2, code)
     return True if _is_lowered(later_half) else None
+
+
+def has_gone(case: Case, now: int) -> bool:
+    """For a ticket whose row has just recovered. It must do so again after the longest lull."""
+    case.recovered_at = case.recovered_at or now
+    return now - case.recovered_at > tuning.LONGEST_RHYTHM
 
 
 def _is_enough(comparison: Comparison) -> bool:

@@ -130,6 +130,7 @@ class _RateSteps:
             self._minutes[seen.steps],
             seen.sums.errors,
             seen.sums.trials,
+            seen.sums.trials[seen.is_pool][seen.is_pool.cumsum() - 1],
             seen.sums.typical_weights(),
             self._caps(seen),
             seen.events,

@@ -38,12 +38,13 @@ class FreshErrors:
     learned: list[float] = field(default_factory=list)
     evidence: float = 0.0
 
-    def excess(self, rate: float, thinness: float, least_margin: float) -> float:
+    def excess(self, rate: float, thinness: float, tolerance: float) -> float:
         """How many deviations a block is over the limit. Until there is one, it is healthy."""
         if len(self.learned) < tuning.DECAY_ARM_AT or np.isnan(rate):
             return -tuning.DECAY_MOST_STEP
         spread = max(stdev(self.learned), tuning.DECAY_LEAST_SPREAD)
-        limit = fmean(self.learned) + max(tuning.FRESH_ERRORS_MARGIN * spread, least_margin)
+        least = max(tuning.FRESH_ERRORS_LEAST_MARGIN, tolerance)
+        limit = fmean(self.learned) + max(tuning.FRESH_ERRORS_MARGIN * spread, least)
         gap = (rate - limit) / (spread * thinness**0.5)
         return float(np.clip(gap, -tuning.DECAY_MOST_STEP, tuning.DECAY_MOST_STEP))
 

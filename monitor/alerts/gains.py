@@ -121,7 +121,10 @@ class Gains:
         level = rates.streams.level[streams]
         holds = errors < (level + rate) / 2 * trials
         is_held = np.bincount(streams, holds)[streams] >= tuning.GAIN_BLOCKS - tuning.GAIN_LAPSES
-        is_held &= _f1_gain(level, rate, seen.is_pool) > model.settings.tolerance
+        is_later = _in_later_half(seen.rows, seen.steps)
+        for half in (is_later, ~is_later):
+            of_half = ratio(*(np.bincount(streams, of * half) for of in (errors, trials)))[streams]
+            is_held &= _f1_gain(level, of_half, seen.is_pool) > model.settings.tolerance
         is_held &= IS_ARMED[rates.rows.phase[seen.rows]] & (rates.rows.trigger[seen.rows] == NONE)
         names = {row: name for name, row in model.f1.rows.rows.items()}
         for row in sorted(set(seen.rows[is_held].tolist()), key=names.__getitem__):
@@ -173,6 +176,12 @@ class Gains:
 def _owners(keys: Ints) -> Ints:
     """The slice whose row has each of these cells."""
     return np.where(is_by_slice(keys), WHOLE_MODEL, cells.slice_of(keys))
+
+
+def _in_later_half(rows: Ints, steps: Ints) -> Bools:
+    """By entry. Each row has a step for each of its blocks."""
+    _, places = np.unique(rows * (steps.max() + 1) + steps, return_inverse=True)
+    return np.asarray(places % tuning.GAIN_BLOCKS >= tuning.GAIN_BLOCKS // 2)
 
 
 def _is_of(keys: Ints, code: int, is_chosen: Bools) -> Bools:

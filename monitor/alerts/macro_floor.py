@@ -13,9 +13,14 @@ import numpy as np
 from monitor.alerts import tuning
 from monitor.alerts.explanation import Figure, Floor
 from monitor.arrays import Floats, padded
+from monitor.counts.cells import Measure
 from monitor.counts.remap import Remap
+from monitor.counts.sparse import MinuteCounts
+from monitor.counts.weights import weighed
 from monitor.scores.classes import ClassTable
 from monitor.scores.intervals import macro_interval, wilson
+
+_MEASURES = Measure.TP, Measure.FP, Measure.FN
 
 
 @dataclass(frozen=True)
@@ -73,8 +78,29 @@ class MacroTest:
                 self.is_open, self.opened_at, self.onset = True, blocks, start.minute
                 return
 
+    def correct(self, corrections: MinuteCounts, size: int, floor: Floor) -> None:
+        """It closes if they lift the labels since its onset to the floor."""
+        was_below = self._is_below_since_onset(floor)
+        starts = np.array([mark.minute for mark in self.marks], np.int64)
+        for later, counts in corrections.split_by(
+            starts.searchsorted(corrections.minutes, "right")
+        ):
+            change = np.stack([weighed(counts.counts()).by_class(of, size) for of in _MEASURES])
+            self.running = padded(self.running, size) + change
+            self.marks[later:] = [
+                replace(mark, running=padded(mark.running, size) + change)
+                for mark in self.marks[later:]
+            ]
+        if was_below and not self._is_below_since_onset(floor):
+            self.marks, self.is_open, self.onset = [], False, None
+
+    def _is_below_since_onset(self, floor: Floor) -> bool:
+        marks = [mark for mark in self.marks if self.is_open and mark.minute >= (self.onset or 0)]
+        return bool(marks) and _macro(self._since(marks[0]), floor.figure) < floor.at
+
     def _since(self, mark: Mark) -> ClassTable:
-        return ClassTable(*(self.running - padded(mark.running, self.running.shape[1])))
+        # A correction can take back a label that came too late to be counted here.
+        return ClassTable(*(self.running - padded(mark.running, self.running.shape[1])).clip(0))
 
     def _start(self, span: int) -> Mark:
         first = self.marks[-1].block + 1 - span

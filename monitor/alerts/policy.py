@@ -7,7 +7,7 @@ belongs to one `Fall`, which is one alert, and stays in it until the slice close
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,6 +33,8 @@ class Case:
     """Its labels have stopped, as a canary's do."""
     mix_days: int = 0
     """The whole days since its onset, as of the last look at whether its class mix lasts."""
+    recovered_at: int | None = None
+    """Of a class-mix ticket: when its row first recovered, unless that has crossed since."""
 
 
 @dataclass
@@ -102,15 +104,15 @@ class Policy:
             self.note(name, Event.FELL_WITH_MODEL)
             growth = tuning.LOOK_AGAIN_OPEN if whole.is_open else tuning.LOOK_AGAIN_FALLING
             row.report_again_at(row.peaks.max() * growth)
-        elif _mix_accounts_for(comparison, row, case):
+        elif _mix_accounts_for(_in_like_hours(comparison, row), row, case):
             self.note(name, Event.FELL_BY_MIX)
-            case.onset = case.onset if was_by_mix else onset
+            case.onset, case.recovered_at = case.onset if was_by_mix else onset, None
             row.look_afresh()
         else:
             falls = self._falls_of_paged_slices(slices)
             fall = fall_to_join(comparison, stream, falls, onset, row.now)
             case.key = slices[best_explanation(comparison, stream) if fall is None else fall.key]
-            case.onset = onset
+            case.onset, case.recovered_at = onset, None
             self.note(name, Event.FELL)
 
     def _falls_with_model(self, comparison: Comparison, stream: int, whole: Row) -> bool:
@@ -120,6 +122,16 @@ class Policy:
             self.verdict(WHOLE) not in PAGED or comparison.stands_out(POOL)
         )
         return bool(whole.is_open or is_falling) and not is_apart
+
+
+def _in_like_hours(comparison: Comparison, row: Row) -> Comparison:
+    """Without the hours that are usually worse than the present, whose limits it is judged by."""
+    counts = comparison.recent_over_time
+    limits = row.limits_in(row.strongest, np.append(counts.minutes, row.now - 1))
+    is_alike = (limits[:-1] > 0) & (limits[:-1] <= limits[-1])
+    if is_alike.all() or not is_alike.any():
+        return comparison
+    return replace(comparison, recent=counts.where(is_alike).counts())
 
 
 def _mix_accounts_for(comparison: Comparison, row: Row, case: Case) -> bool:

@@ -27,6 +27,9 @@ BATCH_MINUTES, BATCH_LABELS, BATCH_MOST_WORTH = 10, 100, 5
 """A regular batch counts as a minute for each so many minutes before it and labels in it."""
 SHARE_STEP_WORTH = 2
 """A step of predictions that has gathered several minutes counts as so many. [shares]"""
+LEAST_TRIALS = 0.2
+"""A class is tested as if it had at least this share of its usual trials. In the hours when it is
+absent, a stray false alarm is all of its trials, and is no fall to an F1 of 0. [year]"""
 SUSPICIOUS = 3.0
 """From this much evidence on, a stream has an onset and its row commits nothing."""
 GONE_AFTER = DAY
@@ -62,9 +65,9 @@ BURST_VOLUME, BURST_Z = 8.0, 5.0
 
 # Gains. A block is as in the test of slow decay, but of each slice's own labels. [gains]
 
-GAIN_BLOCKS, GAIN_LAPSES = 10, 2
-"""Longer than a good week. The first and last must hold half of the gain, as must all others but
-so many, which may be a weekend."""
+GAIN_BLOCKS, GAIN_LAPSES = 14, 4
+"""Each half must beat the baseline, so one lucky version is no gain. The first and last must hold
+half of the gain, as must all others but so many, which may be two weekends. [year]"""
 GAIN_Z, GAIN_CLASS_Z = 3.0, 4.5
 """How clear it must be. There are many classes, and they are looked at every day."""
 GAIN_KEPT_Z = 2.0
@@ -179,8 +182,9 @@ DECAY_LEARN_UNDER, DECAY_MOST_STEP, DECAY_THRESHOLD = 2.0, 2.0, 8.0
 """In deviations. It takes five bad blocks at the least, so a bad weekend is no decay."""
 DECAY_MARGIN, DECAY_LEAST_SPREAD = 0.75, 0.002
 """The limit is this many deviations under the mean, and a deviation is at least that."""
-FRESH_ERRORS_MARGIN = 1.0
-"""In deviations. It is a second test of the same days, so it is the stricter. [real-drops]"""
+FRESH_ERRORS_MARGIN, FRESH_ERRORS_LEAST_MARGIN = 1.0, 0.05
+"""In deviations, and as a rate. It is a second test of the same days, so it looks only for a large
+fall, of twice the second. [real-drops, real-changes]"""
 DECAY_THIN_SHARE = 0.5
 """A block with under this share of the usual labels has its deviation widened to match."""
 DECAY_TOLERANCE_SHARE = 0.25
@@ -211,6 +215,10 @@ SEGMENT_TOLERANCES = 3
 """A segment value's share may rise by this many times `drift_tolerance`. [shares]"""
 MISSING_FOR_GOOD = LONGEST_RHYTHM
 """A segment that has gone missing for this long is learned afresh, which ends its ticket."""
+SWITCHED_SHARE = 0.05
+"""A segment has switched when its only value falls to this share. [real-changes]"""
+SPELL_LEEWAY = 3 * 60
+"""Drift that recurs may begin this much earlier or later, and last this much longer. [year]"""
 RATIO_PER_TOLERANCE = 40
 """The default `drift_tolerance` lets a class's share go three times past its record. [shares]"""
 RATIO_SPANS = (1, 2, 4, 8, 16, 24)

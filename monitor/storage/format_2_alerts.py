@@ -28,6 +28,7 @@ from monitor.alerts.model import AlertState, ModelAlerts
 from monitor.alerts.policy import Case
 from monitor.alerts.rates.states import Verdict
 from monitor.alerts.rates.tables import Rates
+from monitor.alerts.spells import Spells
 from monitor.alerts.steps import Gatherer, Source
 from monitor.alerts.watched import WatchedModel
 from monitor.arrays import padded
@@ -76,9 +77,8 @@ def migrate_alerts(
     if decay := old.get(F1Decay.name):
         _decay(decay, state)
     if ratios := old.get(ClassRatios.name):
-        state.detectors[ClassRatios.name] = converted(
-            ratios | {"suspicious_since": None}, ClassRatios
-        )
+        later = {"suspicious_since": None, "crossed_at": 0, "held_until": 0, "spells": Spells()}
+        state.detectors[ClassRatios.name] = converted(ratios | later, ClassRatios)
     if quality := old.get(DataQuality.name):
         records = {"features": quality["watches"], "usual": quality["usual"]}
         watched.detector(DataQuality).records = converted(records, FeatureRecords)

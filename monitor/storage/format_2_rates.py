@@ -18,7 +18,7 @@ from monitor.alerts.macro_floor import Mark
 from monitor.alerts.rates import limits
 from monitor.alerts.rates.learning import events_for_next_fit
 from monitor.alerts.rates.states import Phase
-from monitor.alerts.rates.tables import NEVER, Rates
+from monitor.alerts.rates.tables import NEVER, RateKind, Rates
 from monitor.alerts.rates.watch import Watch
 from monitor.alerts.share_rows import CONFIDENCE, MIX, OOD_SHARE
 from monitor.alerts.steps import Source
@@ -178,6 +178,10 @@ def _take_row(
     ids = watch.streams_of(keys, np.full(len(keys), row), np.full(len(keys), -NEVER), model)
     ids, line_keys = np.append(rows.pool[row], ids), old << _ROW_SHIFT | np.append(pool, codes)
     _take_streams(scanner, scanner["lines"].searchsorted(line_keys), ids, rates)
+    if rows.kind[row] == RateKind.F1:
+        rates.streams.share[ids[1:]] = rates.streams.rank[ids[1:]] / max(
+            rates.streams.rank[ids[0]], 1
+        )
     rates.streams.rank[ids[0]] = np.inf
 
     rows.first_minute[row] = level["first_minute"][old] or NEVER

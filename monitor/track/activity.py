@@ -16,6 +16,8 @@ _LONGEST_WAIT = 3 * _WEEK
 _KEPT = 3 * _WEEK + _DAY
 # Traffic may end this much earlier, or begin this much later, than it did before.
 _EARLY, _LATE = 2 * _HOUR, _HOUR
+# In quarters since the epoch, which began on a Thursday.
+_WEEKEND_NOONS = 2 * _DAY + 12 * _HOUR, 3 * _DAY + 12 * _HOUR
 _MISSED_EVENTS = 15
 """A silence in place of fewer may be chance."""
 
@@ -46,19 +48,40 @@ class Activity(NamedTuple):
         return Activity(self.last - ahead, self.counts[: max(0, len(self.counts) - ahead)])
 
     def longest_silence(self, least: float) -> float:
-        """In seconds from its last event, going by the same time in earlier weeks.
+        """In seconds from its last event, going by the same time on earlier days and weeks.
 
-        In the first week it goes by each earlier day, and on the first day it is `least`.
+        A silence must have come more than once to be normal, since one may have been an outage.
         """
         counts = np.frombuffer(self.counts, np.uint8)
         # The time between a stray old event and the start of real traffic is no usual silence.
         counts = counts[counts.cumsum().searchsorted(_MISSED_EVENTS) :]
-        step = _WEEK if len(counts) > _WEEK else _DAY
-        waits = sorted(_wait(counts[-1 - lag :]) for lag in range(step, len(counts), step))
-        if step == _WEEK and len(waits) > 2:
-            # What only one week in three shows was an outage, or a holiday.
-            waits.pop()
-        return max(least, 60.0 * QUARTER * max(waits, default=0))
+        weekly = [_wait(counts[-1 - lag :]) for lag in range(_WEEK, len(counts), _WEEK)]
+        is_weekend = len(weekly) == 1 and _holds_a_weekend(self.last, weekly[0])
+        waits = (
+            _reached(weekly, times=1 if is_weekend else 2),
+            # A weekend's two days do not speak for the other five.
+            _reached(_daily_waits(counts), times=3 if weekly else 2),
+        )
+        return max(least, 60.0 * QUARTER * max(waits))
+
+
+def _daily_waits(counts: np.ndarray) -> list[int]:
+    """For the last seven days. One silence that spans several of them counts once."""
+    waits = {}
+    for lag in reversed(range(_DAY, min(len(counts), _WEEK + 1), _DAY)):
+        later = counts[-1 - lag :]
+        waits[int(later[_EARLY:].sum())] = _wait(later)
+    return list(waits.values())
+
+
+def _reached(waits: list[int], times: int) -> int:
+    """The longest wait that so many of them have come to."""
+    return sorted(waits)[-times] if len(waits) >= times else 0
+
+
+def _holds_a_weekend(start: int, length: int) -> bool:
+    """Whether these quarters are a day or more, with noon of a Saturday or a Sunday in them."""
+    return length >= _DAY and any((noon - start) % _WEEK < length for noon in _WEEKEND_NOONS)
 
 
 def _wait(counts: np.ndarray) -> int:

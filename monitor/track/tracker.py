@@ -14,6 +14,7 @@ from monitor.alerts import wording
 from monitor.alerts.driver import judge
 from monitor.alerts.incidents import Incident
 from monitor.alerts.model import ClosedMinutes
+from monitor.alerts.moves import Why
 from monitor.alerts.rates.tables import Rates
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import MinuteCounts
@@ -180,7 +181,9 @@ class Tracker:
     def _log_moves(self) -> None:
         for name, model in self.models.items():
             while unlogged := model.alerts.model.unlogged_moves:
-                log.info(printable(f"{wording.move(unlogged.pop(0), name)}."))
+                # An operator's `accept` is logged with all else that it has moved.
+                if (move := unlogged.pop(0)).why != Why.ACCEPTED:
+                    log.info(printable(f"{wording.move(move, name)}."))
 
     def _count(self, name: str, model: Model, tally: ModelTally | None) -> ClosedMinutes | None:
         shelf = Shelf(self.overlay, b"w%s:" % name.encode()) if self.overlay else None

@@ -37,7 +37,7 @@ def pools(limits, dispersions, threshold):
 def step(rates, streams, minute, errors, trials, cap=3):
     ones, none = np.ones(len(streams)), np.zeros(0, np.int64)
     rows, minutes = rates.streams.row[streams], np.full(len(streams), minute)
-    counts = errors * ones, trials * ones, ones, cap * ones, trials * ones
+    counts = errors * ones, trials * ones, trials * ones, ones, cap * ones, trials * ones
     seen = Observations(streams, rows, ones > 0, minutes, *counts, ones, none, none, none)
     return cusum.test(rates, seen)
 

@@ -26,7 +26,7 @@ def test_a_drop_in_any_kind_of_task_pages_once_and_resolves(task):
     [page] = run.incidents(Kind.F1_DROP)
     assert 150 <= opened_in(page) < 180
     assert page.resolution == "recovered"
-    assert page.explanation.reported()["cause"] == "model"
+    assert page.explanation.reported()["cause"] == "unknown"
     assert (
         page.explanation.reported()["now"]["f1"]
         < page.explanation.reported()["before"]["f1"] - 0.15

@@ -20,7 +20,7 @@ def test_an_incident_answers_the_five_questions_before_any_click(fleet: Snapshot
     (incident,) = (i for i in fleet.models["intent"].open_incidents if i.slice[1] == "eu")
     card = element(live_page(fleet, {}), f"incident-{incident.key('intent')}")
     glance, evidence = map(text, card.split("<details>"))
-    for answer in ("intent region=eu", "refund", "The model got worse"):
+    for answer in ("intent region=eu", "refund", "The cause is unknown"):
         assert answer in glance
     assert re.search(r"since (01:5\d|02:00) UTC", glance)
     for part in ("Latest", "When it opened", "refund taken for billing"):

@@ -63,3 +63,26 @@ def test_an_outage_in_one_week_of_three_is_not_learned():
     events = np.full(len(MINUTES), 9)
     events[20 * DAY : 22 * DAY] = 0
     assert activity_until(events, 27 * DAY).longest_silence(LEAST) == LEAST
+
+
+@pytest.mark.parametrize(("outage_day", "days"), [(1, 0.25), (2, 2), (5, 0.25), (9, 3), (15, 1)])
+@pytest.mark.parametrize("days_later", [4, 7, 14])
+def test_one_outage_is_no_normal_silence(outage_day, days, days_later):
+    events, start = np.full(40 * DAY, 9), outage_day * DAY + 600
+    events[start : start + int(days * DAY)] = 0
+    assert activity_until(events, start + days_later * DAY).longest_silence(LEAST) == LEAST
+
+
+def test_a_nightly_silence_that_begins_late_is_normal_after_three_nights_and_only_at_night():
+    events = 9 * ((MINUTES < 20 * DAY) | (HOURS >= 6))
+    hours = [
+        activity_until(events, day * DAY - 1).longest_silence(LEAST) / 3600 for day in (22, 23)
+    ]
+    assert hours[0] == 0.25
+    assert 6 < hours[1] < 8
+    assert activity_until(events, 23 * DAY + 720).longest_silence(LEAST) == LEAST
+
+
+def test_a_nightly_silence_that_has_gone_is_no_longer_normal():
+    events = 9 * ((MINUTES >= 7 * DAY) | (HOURS >= 6))
+    assert activity_until(events, 22 * DAY - 1).longest_silence(LEAST) == LEAST

@@ -17,9 +17,11 @@ import numpy as np
 
 from monitor.alerts import tuning
 from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.detectors.shares import Shares
 from monitor.alerts.explanation import ClassShare, Explanation
 from monitor.alerts.incidents import Alert, Kind
 from monitor.alerts.present import steady_from
+from monitor.alerts.spells import Spells
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Bools, Floats
@@ -59,6 +61,10 @@ class ClassRatios(Detector):
     days: int = 0
     trigger: int | None = None
     onset: int = 0
+    crossed_at: int = 0
+    """The end of the span that begins at the onset."""
+    held_until: int = 0
+    spells: Spells = field(default_factory=Spells)
     changed: Counts = field(default_factory=Counts)
     """The counts of the span that opened the alert."""
 
@@ -156,9 +162,10 @@ class ClassRatios(Detector):
             strongest, start = evidence[:, spans[0]], self.hour + 1 - int(_SPANS[spans[0]])
             codes = np.flatnonzero(strongest == strongest.max()).tolist()
             self.trigger = min(codes, key=model.classes.__getitem__)
-            self.onset, self.changed = (
-                60 * start,
-                self.recent.between(start, self.hour + 1).counts(),
+            self.onset, self.crossed_at = 60 * start, 60 * (self.hour + 1)
+            self.changed = self.recent.between(start, self.hour + 1).counts()
+            self.held_until = max(
+                self.spells.usual_until(self.crossed_at), model.detector(Shares).new_days_until
             )
 
     def _usual_shares(self, size: int) -> Floats:
@@ -176,12 +183,17 @@ class ClassRatios(Detector):
         for records in (self.lows, self.highs):
             if is_rhythm:
                 records[:, _THIS_WEEK] = records[:, _THIS_WEEK:].max(axis=1)
+            # The records that those hours would have renewed must not lapse.
+            records[:, _THIS_WEEK] = records[:, :_YESTERDAY].max(axis=1)
             records[:, _YESTERDAY:] = 0
+        self.spells.note(self.crossed_at, 60 * end)
         self.trigger, self.suspicious_since, self.whole_since = None, None, end
         self.recent = self.recent.where(self.recent.minutes >= end)
 
     def firing(self, model: WatchedModel) -> list[Alert]:
-        return [] if self.trigger is None else [Alert(Kind.DRIFT, WHOLE, self.name)]
+        if self.trigger is None or 60 * (self.hour + 1) < self.held_until:
+            return []
+        return [Alert(Kind.DRIFT, WHOLE, self.name)]
 
     def _before_and_now(self, model: WatchedModel) -> tuple[str, float, float]:
         assert self.trigger is not None

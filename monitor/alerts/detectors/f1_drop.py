@@ -35,7 +35,7 @@ from monitor.alerts.paged import PagedStreams
 from monitor.alerts.policy import Case, Policy
 from monitor.alerts.rates import cusum, learning
 from monitor.alerts.rates.row import Row
-from monitor.alerts.rates.states import BY_MIX, IS_ARMED, PAGED, TICKETED, Event, Phase, Verdict
+from monitor.alerts.rates.states import IS_ARMED, PAGED, TICKETED, Event, Phase, Verdict
 from monitor.alerts.rates.table import NONE
 from monitor.alerts.rates.watch import Watch
 from monitor.alerts.sensitivity import stream_limits
@@ -71,9 +71,9 @@ class F1Drop(RateDetector):
 
     def react(self, watch: Watch, news: RowNews, model: WatchedModel) -> None:
         for name in news.recovered:
-            if self.policy.verdict(name) == Verdict.TICKET:
-                # It may be a lull, so whole days of its class mix must tell.
-                self.rows.row(name, model).stay_open()
+            row, is_ticket = self.rows.row(name, model), self.policy.verdict(name) == Verdict.TICKET
+            if is_ticket and not class_mix.has_gone(self.policy.cases[name], row.now):
+                row.stay_open()
             else:
                 self._close(name, model, tuning.LONGEST_RHYTHM)
         rows = {name: row for name in news.crossed if (row := self.rows.row(name, model)).is_open}
@@ -95,7 +95,7 @@ class F1Drop(RateDetector):
     def update(self, step: Step, model: WatchedModel) -> Resolution | None:
         for name, case in list(self.policy.cases.items()):
             case.is_gone = bool(cusum.is_gone(model.rates, np.array(self.rows.rows[name])))
-            if case.verdict in BY_MIX:
+            if case.verdict == Verdict.EXCUSED:
                 self._follow_mix(name, case, model)
         if self.policy.cases:
             self._pause_if_paged(model)
@@ -264,7 +264,10 @@ class F1Drop(RateDetector):
         return defined(model.task.headline(table, model.classes).value)
 
     def stop_version(self, name: Slice, model: WatchedModel) -> None:
+        """Its row is freed unless that has a level of its own, so versions do not pile up."""
         self._close(name, model)
+        if self.rows.row(name, model).phase == Phase.FOLLOWING:
+            self.rows.drop([name], model.rates)
 
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         if file is None:

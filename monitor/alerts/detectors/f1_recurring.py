@@ -133,7 +133,7 @@ class F1Recurring(Detector):
             SLOT * int(found.slots[0]),
             Recurring(every, start, end, found.times, class_name, before, now),
             is_first_week,
-            is_accepted=is_first_week and before - now < tuning.REPORTED_DIP,
+            is_accepted=is_first_week and not _is_like_a_fault(name, found, before - now, model),
         )
         self.patterns.append(pattern)
         _go_on_counting(pattern, model)
@@ -242,6 +242,13 @@ def _raised_in_first_week(model: WatchedModel) -> Iterator[tuple[Slice, str | No
                 of_hours = rates.weeks.level[rates.streams.week[stream]]
                 if (of_hours > rates.streams.limit[stream]).any():
                     yield name, class_name
+
+
+def _is_like_a_fault(name: Slice, found: Recurrence, fall: float, model: WatchedModel) -> bool:
+    """A class's F1 also falls in the hours when it is rare, but that brings no more errors."""
+    pool = _stream(name, None, model)
+    has_more_errors = _series(pool, model).rate(found.slots) > model.rates.streams.limit[pool]
+    return bool(fall >= tuning.REPORTED_DIP and has_more_errors)
 
 
 def _go_on_counting(pattern: Pattern, model: WatchedModel) -> None:

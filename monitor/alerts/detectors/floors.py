@@ -167,6 +167,11 @@ class Floors(RateDetector):
                 onsets.append(test.macro.onset)
         self.suspicious_since = min(filter(None, onsets), default=step.minute)
 
+    def correct(self, corrections: MinuteCounts, model: WatchedModel) -> None:
+        for test in self.tests.values():
+            if test.macro:
+                test.macro.correct(corrections.of_whole_model(), len(model.classes), test.floor)
+
     def firing(self, model: WatchedModel) -> list[Alert]:
         open_names = (name for name, test in self.tests.items() if test.is_open(model))
         return [Alert(Kind.F1_DROP, WHOLE, name) for name in sorted(open_names)]

@@ -9,6 +9,7 @@ The test is that of `rates.cusum` on one share. It is not among the fleet's rate
 counts as a hit changes with every fit.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -26,6 +27,7 @@ from monitor.arrays import Bools, Floats, Ints, no_ints, padded
 from monitor.counts import cells
 from monitor.counts.cells import Measure
 from monitor.counts.remap import Remap
+from monitor.counts.sparse import MinuteCounts
 from monitor.counts.tally import WHOLE
 from monitor.scores.intervals import wilson
 
@@ -206,6 +208,20 @@ class NewClasses(Detector):
 class NewLabels(NewClasses):
     name, counted, source = "new_labels", "labels", Source.LABELS
     measures = cells.any_of(Measure.TP, Measure.FN)
+
+    def correct(self, corrections: MinuteCounts, model: WatchedModel) -> None:
+        """The alert ends if too few labels of new classes are left."""
+        if self.suspicious_since is None:
+            return
+        counts = corrections.between(self.suspicious_since, math.inf).of_whole_model()
+        counts = counts.where(self.measures[cells.measure_of(counts.keys)])
+        size = len(model.classes)
+        is_new, suspects = 1 - padded(self.is_no_news, size), padded(self.suspects, size).copy()
+        before = suspects @ is_new
+        np.add.at(suspects, cells.class_of(counts.keys), counts.values)
+        self.suspects = suspects.clip(0)
+        if self.suspects @ is_new < min(before, self.limit * self.suspects.sum()):
+            self._forget_evidence()
 
     def show(self, learned: Learned, model: WatchedModel) -> None:
         learned.unknown_labels = self._unknown(len(model.classes))

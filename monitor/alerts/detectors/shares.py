@@ -7,6 +7,9 @@ signals are one share each, which is their row's pool.
 What counts as low confidence is chosen once, from the first few hundred scores. A segment's pool is
 the share of predictions that have the segment at all. If that is what has risen it is no drift, and
 the segment is learned afresh.
+
+An open row is held back from firing while it is like its earlier spells. So is a change of the mix
+for a week after a young segment's only value has given way to another, as a weekend's does.
 """
 
 import math
@@ -32,6 +35,7 @@ from monitor.alerts.rates.row import Row
 from monitor.alerts.rates.states import Event
 from monitor.alerts.rates.watch import RowName, Watch
 from monitor.alerts.share_rows import CONFIDENCE, MIX, OOD_SHARE, ShareRows, signal_of
+from monitor.alerts.spells import Spells
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.watched import WatchedModel
 from monitor.counts import cells
@@ -43,7 +47,7 @@ from monitor.names import INSIDE, MISSING
 from monitor.scores.ranking import COARSE_BINS
 
 _CLASSES_LISTED, _VALUES_LISTED = 5, 3
-_EACH_DAY = Reading(Source.TRAFFIC, Pace(math.inf, patience=tuning.DAY), cells.any_of())
+_LOOKS = Reading(Source.TRAFFIC, Pace(math.inf, patience=tuning.SPELL_LEEWAY), cells.any_of())
 
 
 class _Share(NamedTuple):
@@ -61,6 +65,11 @@ class Shares(RateDetector):
     name = "shares"
 
     rows: ShareRows = field(default_factory=ShareRows)
+    spells: dict[RowName, Spells] = field(default_factory=dict)
+    held: dict[RowName, int] = field(default_factory=dict)
+    """Open rows that do not fire before this minute."""
+    new_days_until: int = 0
+    """A week after a segment has switched."""
 
     @property
     def watches(self) -> list[Watch]:
@@ -68,14 +77,43 @@ class Shares(RateDetector):
 
     def react(self, watch: Watch, news: RowNews, model: WatchedModel) -> Resolution | None:
         for name in news.recovered:
-            self.rows.row(name, model).close(signal_of(name).longest_rhythm)
+            self._close(name, model, signal_of(name).longest_rhythm)
+        for name in news.crossed:
+            self._hold_if_usual(name, model)
         return self._relearn_segments(news.crossed, model)
 
+    def _close(self, name: RowName, model: WatchedModel, longest_rhythm: int = 0) -> None:
+        row = self.rows.row(name, model)
+        self.spells.setdefault(name, Spells()).note(row.began, row.now)
+        self.held.pop(name, None)
+        row.close(longest_rhythm)
+
+    def _hold_if_usual(self, name: RowName, model: WatchedModel) -> None:
+        row = self.rows.row(name, model)
+        if name[0] and not self.new_days_until and self._has_switched(row, model):
+            self.new_days_until = row.began + tuning.WEEK
+        until = self.spells.get(name, Spells()).usual_until(row.began)
+        if name not in (OOD_SHARE, CONFIDENCE) and row.began + tuning.WEEK >= self.new_days_until:
+            until = max(until, self.new_days_until)
+        self.held.pop(name, None)
+        if until > row.now:
+            self.held[name] = until
+
     def reading(self, model: WatchedModel) -> Reading:
-        return _EACH_DAY
+        return _LOOKS
 
     def update(self, step: Step, model: WatchedModel) -> Resolution | None:
+        self.held = {name: until for name, until in self.held.items() if until > step.minute}
         return self._relearn_segments(list(self._open(model)), model)
+
+    def _has_switched(self, row: Row, model: WatchedModel) -> bool:
+        if not tuning.DAY < row.began - model.rates.rows.hours_since[row.id] < tuning.WEEK:
+            return False
+        _, *shares = self._shares(row, model.since(Source.TRAFFIC, row.began + 1), model)
+        is_missing = model.slices[row.slice_of(row.trigger)][1] == MISSING
+        return not is_missing and any(
+            share.before == 1 and share.now < tuning.SWITCHED_SHARE for share in shares
+        )
 
     def _relearn_segments(self, names: list[RowName], model: WatchedModel) -> Resolution | None:
         segments = (self.rows.row(name, model) for name in names if name[0])
@@ -110,7 +148,7 @@ class Shares(RateDetector):
         return {
             name: self.rows.row(name, model)
             for name in names
-            if alert is None or signal_of(name).alert == alert.name
+            if name not in self.held and (alert is None or signal_of(name).alert == alert.name)
         }
 
     def firing(self, model: WatchedModel) -> list[Alert]:
@@ -159,8 +197,8 @@ class Shares(RateDetector):
         ]
 
     def reset(self, alert: Alert, model: WatchedModel) -> None:
-        for row in self._open(model, alert).values():
-            row.close()
+        for name in self._open(model, alert):
+            self._close(name, model)
 
     def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
         rows, changes = self._open(model, alert), []
@@ -198,7 +236,7 @@ class Shares(RateDetector):
         """A test set seldom has production's segments, let alone their shares."""
         if file is None:
             self.rows.drop(self.rows.rows, model.rates)
-            self.rows = ShareRows()
+            vars(self).update(vars(Shares()))
             return
         counts = file.counts.where(cells.is_traffic(file.counts.keys))
         names = [MIX] if counts.total(Measure.PREDICTIONS) >= tuning.FEWEST_LABELS else []
@@ -216,6 +254,7 @@ class Shares(RateDetector):
     def forget(self, remap: Remap, model: WatchedModel) -> None:
         if remap.drops_scores:
             self.rows.forget_scores(model)
+        self.spells = {name: it for name, it in self.spells.items() if name in self.rows.rows}
 
     def show(self, learned: Learned, model: WatchedModel) -> None:
         learned.traffic, learned.low_bins = self.rows.baseline(model.rates), self.rows.low_bins

@@ -64,8 +64,9 @@ def test(rates: Rates, seen: Observations) -> Outcome:
     held_to = streams.held_to[ids]
     limit = limits.at(rates, held_to, seen.minutes)
     noise = limits.noise(rates, held_to, seen.weights)
+    trials = np.maximum(seen.trials, tuning.LEAST_TRIALS * streams.share[held_to] * seen.of_pool)
 
-    gain = log_likelihood(seen.errors, seen.trials, limit) * ((limit > 0) / noise)
+    gain = log_likelihood(seen.errors, trials, limit) * ((limit > 0) / noise)
     evidence = np.maximum(0, streams.evidence.take(ids, axis=0).T + np.minimum(gain, seen.caps))
     streams.evidence[ids] = evidence.T
 

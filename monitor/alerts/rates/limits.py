@@ -111,6 +111,8 @@ def fit(rates: Rates, ids: Ints, now: Ints) -> None:
     streams.level[learned], streams.bound[learned] = level[is_learned], bound[is_learned]
     streams.rank[sums.streams] = trials
     streams.rank[rows.pool[ids]] = np.inf
+    is_class = (rows.kind[sums.rows] == RateKind.F1) & (streams.key[sums.streams] != 0)
+    streams.share[sums.streams] = np.fmax(ratio(trials, trials[sums.pools]), 0) * is_class
     apply_tolerance(rates, sums.streams)
 
 

@@ -184,6 +184,8 @@ class Observations(NamedTuple):
     minutes: Ints
     errors: Floats
     trials: Floats
+    of_pool: Floats
+    """The trials of its row's pool."""
     weights: Floats
     """The typical weight of its trials."""
     caps: Floats

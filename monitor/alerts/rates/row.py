@@ -85,6 +85,10 @@ class Row:
         held_to = self.rates.streams.held_to[self.streams]
         return limits.at(self.rates, held_to, np.full(len(held_to), self.now - 1))
 
+    def limits_in(self, stream: int, minutes: Ints) -> Floats:
+        held_to = np.full(len(minutes), self.rates.streams.held_to[stream])
+        return limits.at(self.rates, held_to, minutes)
+
     @property
     def peaks(self) -> Floats:
         """The strongest evidence of each of its streams."""

@@ -117,6 +117,8 @@ class Streams(Table):
     """How many of its weighted trials are worth one, or 0 until enough labels have told."""
     rank: Floats = column(0.0)
     """Its baseline's trials, with the pool above all. The highest that crosses is the trigger."""
+    share: Floats = column(0.0)
+    """Of a class's F1: its baseline's trials for each of the pool's."""
     week: Ints = column(NONE)
     # Sums that the next fit goes by. `dispersion` describes the blocks and their pairs.
     weights: Floats = column(0.0, 4)
