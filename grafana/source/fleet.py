@@ -27,7 +27,7 @@ def _figures() -> list[Panel]:
         ),
         figure(
             "Tickets",
-            "Open slow decay, drift, data quality, new class and fairness incidents.",
+            "Open incidents of every other kind, such as drift or a recurring dip.",
             Column(tickets, COUNT, [(None, "green"), (1, "orange")]),
         ),
         figure("Models", "Models that have sent events.", Column(_count(models, "model"), COUNT)),

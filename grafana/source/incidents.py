@@ -51,6 +51,11 @@ def open_incidents(*matchers: str) -> table.Panel:
     return link_models(panel).height(7)
 
 
+def of_kind(kind: str, title: str, description: str, *matchers: str) -> table.Panel:
+    panel = open_incidents(f'kind="{kind}"', *matchers)
+    return panel.title(title).description(description).height(5)
+
+
 def regions(*matchers: str) -> list[AnnotationQuery]:
     kinds = ("Pages", "red", 'kind="f1_drop"'), ("Tickets", "yellow", 'kind!="f1_drop"')
     return [

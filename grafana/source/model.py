@@ -5,7 +5,7 @@ from grafana_foundation_sdk.models.common import LineStyle
 from grafana_foundation_sdk.models.dashboard import FieldColor, FieldColorModeId
 
 from grafana.source.drift import distances
-from grafana.source.incidents import open_incidents, regions
+from grafana.source.incidents import of_kind, open_incidents, regions
 from grafana.source.layout import page
 from grafana.source.panels import (
     COUNT,
@@ -186,6 +186,28 @@ def _versions() -> list[list[Panel]]:
     return [[verdicts.height(4)], [versions.height(6)], [f1, traffic]]
 
 
+def _life() -> list[list[Panel]]:
+    baselines = graph(
+        "Baselines",
+        "The F1 that the model and its ten lowest segment values are held to. A lasting gain "
+        "raises it.",
+        SCORE,
+        {
+            "Model": BASELINE,
+            "{{segment}}={{segment_value}}": lowest(
+                "baseline_f1", "segment, segment_value", MODEL, SEGMENTS
+            ),
+        },
+    )
+    dips = "Hours in which F1 falls again and again. They page only if they get clearly worse."
+    weak = "Segment values that are new, and far below the rest of the model."
+    return [
+        [baselines],
+        [of_kind("f1_recurring", "Recurring dips", dips, MODEL)],
+        [of_kind("weak_segment", "Weak segments", weak, MODEL)],
+    ]
+
+
 def dashboard() -> Dashboard:
     sections: dict[str, list[list[Panel]]] = {
         "": [
@@ -196,6 +218,7 @@ def dashboard() -> Dashboard:
         "Classes": _classes(),
         "Segments": _segments(),
         "Versions": _versions(),
+        "Baselines and patterns": _life(),
     }
     made = page("Model", "One model by class, segment and version.", ["model", "window"], sections)
     return made.annotations([*regions(MODEL)])

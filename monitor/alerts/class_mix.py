@@ -7,6 +7,7 @@ afternoon is no change, and a weekend is no end to one.
 from monitor.alerts import tuning
 from monitor.alerts.comparison import Comparison
 from monitor.alerts.policy import Case
+from monitor.alerts.rates.table import NONE
 from monitor.alerts.steps import Source
 from monitor.alerts.watched import WatchedModel
 from monitor.counts.cells import Measure
@@ -16,7 +17,10 @@ from monitor.counts.tally import Slice
 def does_last(name: Slice, case: Case, model: WatchedModel) -> bool | None:
     """None until another whole day since the case's onset has brought enough labels to tell."""
     now, code = model.next_minute(Source.LABELS), model.slices.index(name)
-    if (days := (now - case.onset) // tuning.DAY) <= case.mix_days:
+    days, pool = (now - case.onset) // tuning.DAY, model.f1.rows.row(name, model).pool
+    # Where the hours are known to differ, a weekend may have a mix of its own.
+    has_rhythm = model.rates.streams.week[model.rates.streams.held_to[pool]] != NONE
+    if days <= case.mix_days or (has_rhythm and days * tuning.DAY < tuning.LONGEST_RHYTHM):
         return None
     case.mix_days, latest_days = days, 1
     while not _is_enough(latest := model.f1.compare(model, now - latest_days * tuning.DAY, code)):

@@ -11,8 +11,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from monitor.alerts import wording
 from monitor.arrays import Numbers
 from monitor.counts.cells import WHOLE_MODEL
+from monitor.counts.tally import WHOLE
+from monitor.events.times import iso
 from monitor.metrics.baseline import TEST_F1
 from monitor.metrics.classes import CLASS_F1, CLASSES
 from monitor.metrics.classification import AVERAGED_F1, AVERAGED_PRECISION, AVERAGED_RECALL
@@ -35,6 +38,7 @@ from monitor.web.page.formats import duration
 
 MOST_ROWS = 20
 _IDS_SHOWN, _PLACES_SHOWN = 5, 8
+_MOVES_SHOWN = 5
 
 
 class TextRow(NamedTuple):
@@ -103,6 +107,8 @@ def render(report: Report, snapshot: Snapshot) -> Iterator[RenderableType]:
         kind = f"  {task.name}" + (f", headline is {task.average} F1" if task.has_classes else "")
         yield Text.assemble("\n", (printable(view.name), "bold"), (kind, "dim"))
         yield from _model(view)
+        for move in [it for it in view.state.learned.moves if it.slice == WHOLE][-_MOVES_SHOWN:]:
+            yield line(f"{iso(move.time)}  {wording.move(move, view.name)}.")
     yield Text(f"\nIncidents: {len(report['incidents']) or 'none'}", style="bold")
     for incident in report["incidents"]:
         how = {"superseded": "superseded", "retired": "its version stopped"}.get(

@@ -44,6 +44,8 @@ def incident(kind: str, **where: str) -> tuple[Change, Labels]:
 TROUBLES: dict[str, tuple[Change, Labels]] = {
     "F1monF1Drop": incident("f1_drop", segment="region", segment_value="eu"),
     "F1monF1Decay": incident("f1_decay"),
+    "F1monF1Recurring": incident("f1_recurring"),
+    "F1monWeakSegment": incident("weak_segment", segment="region", segment_value="latam"),
     "F1monDrift": incident("drift"),
     "F1monDataQuality": incident("data_quality"),
     "F1monNewClass": incident("new_class"),
@@ -67,7 +69,7 @@ TROUBLES: dict[str, tuple[Change, Labels]] = {
     "F1monSeriesDropped": (while_bad({"series_dropped": 40}), {}),
 }
 PAGES = {"F1monF1Drop", "F1monDown", "F1monKafkaUnreachable", "F1monIncomplete"}
-HELD = [*list(TROUBLES)[:7], "F1monSeriesDropped"]
+HELD = [*list(TROUBLES)[:9], "F1monSeriesDropped"]
 
 
 def fired(name: str, **labels: str) -> Labels:

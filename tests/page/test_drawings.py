@@ -1,5 +1,7 @@
 """The numbers behind the charts."""
 
+import re
+
 import pytest
 
 from monitor.counts.tally import WHOLE
@@ -45,7 +47,7 @@ def test_an_incident_is_marked_from_its_onset(fleet: Snapshot) -> None:
     chart = timeline(scope_of(fleet, "intent", "1h", ("region", "eu")))
     assert chart.pages[0].left == pytest.approx(50, abs=5)
     assert chart.pages[0].left + chart.pages[0].width == pytest.approx(100)
-    assert chart.last[1] > chart.baseline
+    assert chart.last[1] > float(re.fullmatch(r"M0[.0]*,(.*)H100[.0]*", chart.baseline)[1])
 
 
 @pytest.mark.parametrize("minutes", [1, 61, 1500, 60 * 1440, 900 * 1440, 20_000 * 1440])

@@ -139,6 +139,38 @@ groups:
             {{ with printf "job:f1mon_runbook:group{namespace=%q, job=%q}" $labels.namespace $labels.job | query -}}
             {{ first . | label "url" }}{{ else }}docs/runbook.md{{ end }}#f1monf1decay
 
+      - alert: F1monF1Recurring
+        expr: |
+          group by (namespace, job, model, owner, segment, segment_value, kind) (
+            incident:f1mon_held:group{kind="f1_recurring"}
+            or (ALERTS{alertname="F1monF1Recurring"} and on (namespace, job) job:f1mon_not_ready:group)
+          )
+        labels: {severity: ticket}
+        annotations:
+          summary: *title
+          description: *text
+          is_over: *is_over
+          url: *link
+          runbook: >-
+            {{ with printf "job:f1mon_runbook:group{namespace=%q, job=%q}" $labels.namespace $labels.job | query -}}
+            {{ first . | label "url" }}{{ else }}docs/runbook.md{{ end }}#f1monf1recurring
+
+      - alert: F1monWeakSegment
+        expr: |
+          group by (namespace, job, model, owner, segment, segment_value, kind) (
+            incident:f1mon_held:group{kind="weak_segment"}
+            or (ALERTS{alertname="F1monWeakSegment"} and on (namespace, job) job:f1mon_not_ready:group)
+          )
+        labels: {severity: ticket}
+        annotations:
+          summary: *title
+          description: *text
+          is_over: *is_over
+          url: *link
+          runbook: >-
+            {{ with printf "job:f1mon_runbook:group{namespace=%q, job=%q}" $labels.namespace $labels.job | query -}}
+            {{ first . | label "url" }}{{ else }}docs/runbook.md{{ end }}#f1monweaksegment
+
       - alert: F1monDrift
         expr: |
           group by (namespace, job, model, owner, segment, segment_value, kind) (

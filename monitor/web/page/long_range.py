@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
+from monitor.alerts import wording
 from monitor.counts.calendar import Period
 from monitor.metrics.classes import CLASSES
 from monitor.metrics.values import SliceScores
@@ -34,6 +36,8 @@ class RangeFigures:
     whole: dict[str, Any]
     """The scores of the range as one period."""
     chart: F1Chart | None
+    moves: list[tuple[str, str]]
+    """Each change of a baseline in the range, the latest first: its local time, and its words."""
     classes: ScoreTable
     score_tables: list[ScoreTable]
     score_panels: list[FigurePanel]
@@ -77,10 +81,23 @@ def _figures(scope: Scope, asked: dict[str, str], database: Database | None) -> 
         answer=parts.json(),
         whole=whole.periods[0],
         chart=_chart(scope, parts),
+        moves=_moves(scope, whole),
         classes=listed,
         score_tables=score_tables(scores),
         score_panels=score_panels(scores),
     )
+
+
+def _moves(scope: Scope, history: History) -> list[tuple[str, str]]:
+    zone, bounds = history.snapshot.settings.history.zone, history.bounds
+    return [
+        (
+            f"{datetime.fromtimestamp(it.time, zone):%Y-%m-%d %H:%M}",
+            wording.move(it, scope.view.name),
+        )
+        for it in reversed(scope.view.state.learned.moves)
+        if bounds[0] <= it.time / 60 <= bounds[-1]
+    ]
 
 
 def _chart(scope: Scope, history: History) -> F1Chart | None:

@@ -7,7 +7,9 @@ from datetime import UTC, tzinfo
 from itertools import pairwise
 from typing import NamedTuple
 
+from monitor.alerts import wording
 from monitor.alerts.incidents import Incident, Kind
+from monitor.alerts.moves import BaselineMove
 from monitor.counts.cells import WHOLE_MODEL
 from monitor.web.page.axes import Axis, Tick, score_axis, time_ticks
 from monitor.web.page.points import Point, extent, points
@@ -32,14 +34,20 @@ class VersionChange(NamedTuple):
     went: set[str]
 
 
+class MoveMark(NamedTuple):
+    left: float
+    top: float
+    text: str
+
+
 @dataclass(frozen=True)
 class F1Chart:
-    """Its line and band are SVG paths, and its levels are heights in the box."""
+    """Its line, band and baseline are SVG paths, and its floor is a height in the box."""
 
     line: str
     band: str
     last: tuple[float, float]
-    baseline: float | None
+    baseline: str | None
     floor: float | None
     scores: list[Tick]
     times: list[Tick]
@@ -47,6 +55,7 @@ class F1Chart:
     pages: list[ChartBand]
     tickets: list[ChartBand]
     changes: list[tuple[float, VersionChange]]
+    moves: list[MoveMark]
     point_seconds: float
 
 
@@ -56,7 +65,7 @@ def timeline(scope: Scope, most_points: int = 120, since: float = -math.inf) -> 
     width, found = points(scope, most_points, *x)
     if not found:
         return None
-    chart = drawn(scope, found, x, scope.baseline)
+    chart = drawn(scope, found, x)
     return replace(chart, point_seconds=width * 60)
 
 
@@ -64,12 +73,12 @@ def drawn(
     scope: Scope,
     found: list[Point],
     x: Axis,
-    baseline: float | None = None,
     changes: Sequence[VersionChange] = (),
     zone: tzinfo = UTC,
 ) -> F1Chart:
     floor = scope.view.context.settings.min_f1 if scope.code == WHOLE_MODEL else None
-    levels = [level for level in (baseline, floor) if level is not None]
+    steps = list(_baseline_steps(scope, x))
+    levels = [level for level in (floor, *(f1 for _, _, f1 in steps)) if level is not None]
     y, scores = score_axis([*levels, *(point.f1.value for point in found)])
     line = band = ""
     for run in _runs(found):
@@ -83,7 +92,7 @@ def drawn(
         line=line,
         band=band,
         last=(x.at(found[-1].end), y.at(found[-1].f1.value)),
-        baseline=None if baseline is None else y.at(baseline),
+        baseline="".join(f"M{x.at(a)},{y.at(f1)}H{x.at(b)}" for a, b, f1 in steps) or None,
         floor=None if floor is None else y.at(floor),
         scores=scores,
         times=time_ticks(x, zone),
@@ -91,8 +100,31 @@ def drawn(
         pages=_marks(scope, x, pages=True),
         tickets=_marks(scope, x, pages=False),
         changes=[(x.at(change.minute), change) for change in changes[-_MOST_MARKS:]],
+        moves=[_move_mark(move, scope, x, y) for move in _moves_within(scope, x)[-_MOST_MARKS:]],
         point_seconds=(found[0].end - found[0].start) * 60,
     )
+
+
+def _moves_within(scope: Scope, x: Axis) -> list[BaselineMove]:
+    moves = scope.view.state.learned.moves
+    return [it for it in moves if it.slice == scope.part and x.low <= it.time / 60 <= x.high]
+
+
+def _baseline_steps(scope: Scope, x: Axis) -> Iterator[tuple[float, float, float]]:
+    """The minutes from and to which each level of the headline's baseline stood, and that level."""
+    moves = [it for it in scope.view.state.learned.moves if it.slice == scope.part]
+    moves = [it for it in moves if it.class_name is None and it.hours is None]
+    times = [x.low, *(min(max(it.time / 60, x.low), x.high) for it in moves), x.high]
+    levels = [*(it.before for it in moves), scope.baseline]
+    for (start, end), f1 in zip(pairwise(times), levels, strict=True):
+        if start < end and f1 is not None:
+            yield start, end, f1
+
+
+def _move_mark(move: BaselineMove, scope: Scope, x: Axis, y: Axis) -> MoveMark:
+    is_headline = move.class_name is None and move.hours is None
+    level = move.after if is_headline and move.after is not None else scope.baseline or move.before
+    return MoveMark(x.at(move.time / 60), y.clamped(level), wording.move(move, scope.view.name))
 
 
 def _runs(found: list[Point]) -> Iterator[list[Point]]:
