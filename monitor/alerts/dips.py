@@ -65,10 +65,11 @@ class Series:
 
         The rest of the time must be under `healthy`, or the dips are the worst of a lasting drop.
         """
-        for gains in (log_likelihood(self.errors, self.trials, limits) * (limits > 0))[::-1]:
-            running = gains.cumsum()
-            if (running - np.minimum.accumulate(np.minimum(running, 0))).max() < least:
-                continue
+        by_odds = log_likelihood(self.errors, self.trials, limits) * (limits > 0)
+        running = by_odds.cumsum(axis=1)
+        peaks = (running - np.minimum.accumulate(np.minimum(running, 0), axis=1)).max(axis=1)
+        # The size of drop that fits best gives the truest hours.
+        for gains in by_odds[np.argsort(-peaks)[: np.count_nonzero(peaks >= least)]]:
             dips = list(_dips(gains, least))
             is_rest = ~self._marked(dips)
             for period in (DAILY, WEEKLY):

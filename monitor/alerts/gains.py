@@ -120,21 +120,21 @@ class Gains:
         rate = ratio(np.bincount(streams, errors), np.bincount(streams, trials))[streams]
         level = rates.streams.level[streams]
         holds = errors < (level + rate) / 2 * trials
+        is_large = _f1_gain(level, rate, seen.is_pool) > model.settings.tolerance
         is_held = np.bincount(streams, holds)[streams] >= tuning.GAIN_BLOCKS - tuning.GAIN_LAPSES
-        is_later = _in_later_half(seen.rows, seen.steps)
-        for half in (is_later, ~is_later):
+        places = _places(seen.rows, seen.steps)
+        for end in (0, tuning.GAIN_BLOCKS - 1):
+            is_held &= np.isin(streams, streams[holds & (places == end)])
+        # A rare class can seem by chance to have held a gain that the whole slice has not.
+        is_held &= ~np.isin(seen.rows, seen.rows[seen.is_pool & is_large & ~is_held])
+        for half in (2 * places < tuning.GAIN_BLOCKS, 2 * places >= tuning.GAIN_BLOCKS):
             of_half = ratio(*(np.bincount(streams, of * half) for of in (errors, trials)))[streams]
             is_held &= _f1_gain(level, of_half, seen.is_pool) > model.settings.tolerance
         is_held &= IS_ARMED[rates.rows.phase[seen.rows]] & (rates.rows.trigger[seen.rows] == NONE)
         names = {row: name for name, row in model.f1.rows.rows.items()}
         for row in sorted(set(seen.rows[is_held].tolist()), key=names.__getitem__):
-            steps = seen.steps[seen.rows == row]
-            first, last = (
-                streams[is_held & holds & (seen.rows == row) & (seen.steps == step)]
-                for step in (steps.min(), steps.max())
-            )
-            if len(held := np.intersect1d(first, last)):
-                yield model.slices.index(names[row]), cells.class_of(rates.streams.key[held])
+            held = np.unique(streams[is_held & (seen.rows == row)])
+            yield model.slices.index(names[row]), cells.class_of(rates.streams.key[held])
 
     def _gain(self, code: int, held: Ints, model: WatchedModel) -> Gain | None:
         """Unless it may be chance, or the traffic has only become easier."""
@@ -178,10 +178,10 @@ def _owners(keys: Ints) -> Ints:
     return np.where(is_by_slice(keys), WHOLE_MODEL, cells.slice_of(keys))
 
 
-def _in_later_half(rows: Ints, steps: Ints) -> Bools:
-    """By entry. Each row has a step for each of its blocks."""
+def _places(rows: Ints, steps: Ints) -> Ints:
+    """By entry, which of its row's blocks it is of. Each row has a step for every block."""
     _, places = np.unique(rows * (steps.max() + 1) + steps, return_inverse=True)
-    return np.asarray(places % tuning.GAIN_BLOCKS >= tuning.GAIN_BLOCKS // 2)
+    return np.asarray(places % tuning.GAIN_BLOCKS)
 
 
 def _is_of(keys: Ints, code: int, is_chosen: Bools) -> Bools:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from random import Random
 
 import msgspec
+import numpy as np
 import pytest
 
 from monitor.events.batch import Batch
@@ -15,6 +16,8 @@ from monitor.stored import codec
 from monitor.track.event_time import Clock
 from monitor.view.incidents import incidents
 from monitor.view.model import model_views
+from monitor.view.report import report
+from tests.alerts.lives import Run, life
 from tests.support.rig import NOON
 
 START = NOON + 8 * 3600
@@ -122,10 +125,10 @@ def fleet(seed, minutes=330):
     random = Random(seed)
     lives, events = [Life(random, name) for name in ("first", "second")], []
     for minute in range(minutes):
-        for life in lives:
+        for model in lives:
             if minute > 45 and random.random() < 0.04:
-                life.change(minute)
-            events += life.events(minute)
+                model.change(minute)
+            events += model.events(minute)
     alerts = random.choice([{}, {"min_f1": 0.75}, {"min_recall": 0.7, "min_class_f1": {"a": 0.7}}])
     settings = {
         "defaults": {"alerts": alerts, "fairness": random.choice([[], ["region"]])},
@@ -146,6 +149,28 @@ def test_any_batches_and_restarts_give_the_incidents_of_a_replay(seed):
     assert incidents_of(events, settings, each_minute(events)) == replayed
     cuts = Random(seed).sample(range(1, len(events)), 40)
     assert incidents_of(events, settings, cuts, restarts=cuts[:8]) == replayed
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_batches_and_restarts_give_the_incidents_and_baselines_of_a_whole_life(seed):
+    traffic = life(44, 0.80, seed)
+    days, regions = traffic.days, traffic.names["region"]
+    is_new = (days >= 30) & (traffic.rng.random(len(days)) < 0.05)
+    traffic.names = {"region": np.where(is_new, "latam", regions), "version": days // 6}
+    traffic.set_f1(days >= 9, 0.93).set_f1((days >= 26) & traffic.in_hours(22.5, 25), 0.65)
+    events = traffic.set_f1(is_new, 0.4).set_f1(days >= 42.4, 0.78).events()
+    replayed, live = Run(events).until(), Run(events)
+    for number, day in enumerate(sorted(traffic.rng.uniform(0, 44, 150))):
+        live.until(day + 0.01 * number)
+        if number % 10 == 0:
+            live.restart()
+    assert {"f1_drop", "f1_recurring", "weak_segment"} <= {kind for kind, _ in replayed.story()}
+    assert replayed.changes()
+    found, expected = (report(run.until().pipeline.snapshot()) for run in (live, replayed))
+    assert rounded(found["incidents"]) == rounded(expected["incidents"])
+    assert rounded(live.model()["baseline_changes"]) == rounded(
+        replayed.model()["baseline_changes"]
+    )
 
 
 def test_a_model_has_the_same_incidents_alone_as_in_a_fleet():

@@ -6,7 +6,7 @@ import pytest
 
 from monitor import Settings
 from monitor.service.baselines import SettingsBaselines
-from monitor.track.operations import Target, reset_baseline, resolve, retire, set_baseline
+from monitor.track.operations import Target, reset_baseline, resolve, set_baseline
 from tests.alerts.traffic import classifier, feed, mixed
 from tests.support.rig import NOON
 
@@ -56,23 +56,6 @@ def test_a_ticket_that_one_cause_has_left_ends_for_its_own_reason():
     assert send(run, traffic(0.95), 5 * 24, every=20, each=60).resolutions() == [None]
     resolve(run.rig.tracker, Target("default"))
     assert run.resolutions() == ["operator"]
-
-
-@pytest.mark.parametrize("how", ["retired", "made a shadow"])
-def test_a_successor_gets_its_own_level_whatever_is_then_done_to_the_version_that_stopped(how):
-    run = send(feed(), classifier("abc", 0.8, version="v1"), 48)
-    good = classifier("abc", 0.95, version="v2")
-    send(run, good, 3)
-    waiting = run.rig.tracker.models["default"].alerts.model.f1.successor
-    assert waiting and waiting.version == ("version", "v2")
-    if how == "retired":
-        retire(run.rig.tracker, "default", "v1")
-    else:
-        run.rig.restart(defaults={"shadow_versions": ["v1"]})
-    assert run.rig.tracker.models["default"].alerts.model.f1.successor.since == waiting.since
-    send(run, good, 48)
-    [page] = send(run, classifier("abc", 0.8, version="v2"), 12).incidents("f1_drop")
-    assert page["segment_value"] == "v2"
 
 
 def in_regions(accuracy, **shares):

@@ -135,14 +135,15 @@ def test_maturity_trails_the_windows():
     assert rig.model()["windows"]["5m"]["n"] == 3
 
 
-def test_labels_that_come_after_maturity_are_kept_from_the_baseline():
+def test_labels_that_come_after_maturity_do_not_make_the_baseline_unlike_the_prompt_ones():
     rig = Rig(join={"maturity": "1h"})
-    rig.send(*map(prediction, range(401)))
+    rig.send(*map(prediction, range(800)))
     rig.time += HOUR + 120
-    rig.send(*(label(n, at=NOON + HOUR - 1) for n in range(400)), label(400, at=rig.time))
+    rig.send(*(label(n, "ab"[n % 2], at=NOON + HOUR - 1) for n in range(400)))
     rig.report()
+    rig.send(*(label(n, at=rig.time) for n in range(400, 800)))
     rig.time += 10
-    assert (rig.overall()["n"], rig.model()["baseline"]["n"]) == (401, 400)
+    assert (rig.overall()["n"], rig.model()["baseline"]["n"]) == (800, 400)
 
 
 def test_the_cap_evicts_matched_ids_first_and_says_so():

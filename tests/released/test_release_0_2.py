@@ -5,6 +5,7 @@ import lzma
 import re
 from collections import Counter
 from contextlib import closing
+from random import Random
 
 import msgspec
 import pytest
@@ -13,7 +14,7 @@ from monitor.workers.changelog import LocalCopy
 from tests.released import scenarios_0_2 as scenarios
 from tests.released.fixture import FIXTURES, broken_promises, recorded, story, unpack_state
 from tests.released.scenarios_0_2 import CHANGELOG, lines, post, running
-from tests.released.traffic_0_2 import INSTALLATIONS, LAST_MINUTE, events
+from tests.released.traffic_0_2 import INSTALLATIONS, LAST_MINUTE, at, events, payment
 
 REPORT = "/api/v1/report"
 CHANGED = [
@@ -70,6 +71,26 @@ def test_a_state_opens_whole_and_goes_on_through_a_restart(tmp_path, name):
     for model, labels in recounted_labels(name).items():
         if model not in ("chargebacks", "slow"):  # Theirs are assumed, or not yet mature.
             assert continued[REPORT]["models"][model]["overall"]["n"] == labels
+
+
+@pytest.mark.slow
+def test_a_migrated_model_follows_a_gain_and_pages_for_a_fall_from_it(tmp_path):
+    random = Random(0)
+
+    def days(first, end, error_rate):
+        minutes = range(1440 * first, 1440 * end)
+        return [{"model": "uploaded", "ts": at(m), **payment(random, error_rate)} for m in minutes]
+
+    unpack_state(tmp_path, "0.2/unjoined")
+    with running(tmp_path, "unjoined") as process:
+        post(process, lines(days(1, 18, 0.005) + days(18, 21, 0.06)))
+        found = json.loads(process.get(REPORT))
+    [change] = (it for it in found["models"]["uploaded"]["baseline_changes"] if not it["segment"])
+    assert change["why"] == "gain" and change["from"] < 0.94 < 0.98 < change["to"]
+    [page] = (
+        it for it in found["incidents"] if (it["model"], it["kind"]) == ("uploaded", "f1_drop")
+    )
+    assert page["opened"] > change["time"]
 
 
 @pytest.mark.parametrize("has_disk", [True, False], ids=["from its copy", "from the changelog"])

@@ -90,12 +90,3 @@ def test_a_shadow_is_judged_against_what_serves(tmp_path):
     result = f1mon("compare", "default", path, "--candidate", "v3", "--against", "v2")
     assert result.exit_code == 3
     assert "v2 has stopped. Compare v3 against v1, which serves." in result.stdout
-
-
-def test_a_shadow_does_not_keep_a_better_version_from_raising_the_baseline():
-    rig = Rig(clock="event", defaults={"shadow_versions": ["v3"]})
-    play(rig, range(30), v1=(0.6, 100), v3=(BAD, 10))
-    play(rig, range(30, 35), v1=(0.6, 50), v2=(0.95, 50), v3=(BAD, 10))
-    retire(rig.tracker, "default", "v1")
-    play(rig, range(35, 70), v2=(0.95, 100), v3=(BAD, 10))
-    assert rig.model()["detector"]["segments"]["version"]["v2"]["baseline_f1"] > 0.94

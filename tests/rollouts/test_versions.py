@@ -57,14 +57,6 @@ def test_retire_resolves_at_once_and_lasts_through_a_restart():
     assert drops(rig.report()) == [("v2", "retired")]
 
 
-def test_a_better_version_that_took_over_is_held_to_its_own_level(tmp_path):
-    old, new = served("v1", range(120), 0.78), served("v2", range(100, 300), 0.94)
-    report = replay(tmp_path, in_order(old, new, served("v2", range(300, 340), 0.79)))
-    [incident] = (own for own in report["incidents"] if own["kind"] == "f1_drop")
-    assert incident["opened"] > "2026-01-01T05:00"
-    assert incident["explanation"]["before"]["f1"] == pytest.approx(0.96, abs=0.01)
-
-
 def test_a_replay_can_fail_on_an_incident(tmp_path):
     log = write_lines(tmp_path / "log.jsonl", bad_canary(85))
     assert f1mon("replay", log, "--fail-under", "0.8").exit_code == 0
@@ -80,9 +72,9 @@ def test_a_version_that_is_made_a_shadow_stops_paging():
     assert drops(rig.report()) == [("v2", "retired")]
 
 
-def test_a_successor_does_not_get_its_predecessors_hours_at_the_old_level(tmp_path):
+def test_a_better_version_raises_the_baseline_and_its_predecessors_hours_with_it(tmp_path):
     day = 1440
-    spells = [("v1", -16, -8, 0.78), ("v2", -8, -3, 0.94), ("v2", -3, 0, 0.78)]
+    spells = [("v1", -27, -19, 0.78), ("v2", -19, -3, 0.94), ("v2", -3, 0, 0.78)]
     parts = (served(name, range(a * day, b * day), skill, 1) for name, a, b, skill in spells)
     [incident] = replay(tmp_path, in_order(*parts))["incidents"]
     assert incident["kind"] == "f1_drop" and incident["opened"].startswith("2025-12-29")

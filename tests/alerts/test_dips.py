@@ -1,0 +1,111 @@
+"""A dip that comes at the same hours pages three times at most, and is then one ticket."""
+
+import pytest
+
+from benchmarks.alerts.generator import seeded
+from benchmarks.alerts.lives import nightly_dip
+from tests.alerts.lives import Run, life
+
+
+def nightly(days, until=10_000):
+    """From 02:00 to 04:00, from day 20 on."""
+    traffic = nightly_dip(seeded("dips"), days)
+    return traffic.set_f1(traffic.days >= until, 0.93)
+
+
+def on(traffic, day, start=2, end=4):
+    return (traffic.days.astype(int) == day) & traffic.in_hours(start, end)
+
+
+def test_the_ticket_names_the_hours_and_a_worse_night_and_another_hour_still_page():
+    traffic = nightly(34, until=10_000)
+    traffic.set_f1(on(traffic, 30), 0.30).set_f1(on(traffic, 32, 12, 16), 0.70)
+    run = Run(traffic).until(25).restart().until(30)
+    [ticket] = run.incidents("f1_recurring")
+    assert "between 02:00 and 04:00 UTC every day" in ticket.summary
+    assert 1 <= len(run.days("f1_drop")) <= 3
+    assert run.until().days("f1_drop")[-2:] == [30, 32]
+    assert [it.resolved for it in run.incidents("f1_recurring")] == [None]
+
+
+def test_closing_each_page_does_not_stop_the_pattern_from_being_learned():
+    run = Run(nightly(32))
+    for day in range(20, 32):
+        if any(page.resolved is None for page in run.until(day + 4 / 24).incidents("f1_drop")):
+            run.command("resolve", "f1_drop")
+    assert "operator" in {page.resolution for page in run.incidents("f1_drop")}
+    assert len(run.days("f1_drop")) <= 3 and len(run.days("f1_recurring")) == 1
+
+
+def test_accept_makes_those_hours_normal_and_leaves_the_others_alone():
+    traffic = nightly(40)
+    run = Run(traffic.set_f1(on(traffic, 38, 12, 16), 0.70)).until(27)
+    before, pages = run.baseline(), run.days("f1_drop")
+    [change] = run.command("accept").baselines
+    assert change.what.endswith("between 02:00 and 04:00 UTC every day")
+    assert run.until().baseline() == before
+    assert run.days("f1_drop") == [*pages, 38]
+    assert [it.resolution for it in run.incidents("f1_recurring")] == ["accepted"]
+    assert [(it["why"], it["hours"]) for it in run.changes()] == [("accepted", change.what[-37:])]
+
+
+def test_a_ticket_that_is_closed_comes_back_with_the_next_dip():
+    run = Run(nightly(31)).until(27.5)
+    run.command("resolve")
+    assert run.until().days("f1_recurring")[1] in (28, 29)
+
+
+@pytest.mark.parametrize("is_accepted", [False, True])
+def test_a_pattern_that_has_gone_hides_no_drop(is_accepted):
+    traffic = nightly(40, until=27)
+    run = Run(traffic.set_f1(on(traffic, 38), 0.65)).until(26)
+    if is_accepted:
+        run.command("accept")
+    [ticket] = run.until().incidents("f1_recurring")
+    assert ticket.resolution == ("accepted" if is_accepted else "recovered")
+    assert run.days("f1_drop")[-1] == 38
+
+
+def test_a_dip_from_the_first_night_is_not_learned_in_silence_and_is_forgotten_once_mended():
+    traffic = life(34)
+    traffic.set_f1(traffic.in_hours(2, 4) & (traffic.days < 20), 0.60).set_f1(on(traffic, 32), 0.60)
+    run = Run(traffic).until()
+    [ticket] = run.incidents("f1_recurring")
+    assert run.days("f1_recurring")[0] < 7 and ticket.resolution == "recovered"
+    assert run.days("f1_drop")[-1] == 32
+
+
+def test_a_weekly_dip_leaves_the_same_hours_of_other_days_alone():
+    traffic = life(62)
+    is_due = (traffic.days >= 20) & (traffic.days.astype(int) % 7 == 6) & traffic.in_hours(1, 5)
+    run = Run(traffic.set_f1(is_due | on(traffic, 59, 1, 5), 0.65)).until()
+    [ticket] = run.incidents("f1_recurring")
+    assert "between Sunday 01:00 and Sunday 05:00 UTC every week" in ticket.summary
+    assert run.days("f1_drop") == [20, 27, 34, 59]
+
+
+def test_a_dip_in_one_segment_value_is_its_ticket():
+    traffic = life(34, per_minute=6)
+    is_due = (traffic.days >= 20) & traffic.in_hours(2, 4) & (traffic.names["region"] == "us")
+    run = Run(traffic.set_f1(is_due, 0.55)).until()
+    assert [it.slice for it in run.incidents("f1_recurring")] == [("region", "us")]
+    assert len(run.days("f1_drop")) <= 3
+
+
+def test_outages_at_other_hours_are_no_pattern():
+    traffic = life(28)
+    for day, hour in ((20, 2), (21, 9), (22, 15), (23, 20), (24, 6), (25, 12)):
+        traffic.set_f1(on(traffic, day, hour, hour + 2), 0.55)
+    assert Run(traffic).until().story() == [("f1_drop", "recovered")] * 6
+
+
+def test_a_nightly_dip_is_no_slow_decay():
+    assert Run(nightly(50)).until().incidents("f1_decay") == []
+
+
+def test_drift_at_the_same_hours_is_two_tickets_and_then_only_one_that_lasts():
+    traffic = life(34, per_minute=5)
+    is_due = (traffic.days >= 20) & traffic.in_hours(2, 5) | (traffic.days >= 32 + 2 / 24)
+    traffic.names["region"] = traffic.names["region"].copy()
+    traffic.names["region"][is_due] = "apac"
+    assert Run(traffic).until().days("drift") == [20, 21, 32]
