@@ -56,7 +56,9 @@ def _excesses(watch: Watch, model: WatchedModel) -> dict[RowName, _Excess]:
         return {}
     step_minutes, seen = watch.observe(model.since(Source.LABELS, int(onsets.min())), model)
     minutes, held_to = step_minutes[seen.steps], rates.streams.held_to[seen.streams]
-    usual = limits.usual(rates, held_to, minutes) * seen.sums.trials
+    # Where some labels are always corrected, corrected ones usually have fewer errors.
+    left = corrections.errors_left(rates, watch.row_ids)[held_to]
+    usual = limits.usual(rates, held_to, minutes) * left * seen.sums.trials
     noise = limits.noise(rates, held_to, seen.sums.typical_weights())
     for name, onset in zip(watch.rows, onsets.tolist(), strict=True):
         if onset == NEVER:

@@ -75,11 +75,14 @@ def test_wrong_labels_leave_the_baseline_so_that_a_fall_to_their_level_pages():
     assert run.play(120, accuracy=0.65).story() == [("f1_drop", None)]
 
 
-def test_labels_that_are_always_corrected_later_cause_no_page():
+def test_labels_that_are_always_corrected_later_neither_cause_a_page_nor_close_one():
     run = Labeled()
     for _ in range(20):
         run.play(60, bug=0.2).correct()
     assert run.story() == []
+    for _ in range(6):
+        run.play(60, bug=0.2, accuracy=0.72).correct()
+    assert run.story() == [("f1_drop", None)]
 
 
 def test_corrections_of_labels_that_were_never_learned_leave_the_baseline_alone():

@@ -143,3 +143,11 @@ def test_a_shadow_neither_hides_a_gain_nor_makes_one():
         events = shadows.marked(traffic.events(), Tasks(Settings(defaults=model)))
         run = Run(events, model=model).until()
         assert (len(run.changes()), run.story()) == (changes, [])
+
+
+def test_accept_keeps_a_new_versions_gain_at_once():
+    traffic = gaining(13)
+    traffic.names["version"] = np.where(traffic.days >= 10, "v2", "v1")
+    run = Run(traffic.set_f1(traffic.days >= 12, 0.80)).until(11.5)
+    run.command("accept")
+    assert run.until().days("f1_drop") == [12]

@@ -10,11 +10,12 @@ import numpy as np
 
 from monitor.alerts import tuning
 from monitor.alerts.rates import limits
-from monitor.alerts.rates.observations import totals
+from monitor.alerts.rates.observations import Sums, totals
 from monitor.alerts.rates.states import IS_ARMED, IS_GIVEN
 from monitor.alerts.rates.tables import Rates
-from monitor.arrays import Ints
+from monitor.arrays import Floats, Ints
 from monitor.counts.cells import FIRST_EXTRA, measure_of
+from monitor.scores.classes import ratio
 
 _ROW_SHIFT = 36
 
@@ -43,18 +44,28 @@ def rows_holding(rates: Rates, cells: Ints) -> Ints:
 def borne_out(rates: Rates, rows: Ints) -> Ints:
     """Those whose latest labels are as near to the corrected baseline as to the one they have."""
     rows = rows[IS_ARMED[rates.rows.phase[rows]]]
-    table = rates.cells
-    first = totals(rates, rows)
-    later = totals(
-        rates,
-        rows,
-        (table.committed + table.corrections, table.pending + table.pending_corrections),
-    )
-    old, new = (sums.committed.plus(sums.pending) for sums in (first, later))
-    lately, middle = rates.streams.lately[first.streams], (old.rates() + new.rates()) / 2
+    streams, old, new = _without_and_with(rates, rows)
+    lately, middle = rates.streams.lately[streams], (old.rates() + new.rates()) / 2
     worth = np.minimum(old.trials, tuning.LATELY) / (middle * (1 - middle) + tuning.LOWEST_LIMIT)
     nearer = worth * ((lately - old.rates()) ** 2 - (lately - new.rates()) ** 2)
-    return rows.compress(np.bincount(first.rows, nearer, len(rates.rows))[rows] >= 0)
+    by_row = np.bincount(rates.streams.row[streams], nearer, len(rates.rows))
+    return rows.compress(by_row[rows] >= 0)
+
+
+def errors_left(rates: Rates, rows: Ints) -> Floats:
+    """By stream, the share of its usual error rate that is left after the corrections it holds."""
+    streams, old, new = _without_and_with(rates, rows)
+    left = np.ones(len(rates.streams))
+    left[streams] = np.fmin(ratio(new.rates(), old.rates()), 1)
+    return left
+
+
+def _without_and_with(rates: Rates, rows: Ints) -> tuple[Ints, Sums, Sums]:
+    """The rows' streams, and what those have learned without the held corrections and with them."""
+    table = rates.cells
+    corrected = table.committed + table.corrections, table.pending + table.pending_corrections
+    first, later = totals(rates, rows), totals(rates, rows, corrected)
+    return first.streams, first.committed.plus(first.pending), later.committed.plus(later.pending)
 
 
 def apply(rates: Rates, rows: Ints, now: int) -> None:
