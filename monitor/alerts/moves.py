@@ -48,7 +48,7 @@ class BaselineMove(NamedTuple):
 def note(model: "WatchedModel", move: BaselineMove) -> None:
     """The list is replaced and never changed, so a snapshot can share it."""
     model.f1.moves = [*model.f1.moves[1 - _KEPT :], move]
-    model.unlogged_moves.append(move)
+    model.untold_moves = [*model.untold_moves[1 - _KEPT :], move]
 
 
 @contextmanager

@@ -44,7 +44,7 @@ class WatchedModel:
     label_lag: int = 0
     """A minute of labels is judged so many ticks after the same minute of traffic."""
     command_time: float = 0.0
-    unlogged_moves: list["BaselineMove"] = field(default_factory=list)
+    untold_moves: list["BaselineMove"] = field(default_factory=list)
 
     @property
     def time(self) -> float:

@@ -10,13 +10,15 @@ from itertools import pairwise
 
 import numpy as np
 
+from monitor.alerts import wording
+from monitor.alerts.moves import Why
 from monitor.counts.sparse import run_starts
 from monitor.events.batch import Batch, Message, MessageMetadata
 from monitor.events.columns import Events
 from monitor.events.decoder import Decoded
 from monitor.events.times import iso
 from monitor.kafka.batches import part_of
-from monitor.names import DEFAULT_MODEL
+from monitor.names import DEFAULT_MODEL, printable
 from monitor.pipeline import Pipeline
 from monitor.service.clock import LEAP_SECONDS, CheckedClock
 from monitor.service.fatal_input import Suspects
@@ -109,6 +111,10 @@ class Live:
             changes = self.pipeline.flush(self.clock)
         # A replay keeps nothing, so it does without this, and scores every class as it is.
         self.pipeline.tracker.sweep()
+        for model, move in self.pipeline.tracker.take_moves():
+            # An operator's `accept` is logged with all else that it has moved.
+            if move.why != Why.ACCEPTED:
+                log.info("%s", printable(f"{wording.move(move, model)}, at {iso(move.time)}."))
         return announce(changes)
 
 

@@ -6,15 +6,14 @@ under exactly one outcome.
 
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple, Self
 
-from monitor.alerts import wording
 from monitor.alerts.driver import judge
 from monitor.alerts.incidents import Incident
 from monitor.alerts.model import ClosedMinutes
-from monitor.alerts.moves import Why
+from monitor.alerts.moves import BaselineMove
 from monitor.alerts.rates.tables import Rates
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import MinuteCounts
@@ -168,7 +167,6 @@ class Tracker:
             if is_due and (minutes := self._count(name, model, tally.models.get(name))):
                 closed.append((model.alerts, minutes))
         judge(self.rates, closed)
-        self._log_moves()
         changes = [
             Change(name, incident)
             for name, model in self.models.items()
@@ -178,12 +176,11 @@ class Tracker:
         self._slots.note_flush(tally.models.keys(), is_new_minute=is_new_minute)
         return changes
 
-    def _log_moves(self) -> None:
+    def take_moves(self) -> Iterator[tuple[str, BaselineMove]]:
+        """The changes of baselines since it was last asked, each with its model."""
         for name, model in self.models.items():
-            while unlogged := model.alerts.model.unlogged_moves:
-                # An operator's `accept` is logged with all else that it has moved.
-                if (move := unlogged.pop(0)).why != Why.ACCEPTED:
-                    log.info(printable(f"{wording.move(move, name)}."))
+            while untold := model.alerts.model.untold_moves:
+                yield name, untold.pop(0)
 
     def _count(self, name: str, model: Model, tally: ModelTally | None) -> ClosedMinutes | None:
         shelf = Shelf(self.overlay, b"w%s:" % name.encode()) if self.overlay else None

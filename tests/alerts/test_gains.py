@@ -1,6 +1,7 @@
 """A lasting gain raises the baseline, and nothing else does."""
 
 import logging
+import re
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from monitor.settings import Settings
 from monitor.tasks import Tasks, shadows
 from monitor.web.page import live_page
 from tests.alerts.lives import Run, life
+from tests.alerts.traffic import classifier, feed, send
 
 
 def gaining(days=40, on=10):
@@ -19,12 +21,11 @@ def gaining(days=40, on=10):
     return found.set_f1(found.days >= on, 0.93)
 
 
-def test_a_gain_is_kept_for_the_model_its_classes_and_its_segments(caplog):
+def test_a_gain_is_kept_for_the_model_its_classes_and_its_segments():
     traffic = gaining(32)
     run = Run(traffic.set_f1(traffic.days >= 30, 0.82))
     before = run.until(10).model()
-    with caplog.at_level(logging.INFO):
-        after = run.until(20).restart().until(30).model()
+    after = run.until(20).restart().until(30).model()
     assert run.story() == []
     assert before["baseline"]["headline_f1"] == pytest.approx(0.80, abs=0.015)
     assert run.baseline() == pytest.approx(0.93, abs=0.01)
@@ -34,7 +35,6 @@ def test_a_gain_is_kept_for_the_model_its_classes_and_its_segments(caplog):
     [change] = run.changes()
     assert (change["why"], change["from"]) == ("gain", before["baseline"]["headline_f1"])
     assert change["to"] == pytest.approx(0.93, abs=0.01)
-    assert f"to {change['to']:.3f} for default, after a lasting gain" in caplog.text
     assert {it["segment_value"] for it in run.changes("region")} == {"eu", "us", "apac"}
     [page] = run.until().incidents()
     assert page.explanation.f1.before.f1 == pytest.approx(0.93, abs=0.01)
@@ -151,3 +151,13 @@ def test_accept_keeps_a_new_versions_gain_at_once():
     run = Run(traffic.set_f1(traffic.days >= 12, 0.80)).until(11.5)
     run.command("accept")
     assert run.until().days("f1_drop") == [12]
+
+
+def test_a_running_monitor_logs_a_gain_once(caplog):
+    run = send(feed(), classifier("abc", 0.7), 8 * 24, every=30, each=40)
+    with caplog.at_level(logging.INFO):
+        send(run, classifier("abc", 0.95), 17 * 24, every=60, each=40).rig.flush()
+    [line] = (line for line in caplog.messages if "baseline" in line)
+    assert re.match(
+        r"The baseline F1 moved from 0.\d+ to 0.9\d+ for default, after a lasting", line
+    )

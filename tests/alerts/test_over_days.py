@@ -7,21 +7,7 @@ import pytest
 from monitor import Settings
 from monitor.service.baselines import SettingsBaselines
 from monitor.track.operations import Target, reset_baseline, resolve, set_baseline
-from tests.alerts.traffic import classifier, feed, mixed
-from tests.support.rig import NOON
-
-
-def send(run, make, hours, *, every=5, each=20):
-    """A few events in one minute of every few."""
-    minutes = range(run.minute, run.minute + 60 * hours, every)
-    run.minute += 60 * hours
-    run.rig.time = NOON + 60 * run.minute
-    run.rig.feed(
-        [{"ts": NOON + 60 * at, **make(run.random)} for at in minutes for _ in range(each)]
-    )
-    run.rig.time += 35
-    run.rig.flush()
-    return run
+from tests.alerts.traffic import classifier, feed, mixed, send
 
 
 def test_a_file_that_comes_before_the_model_is_armed_leaves_its_hours_alone(tmp_path):

@@ -37,6 +37,19 @@ def feed(**settings):
     return Feed(Rig(**settings))
 
 
+def send(run, make, hours, *, every=5, each=20):
+    """A few events in one minute of every few."""
+    minutes = range(run.minute, run.minute + 60 * hours, every)
+    run.minute += 60 * hours
+    run.rig.time = NOON + 60 * run.minute
+    run.rig.feed(
+        [{"ts": NOON + 60 * at, **make(run.random)} for at in minutes for _ in range(each)]
+    )
+    run.rig.time += 35
+    run.rig.flush()
+    return run
+
+
 def classifier(classes, accuracy, weights=None, **fields):
     def make(random):
         [truth] = random.choices(classes, weights)

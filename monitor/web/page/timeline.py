@@ -77,7 +77,7 @@ def drawn(
     zone: tzinfo = UTC,
 ) -> F1Chart:
     floor = scope.view.context.settings.min_f1 if scope.code == WHOLE_MODEL else None
-    steps = list(_baseline_steps(scope, x))
+    steps = list(_baseline_steps(scope, Axis(max(x.low, found[0].start), x.high)))
     levels = [level for level in (floor, *(f1 for _, _, f1 in steps)) if level is not None]
     y, scores = score_axis([*levels, *(point.f1.value for point in found)])
     line = band = ""
