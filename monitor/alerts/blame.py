@@ -47,7 +47,7 @@ class Circumstances(NamedTuple):
         new_from = onset - max(tuning.NEW_VERSION_FOR, now - onset)
         return Circumstances(
             has_broken_input=bool(problems - {Problem.MOVED}),
-            has_steady_features=bool(learned.features.events) and not problems,
+            has_steady_features=onset in learned.steady_from and not problems,
             has_moved_features=Problem.MOVED in problems,
             old_versions=frozenset(
                 code for code, since in learned.versions_since.items() if since < new_from

@@ -14,7 +14,7 @@ from monitor.alerts.detector import BaselineChange, FileBaseline, NothingToAccep
 from monitor.alerts.incidents import Incident, Kind, Resolution
 from monitor.alerts.model import ModelAlerts, VersionChange
 from monitor.alerts.moves import Why
-from monitor.alerts.steps import Gatherer, Source
+from monitor.alerts.steps import Source
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE, Slice
 from monitor.names import slice_name
@@ -88,10 +88,9 @@ class Commands:
                 if isinstance(detector, RateDetector):
                     mending.enter_context(closing_what_is_mended(detector, model))
             tested = feed.correct(corrections)
-            for name, detector in alerts.detectors.items():
-                if (reading := detector.reading(model)) and reading.source == Source.LABELS:
-                    alerts.state.gatherers.get(name, Gatherer()).correct(reading.of(tested))
-                    detector.correct(tested, model)
+            # Detectors' own gatherers are left alone, so they judge labels as those first came.
+            for detector in alerts.detectors.values():
+                detector.correct(tested, model)
         return self._resolved(Resolution.CORRECTED)
 
     def retire(self, change: VersionChange) -> list[Incident]:

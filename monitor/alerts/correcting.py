@@ -97,7 +97,10 @@ class HeldCorrections:
         """Returns whether the whole model's baseline has become another."""
         rates, rows, now = model.rates, model.f1.rows, model.next_minute(Source.LABELS)
         holding = corrections.rows_holding(rates, rows.cells.ids)
-        if not len(ids := corrections.borne_out(rates, holding) if len(holding) else holding):
+        if not len(holding):
+            self.first, self.last = NEVER, -NEVER
+            return False
+        if not len(ids := corrections.borne_out(rates, holding)):
             return False
         before = rates.streams.level[rates.rows.pool[ids]]
         with moves.noted(model, moves.Why.CORRECTED):
@@ -107,6 +110,4 @@ class HeldCorrections:
         if len(young := moved[hours.is_young(rates, moved, now)]):
             hours.mark_trouble(rates, young, self.first, self.last)
             hours.fit(rates, young, np.full(len(young), now))
-        if len(ids) == len(holding):
-            self.first, self.last = NEVER, -NEVER
         return rows.rows[WHOLE] in moved

@@ -11,7 +11,7 @@ import numpy as np
 
 from monitor.alerts.learned import BY_SLICE, SUMMED, LabelBaseline, is_by_slice
 from monitor.alerts.rates import hours
-from monitor.alerts.rates.observations import Role
+from monitor.alerts.rates.observations import Observed, Role
 from monitor.alerts.rates.states import IS_ARMED, Event, Phase
 from monitor.alerts.rates.table import NONE
 from monitor.alerts.rates.tables import NEVER, RateKind
@@ -44,6 +44,16 @@ class F1Rows(Watch):
         # The model's baseline is final, so only what is tested is of use.
         is_tested = cells.FOR_F1[cells.measure_of(counts.keys)]
         return counts.where(is_tested & is_watched(model)[cells.slice_of(counts.keys)])
+
+    def observe(self, counts: MinuteCounts, model: WatchedModel) -> tuple[Ints, Observed]:
+        """A version that has stopped is not given its row back."""
+        serving = model.census.versions_since
+        gone = [
+            code
+            for code in model.context.versions
+            if code not in serving and model.slices[code] not in self.rows
+        ]
+        return super().observe(counts.where(~np.isin(cells.slice_of(counts.keys), gone)), model)
 
     def meaning(self, keys: Ints, model: WatchedModel) -> Meaning:
         is_sum = is_by_slice(keys)

@@ -6,7 +6,7 @@ then become the baseline, except for a class that has clearly got worse, which k
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -167,10 +167,14 @@ class Gains:
         level = counts.where(~_is_of(counts.keys, code, is_kept)) + Counts.of(old.keys, values)
         return Gain(code, level, blocks)
 
+    def start_again(self, codes: Sequence[int]) -> None:
+        """For slices whose level was set by hand, on which earlier days might look like a gain."""
+        self.blocks = self.blocks.where(~np.isin(_owners(self.blocks.keys), codes))
+
     def forget(self, remap: Remap) -> None:
         """What is moved to another slice would come in blocks that are not that slice's."""
-        is_freed = np.isin(_owners(self.blocks.keys), remap.slices.freed)
-        self.blocks = remap.minute_counts(self.blocks.where(~is_freed)).summed()
+        self.start_again(list(remap.slices.freed))
+        self.blocks = remap.minute_counts(self.blocks).summed()
 
 
 def _owners(keys: Ints) -> Ints:

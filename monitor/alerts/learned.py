@@ -84,3 +84,5 @@ class Learned:
     unknown_labels: Bools | None = None
     unknown_predictions: Bools | None = None
     features: UsualFeatures = field(default_factory=UsualFeatures)
+    steady_from: range = range(0)
+    """The minutes from which the features are shown to have been as usual."""

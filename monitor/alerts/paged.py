@@ -66,11 +66,11 @@ class PagedStreams:
     def _count(self, paged: Row, model: WatchedModel) -> None:
         """The rows that were not counted are given the half hours since the page's onset."""
         rates, rows, last = model.rates, model.f1.rows, paged.now - 1
+        onset = max(paged.began, paged.now - tuning.LONGEST_RHYTHM)
+        minutes, seen = rows.observe(model.since(Source.LABELS, onset), model)
         is_new = ~hours.is_young(rates, np.arange(len(rates.rows)), last)
         is_new &= (rates.rows.counted_until <= last) & (rates.rows.phase != Phase.FOLLOWING)
         _count_until(paged.now + tuning.DIPS_KEPT, model)
-        onset = max(paged.began, paged.now - tuning.LONGEST_RHYTHM)
-        minutes, seen = rows.observe(model.since(Source.LABELS, onset), model)
         entries = np.flatnonzero(is_new[seen.rows])
         effects = limits.design_effects(rates, seen.streams, seen.sums.typical_weights())
         for of_step in np.split(entries, run_starts(seen.steps[entries])[1:]):

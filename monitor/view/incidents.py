@@ -71,6 +71,9 @@ def explain_now(view: ModelView, incident: Incident) -> F1Change | None:
     code = view.slices.index(incident.slice)
     before = without_new_classes(learned.labels.counts, learned.unknown_labels)
     known = Circumstances.of(onset, int(incident.opened // 60), incident.features, learned)
+    if (opening := incident.explanation.f1) and opening.cause == "model":
+        # An odd block of features, days into the fall, does not take the verdict back.
+        known = known._replace(has_steady_features=True)
     return explain(Comparison(view.context, before, learned.labels.by_slice, recent, code), known)
 
 

@@ -37,7 +37,9 @@ def test_an_unknown_cause_comes_with_what_did_change():
     assert re.search(r"What changed: predictions of a from 3\d% to 100%", summary)
 
 
-@pytest.mark.parametrize(("scale", "blamed"), [(1, "model"), (None, "model"), (1.9, "unknown")])
+@pytest.mark.parametrize(
+    ("scale", "blamed"), [(1, "model"), (None, "model"), (1.9, "unknown"), (1.4, "unknown")]
+)
 def test_steady_or_broken_inputs_blame_the_model_and_moved_ones_do_not(scale, blamed):
     run = feed(fields={"features": "features"}).send(with_amount(0.94), 200)
     assert cause(run.send(with_amount(0.7, scale), 30)) == blamed

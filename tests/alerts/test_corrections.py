@@ -6,22 +6,20 @@ import pytest
 
 from tests.support.rig import NOON, Rig
 
-RATE = 20
-
 
 class Labeled:
     """A model that is right nine times in ten, and a source of labels that can have a bug."""
 
-    def __init__(self, **model):
+    def __init__(self, rate=20, **model):
         self.rig, self.random = Rig(join={}, defaults=model), Random(0)
-        self.minute, self.mislabeled = 0, []
+        self.rate, self.minute, self.mislabeled = rate, 0, []
 
     def play(self, minutes, bug=0.0, accuracy=0.9, wrong_label=None):
         events = []
-        for number in range(RATE * self.minute, RATE * (self.minute + minutes)):
+        for number in range(self.rate * self.minute, self.rate * (self.minute + minutes)):
             truth, other, third = self.random.sample("abc", 3)
             answer = truth if self.random.random() < accuracy else other
-            where = {"id": number, "ts": NOON + 60 * number / RATE}
+            where = {"id": number, "ts": NOON + 60 * number / self.rate}
             region = {"region": self.random.choice(["eu", "us"])}
             events.append({**where, "prediction": answer, "segments": region})
             if is_bug := self.random.random() < bug:
@@ -97,3 +95,10 @@ def test_a_class_that_was_only_a_wrong_label_is_no_new_class_once_corrected():
     run = Labeled().play(240).play(60, bug=0.05, wrong_label="oops")
     assert ("new_class", None) in run.story()
     assert ("new_class", "corrected") in run.correct().story()
+
+
+def test_labels_that_are_always_corrected_on_their_day_are_no_gain():
+    run = Labeled(rate=1)
+    for _ in range(17 * 3):
+        run.play(480, bug=0.2).correct()
+    assert (run.story(), run.rig.model()["baseline_changes"]) == ([], [])

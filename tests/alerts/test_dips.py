@@ -109,3 +109,20 @@ def test_drift_at_the_same_hours_is_two_tickets_and_then_only_one_that_lasts():
     traffic.names["region"] = traffic.names["region"].copy()
     traffic.names["region"][is_due] = "apac"
     assert Run(traffic).until().days("drift") == [20, 21, 32]
+
+
+def test_a_dip_that_deepened_and_was_then_mended_hides_no_drop():
+    traffic = nightly(48, until=34)
+    is_deeper = traffic.in_hours(2, 4) & (traffic.days >= 27) & (traffic.days < 34)
+    run = Run(traffic.set_f1(is_deeper, 0.30).set_f1(on(traffic, 46), 0.60)).until()
+    assert run.days("f1_drop")[-1] == 46
+
+
+def test_the_dip_of_a_segment_value_that_has_left_hides_no_drop_and_keeps_its_ticket():
+    traffic = life(54, per_minute=3)
+    in_us = traffic.names["region"] == "us"
+    traffic.set_f1(traffic.in_hours(2, 4) & in_us & (traffic.days >= 20) & (traffic.days < 27), 0.3)
+    traffic.names["region"][in_us & (traffic.days >= 27)] = "eu"
+    run = Run(traffic.set_f1(on(traffic, 52), 0.70)).until()
+    assert (run.days("f1_drop")[-1], run.incidents("f1_drop")[-1].slice) == (52, ("", ""))
+    assert [ticket.resolved for ticket in run.incidents("f1_recurring")] == [None]

@@ -11,6 +11,7 @@ from benchmarks.alerts.given import labeled
 from benchmarks.alerts.playback import baseline_of
 from monitor.settings import Settings
 from monitor.tasks import Tasks, shadows
+from monitor.track.operations import set_baseline
 from monitor.web.page import live_page
 from tests.alerts.lives import Run, life
 from tests.alerts.traffic import classifier, feed, send
@@ -158,6 +159,23 @@ def test_a_running_monitor_logs_a_gain_once(caplog):
     with caplog.at_level(logging.INFO):
         send(run, classifier("abc", 0.95), 17 * 24, every=60, each=40).rig.flush()
     [line] = (line for line in caplog.messages if "baseline" in line)
-    assert re.match(
-        r"The baseline F1 moved from 0.\d+ to 0.9\d+ for default, after a lasting", line
-    )
+    assert re.match(r"The baseline F1 moved from 0.\d+ to 0.9\d+ for default, after a ", line)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fall_that_begins_just_before_a_version_stops_pages_and_leaves_it_no_row(seed):
+    traffic = life(14, seed=seed)
+    traffic.names["version"] = traffic.days.astype(int).astype(str)
+    run = Run(traffic.set_f1((traffic.days > 8.9) & ((traffic.days + 0.01) % 1 < 0.12), 0.7))
+    rows = run.until(13.5).pipeline.tracker.models["default"].alerts.model.f1.rows.rows
+    assert run.days("f1_drop")[0] == 9
+    assert [value for segment, value in rows if segment == "version"] == ["13"]
+
+
+def test_a_file_for_each_weeks_version_does_not_keep_the_model_from_a_gain():
+    traffic = gaining(28)
+    traffic.names["version"] = (traffic.days // 7).astype(int).astype(str)
+    run, file = Run(traffic), baseline_of(labeled(seeded("file"), [0.2] * 5, 0.8, 3000))("default")
+    for week in (1, 2, 3):
+        set_baseline(run.until(7 * week + 0.1).pipeline.tracker, "default", file, str(week))
+    assert run.until().baseline() == pytest.approx(0.93, abs=0.01)

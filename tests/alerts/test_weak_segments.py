@@ -30,6 +30,7 @@ def test_it_resolves_once_the_value_has_caught_up_and_a_relapse_pages():
     run = Run(traffic.set_f1(is_new & (traffic.days >= 26) & (traffic.days < 40), 0.93)).until()
     assert run.story() == [("weak_segment", "recovered"), ("f1_drop", None)]
     assert run.incidents("f1_drop")[0].slice == LATAM
+    assert [(it["why"], it["to"]) for it in run.changes("region")] == [("reset", None)]
 
 
 def test_it_stays_open_when_the_value_only_falls_silent():

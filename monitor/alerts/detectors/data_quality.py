@@ -33,6 +33,10 @@ class DataQuality(Detector):
     name = "data_quality"
 
     records: FeatureRecords = field(default_factory=FeatureRecords)
+    steady_since: int = 0
+    """No block since this minute has been further from the usual values than those before it."""
+    last_block: int = 0
+    """Its first minute."""
 
     def reading(self, model: WatchedModel) -> Reading:
         return _BLOCKS
@@ -46,7 +50,9 @@ class DataQuality(Detector):
         counts, blocks = self.records.measure(
             block.where(~np.isin(codes, list(lost))) if lost else block
         )
-        features = self.records.features
+        features, self.last_block = self.records.features, step.first_minute
+        if any(shown.distance > features[code].record.distance for code, shown in blocks.items()):
+            self.steady_since = step.minute + 1
         for code, shown in blocks.items():
             self._judge(code, shown, counts, step, model)
             if features[code].is_broken:
@@ -124,6 +130,7 @@ class DataQuality(Detector):
 
     def show(self, learned: Learned, model: WatchedModel) -> None:
         learned.features = self.records.shown()
+        learned.steady_from = range(self.steady_since, self.last_block + 1)
 
 
 def _named(model: WatchedModel) -> set[int]:

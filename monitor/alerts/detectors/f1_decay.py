@@ -148,10 +148,6 @@ class F1Decay(Detector):
         if self.level:
             self._fit(model)
 
-    def forget_gains(self) -> None:
-        """The days before a level was set by hand would look like a gain on it."""
-        self.gains = Gains()
-
     def _shortfall(self, block: Counts, level: DailyLevel, model: WatchedModel) -> float:
         """How many deviations the block is under the limit. NaN if it has no F1."""
         margin, thinness = _margin(level, model), _thinness(block, level)
@@ -237,7 +233,7 @@ class F1Decay(Detector):
         self._fit(model)
         self._forget_evidence()
         self.fresh = FreshErrors()
-        self.forget_gains()
+        self.gains.start_again([WHOLE_MODEL])
         after = _f1(class_table(self.baseline, len(model.classes)), model)
         return [BaselineChange("F1 over whole days", before, after)]
 

@@ -234,7 +234,7 @@ class F1Drop(RateDetector):
                 self.rows.row(name, model).close()
                 self.policy.note(name, Event.RECOVERED)
         self.rows.set_level(chosen, level, Event.ACCEPTED, model)
-        model.detector(F1Decay).forget_gains()
+        model.detector(F1Decay).gains.start_again(chosen)
         self._pause_if_paged(model)
         after = {code: self._baseline_f1(code, model) for code in before}
         if before.get(WHOLE_MODEL) != after.get(WHOLE_MODEL):
@@ -289,7 +289,7 @@ class F1Drop(RateDetector):
         if not (codes := np.flatnonzero(labels >= tuning.FEWEST_LABELS).tolist()):
             return
         tested, *segments = codes
-        model.detector(F1Decay).forget_gains()
+        model.detector(F1Decay).gains.start_again(codes)
         names = {model.slices[code] for code in codes}
         for name in list(self.rows.rows):
             if name in names or (tested == WHOLE_MODEL and self.rows.row(name, model).is_open):

@@ -72,11 +72,11 @@ class F1Recurring(Detector):
         if is_new_day:
             for name, class_name in _raised_in_first_week(model):
                 self._look_under_first_week(name, class_name, model)
-        self.patterns = [
-            pattern
-            for pattern in self.patterns
-            if not (is_new_day or pattern.closed_at) or self._holds(pattern, model)
-        ]
+        due = [pattern for pattern in self.patterns if is_new_day or pattern.closed_at]
+        self._end([pattern for pattern in due if _has_gone(pattern, model)], model)
+        for pattern in self.patterns if is_new_day else ():
+            if _is_silent(pattern, model):
+                self._free_hours(pattern, model)
 
     def _look_for_dips(self, name: Slice, class_name: str | None, model: WatchedModel) -> None:
         if not (stream := _stream(name, class_name, model)):
@@ -138,24 +138,19 @@ class F1Recurring(Detector):
         self.patterns.append(pattern)
         _go_on_counting(pattern, model)
 
-    def _holds(self, pattern: Pattern, model: WatchedModel) -> bool:
-        """If it has gone, its hours are held to the level again."""
-        rates, stream = model.rates, _stream(pattern.slice, pattern.class_name, model)
-        if stream:
-            series, level = _series(stream, model), max(float(rates.streams.level[stream]), 1e-3)
-            odds = level / (1 - level) * pattern.odds_ratio ** np.array([0.5, 1])
-            halfway, failing = np.maximum(odds / (1 + odds), rates.streams.limit[stream]).tolist()
-            if not series.is_rid_of(pattern.hours, level, halfway, failing):
-                _go_on_counting(pattern, model)
-                _reopen_after_a_dip(pattern, series, level, halfway)
-                return True
-        others = [other.hours.of_week(2) for other in self.patterns if other is not pattern]
-        freed = np.setdiff1d(pattern.hours.of_week(2), np.concatenate([[-1], *others]))
-        streams = model.f1.rows.stream_ids(rates)
+    def _end(self, gone: list[Pattern], model: WatchedModel) -> None:
+        self.patterns = [pattern for pattern in self.patterns if pattern not in gone]
+        for pattern in gone:
+            self._free_hours(pattern, model)
+
+    def _free_hours(self, pattern: Pattern, model: WatchedModel) -> None:
+        """They are held to the level again, but for those that another pattern needs."""
+        others = [it for it in self.patterns if it is not pattern and not _is_silent(it, model)]
+        needed = np.concatenate([[-1], *(other.hours.of_week(2) for other in others)])
+        streams = model.f1.rows.stream_ids(model.rates)
         if pattern.is_first_week and pattern.slice != WHOLE:
             streams = model.f1.rows.row(pattern.slice, model).streams
-        hours.forget_dips(rates, streams, freed)
-        return False
+        hours.forget_dips(model.rates, streams, np.setdiff1d(pattern.hours.of_week(2), needed))
 
     def are_in_dips(self, minutes: Ints, *, every: bool = False) -> Bools:
         """Those of the first week are part of the baseline, and count only with `every`."""
@@ -196,14 +191,34 @@ class F1Recurring(Detector):
 
     def adapt(self, model: WatchedModel) -> None:
         unwatched = {model.slices[code] for code in model.context.unwatched}
-        self.patterns = [it for it in self.patterns if it.slice not in unwatched]
+        self._end([pattern for pattern in self.patterns if pattern.slice in unwatched], model)
 
     def forget(self, remap: Remap, model: WatchedModel) -> None:
-        self.patterns = [
-            it
-            for it in self.patterns
-            if _stream(it.slice, it.class_name, model) or self._holds(it, model)
-        ]
+        self._end(
+            [it for it in self.patterns if not _stream(it.slice, it.class_name, model)], model
+        )
+
+
+def _has_gone(pattern: Pattern, model: WatchedModel) -> bool:
+    """If it has not, its half hours go on being counted, and a closed ticket may open again."""
+    if not (stream := _stream(pattern.slice, pattern.class_name, model)):
+        return True
+    streams, series = model.rates.streams, _series(stream, model)
+    level = max(float(streams.level[stream]), 1e-3)
+    odds = level / (1 - level) * pattern.odds_ratio ** np.array([0.5, 1])
+    halfway, failing = np.maximum(odds / (1 + odds), streams.limit[stream]).tolist()
+    if series.is_rid_of(pattern.hours, level, halfway, failing):
+        return True
+    _go_on_counting(pattern, model)
+    _reopen_after_a_dip(pattern, series, level, halfway)
+    return False
+
+
+def _is_silent(pattern: Pattern, model: WatchedModel) -> bool:
+    """Whether its model has gone on for weeks without it, which frees its hours."""
+    last_trial, whole = model.rates.streams.last_trial, model.f1.rows.row(WHOLE, model).pool
+    stream = _stream(pattern.slice, pattern.class_name, model)
+    return bool(last_trial[stream] < last_trial[whole] - tuning.DIPS_KEPT)
 
 
 def _stream(name: Slice, class_name: str | None, model: WatchedModel) -> int:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.alerts import tuning
+from monitor.alerts import moves, tuning
 from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.explanation import Explanation, Weakness
 from monitor.alerts.incidents import Alert, Kind
@@ -119,7 +119,8 @@ class WeakSegment(Detector):
         """What its row has learned is the weak level, so it learns afresh."""
         del self.newcomers[name]
         if not (row := model.f1.rows.row(name, model)).is_open:
-            row.clear()
+            with moves.noted(model, moves.Why.RESET):
+                row.clear()
 
     def firing(self, model: WatchedModel) -> list[Alert]:
         names = (name for name, newcomer in self.newcomers.items() if newcomer.recovery is not None)
@@ -137,7 +138,8 @@ class WeakSegment(Detector):
         if (self.newcomers[alert.slice].recovery or 0) > tuning.RECOVERED / 2:
             raise NothingToAccept
         found = _weakness(self.newcomers.pop(alert.slice), model)
-        return [BaselineChange(f"F1 of {slice_name(*alert.slice)}", found.rest_f1, found.f1)]
+        what = f"F1 that is expected of {slice_name(*alert.slice)}"
+        return [BaselineChange(what, found.rest_f1, found.f1)]
 
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         if file is None:
