@@ -148,10 +148,7 @@ def mixes() -> Iterator[Result]:
         yield delay(f"{check}: minutes to page", waits)
         yield at_most(f"{check}: class-mix tickets", sum(map(mix_tickets, runs)), 0)
     runs = [stormy(seeded("storms", run)) for run in range(RUNS)]
-    pages_in_storms = sum(len(run.incidents(Kind.F1_DROP)) for run in runs)
-    yield at_most("Stormy afternoons: class-mix tickets", sum(map(mix_tickets, runs)), 0)
-    yield at_most("Stormy afternoons: pages", pages_in_storms, 0)
-    yield Result("Stormy afternoons: other tickets", str(sum(len(run.incidents()) for run in runs)))
+    yield at_most("Stormy afternoons: incidents", sum(len(run.incidents()) for run in runs), 0)
 
 
 def mix_tickets(run: Playback) -> int:

@@ -49,7 +49,7 @@ def closing_what_is_mended(detector: RateDetector, model: WatchedModel) -> Itera
 
 def _excesses(watch: Watch, model: WatchedModel) -> dict[RowName, _Excess]:
     """Of the rows that are open or suspicious, in the stream that has the clearest."""
-    rates, ids, found = model.rates, watch.row_ids, {}
+    rates, names, ids, found = model.rates, list(watch.rows), watch.row_ids, {}
     began = rates.rows.began[ids]
     onsets = np.where(began != NEVER, began, cusum.suspicious_since(rates, ids))
     if not len(ids) or onsets.min() == NEVER:
@@ -60,7 +60,7 @@ def _excesses(watch: Watch, model: WatchedModel) -> dict[RowName, _Excess]:
     left = corrections.errors_left(rates, watch.row_ids)[held_to]
     usual = limits.usual(rates, held_to, minutes) * left * seen.sums.trials
     noise = limits.noise(rates, held_to, seen.sums.typical_weights())
-    for name, onset in zip(watch.rows, onsets.tolist(), strict=True):
+    for name, onset in zip(names, onsets.tolist(), strict=True):
         if onset == NEVER:
             continue
         row = watch.row(name, model)

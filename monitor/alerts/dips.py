@@ -59,11 +59,11 @@ class Series:
         return float(self.errors[places].sum() / max(self.trials[places].sum(), 1e-9))
 
     def recurrences(
-        self, limits: Floats, healthy: Floats, least: float, times: int
+        self, limits: Floats, usual: Floats, least: float, times: int
     ) -> Iterator[Recurrence]:
         """Of dips past `limits` that have `least` evidence. Both arrays are by slot.
 
-        The rest of the time must be under `healthy`, or the dips are the worst of a lasting drop.
+        The rest of the time must be healthy, or the dips are only the worst of a lasting drop.
         """
         by_odds = log_likelihood(self.errors, self.trials, limits) * (limits > 0)
         running = by_odds.cumsum(axis=1)
@@ -75,10 +75,23 @@ class Series:
             for period in (DAILY, WEEKLY):
                 for found in self._recurring(dips, period, times):
                     is_since = self.slots >= found.slots[0]
-                    errors, trials = (of[is_rest & is_since] for of in (self.errors, self.trials))
-                    is_enough = trials.sum() >= self.trials[is_since].sum() / 4
-                    if is_enough and errors.sum() <= trials @ healthy[is_rest & is_since]:
+                    rest = self.trials[is_rest & is_since].sum()
+                    is_enough = rest >= self.trials[is_since].sum() / 4
+                    is_healthy = self._excess(is_rest & is_since & (limits > 0), limits) <= 0
+                    if is_enough and is_healthy and self._stands_out(found, usual):
                         yield found
+
+    def _stands_out(self, found: Recurrence, usual: Floats) -> bool:
+        """Against all other hours, since what is left between a thin stream's dips is its luck."""
+        is_other = (self.slots >= found.slots[0]) & ~found.hours.hold(self.slots)
+        outside = self._excess(is_other & ~np.isnan(usual), usual)
+        inside = self.rate(found.slots) - np.nanmedian(np.append(usual, 0))
+        return bool(outside < tuning.OTHER_HOURS_SHARE * inside)
+
+    def _excess(self, is_chosen: Bools, rates: Floats) -> float:
+        """How far the error rate of these slots is over their rates."""
+        errors, trials = self.errors[is_chosen], self.trials[is_chosen]
+        return float((errors.sum() - trials @ rates[is_chosen]) / max(trials.sum(), 1))
 
     def _marked(self, dips: list[range], around: int = 0) -> Bools:
         is_in = np.zeros(len(self.slots), np.bool_)

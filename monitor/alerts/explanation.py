@@ -143,9 +143,8 @@ class Recurring(_Part, frozen=True):
 
 
 class Weakness(_Part, frozen=True):
-    """Its figures are a class's F1, or else micro F1."""
-
-    class_name: str | None
+    average: str
+    """`micro F1`, a binary model's `F1`, or `macro F1` over the classes that the value has."""
     f1: float
     rest_f1: float
     n: int

@@ -157,9 +157,6 @@ class Gatherer:
 
 
 def _merged(counts: MinuteCounts, period: int) -> MinuteCounts:
-    """By period, so that they take little room. The whole model's classes keep their hours."""
-    has_hour = (counts.keys <= cells.WITHIN_SLICE) & ~cells.FROM_SCORES[
-        cells.measure_of(counts.keys)
-    ]
-    grain = np.where(has_hour, min(period, 60), period)
+    """By period, so that they take little room. The whole model's counts keep their hours."""
+    grain = np.where(counts.keys <= cells.WITHIN_SLICE, min(period, 60), period)
     return counts.moved_to(counts.minutes // grain * grain).summed()

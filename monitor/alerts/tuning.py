@@ -122,6 +122,8 @@ DIP_LOOK_EVERY = 6 * 60
 """So there is a look between the end of a daily dip and the start of the next."""
 DIP_Z, PEAK_Z = 1.0, 1.5
 """How far a bound is over its dips, and under their worst step. More would hide a bad night."""
+OTHER_HOURS_SHARE = 1 / 3
+"""If the other hours have lost this share of what a dip has, it is the worst of a lasting drop."""
 REPORTED_DIP = 0.1
 """First-week hours that lose less F1 than this are an ordinary rhythm, and get no ticket."""
 DAILY_DIP_GONE, WEEKLY_DIP_GONE = 7, 2
@@ -131,6 +133,8 @@ DAILY_DIP_GONE, WEEKLY_DIP_GONE = 7, 2
 
 WEAK_LOOK_EVERY, WEAK_LABELS = 200, 3000
 """A value is looked at after the first number of its model's labels, until it has the second."""
+STRAYS = 2
+"""A value with no more labels than this is neither known nor new."""
 
 # What a fall means.
 
@@ -142,6 +146,8 @@ MIX_DOUBT_SHARE = 0.5
 """A first fall pages if this share of the threshold is left at today's class mix. [class-mix]"""
 MIX_LABELS = 300
 """A changed mix is a ticket once it has lasted a whole day and this many labels. [mixes]"""
+FOLLOWS_LABELS = 0.5
+"""Predictions of a class follow the truth if its labels have risen by this share of their rise."""
 NEW_VERSION_FOR = DAY
 """A version that had served for longer when a fall began, and than the fall has lasted, is old."""
 STANDS_OUT_Z = 3.5

@@ -61,7 +61,7 @@ def _finding(alert_name: str, why: Explanation) -> str:
         fall = f"from {dip.f1_before:.2f} to {dip.f1_now:.2f}"
         return f"{_capitalized(stream_f1(dip.class_name))} falls {fall} {hours(dip)}."
     if weak := why.weakness:
-        level = f"{_capitalized(stream_f1(weak.class_name))} is {weak.f1:.2f} on this new value's"
+        level = f"{_capitalized(weak.average)} is {weak.f1:.2f} on this new value's"
         return f"{level} first {weak.n:,} labels, against {weak.rest_f1:.2f} on the rest."
     if alert_name == "class_mix":
         return "The mix of true classes changed."

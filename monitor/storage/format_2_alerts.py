@@ -59,7 +59,7 @@ def migrate_alerts(
     )
     format_2_rates.take_f1(old["f1_drop"], watched)
     _policy(old["f1_drop"]["policy"], watched)
-    watched.detector(WeakSegment).meet(overall, watched)
+    watched.detector(WeakSegment).meet(overall)
     for code, (first, *_, stopped_at) in model["rollout"]["serving"].items():
         if stopped_at is None:
             state.census.versions_since[code] = first

@@ -18,6 +18,7 @@ _KEPT = 3 * _WEEK + _DAY
 _EARLY, _LATE = 2 * _HOUR, _HOUR
 # In quarters since the epoch, which began on a Thursday.
 _WEEKEND_NOONS = 2 * _DAY + 12 * _HOUR, 3 * _DAY + 12 * _HOUR
+_WEEKEND = 36 * _HOUR
 _MISSED_EVENTS = 15
 """A silence in place of fewer may be chance."""
 
@@ -80,8 +81,8 @@ def _reached(waits: list[int], times: int) -> int:
 
 
 def _holds_a_weekend(start: int, length: int) -> bool:
-    """Whether these quarters are a day or more, with noon of a Saturday or a Sunday in them."""
-    return length >= _DAY and any((noon - start) % _WEEK < length for noon in _WEEKEND_NOONS)
+    """Whether these quarters are as long as a weekend, and hold its Saturday or Sunday noon."""
+    return length >= _WEEKEND and any((noon - start) % _WEEK < length for noon in _WEEKEND_NOONS)
 
 
 def _wait(counts: np.ndarray) -> int:

@@ -23,9 +23,19 @@ def test_a_stray_false_alarm_at_night_is_no_fall_to_zero():
     assert Run(answered(rng, minutes, truth, errors)).until().incidents("f1_drop") == []
 
 
-def test_a_stormy_afternoon_is_no_page_and_no_ticket_about_the_mix():
-    run = stormy(seeded("storms", 0))
-    assert (run.incidents("f1_drop"), mix_tickets(run)) == ([], 0)
+def test_a_stormy_afternoon_is_no_incident():
+    assert stormy(seeded("storms", 0)).incidents() == []
+
+
+def test_predictions_that_follow_the_labels_are_drift_after_a_day_and_others_at_once():
+    rng = seeded("following")
+    minutes = np.sort(rng.uniform(0, 12 * DAY, 2 * 12 * DAY))
+    usual, more = (
+        rng.random(len(minutes)) < 0.1 + rise * (minutes > 10 * DAY) for rise in (0, 0.4)
+    )
+    for truth, day in ((more, 11), (usual, 10)):
+        events = events_of(minutes, {"label": truth * 1, "prediction": more * 1})
+        assert Run(events).until().days("drift") == [day]
 
 
 def with_few_positives(is_due):

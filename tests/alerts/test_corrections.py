@@ -14,15 +14,18 @@ class Labeled:
         self.rig, self.random = Rig(join={}, defaults=model), Random(0)
         self.rate, self.minute, self.mislabeled = rate, 0, []
 
-    def play(self, minutes, bug=0.0, accuracy=0.9, wrong_label=None):
+    def play(
+        self, minutes, bug=0.0, accuracy=0.9, wrong_label=None, version=None, new_region=False
+    ):
         events = []
         for number in range(self.rate * self.minute, self.rate * (self.minute + minutes)):
             truth, other, third = self.random.sample("abc", 3)
             answer = truth if self.random.random() < accuracy else other
             where = {"id": number, "ts": NOON + 60 * number / self.rate}
-            region = {"region": self.random.choice(["eu", "us"])}
-            events.append({**where, "prediction": answer, "segments": region})
-            if is_bug := self.random.random() < bug:
+            is_new = new_region and self.random.random() < 0.03
+            region = {"region": "latam" if is_new else self.random.choice(["eu", "us"])}
+            events.append({**where, "prediction": answer, "segments": region, "version": version})
+            if is_bug := self.random.random() < bug and (is_new or not new_region):
                 self.mislabeled.append({"id": number, "label": truth})
             events.append({**where, "label": (wrong_label or third) if is_bug else truth})
         self.minute += minutes
@@ -102,3 +105,14 @@ def test_labels_that_are_always_corrected_on_their_day_are_no_gain():
     for _ in range(17 * 3):
         run.play(480, bug=0.2).correct()
     assert (run.story(), run.rig.model()["baseline_changes"]) == ([], [])
+
+
+def test_a_page_that_has_outlived_a_version_can_be_corrected():
+    run = Labeled().play(240, version="v1").play(60, 0.4, version="v1").play(60, 0.4, version="v2")
+    assert run.correct().story() == [("f1_drop", "corrected")]
+
+
+def test_a_new_value_that_only_had_wrong_labels_is_not_weak_once_they_are_corrected():
+    run = Labeled().play(600).play(240, bug=0.5, new_region=True)
+    assert run.story() == [("weak_segment", None)]
+    assert run.correct().story() == [("weak_segment", "corrected")]

@@ -126,3 +126,24 @@ def test_the_dip_of_a_segment_value_that_has_left_hides_no_drop_and_keeps_its_ti
     run = Run(traffic.set_f1(on(traffic, 52), 0.70)).until()
     assert (run.days("f1_drop")[-1], run.incidents("f1_drop")[-1].slice) == (52, ("", ""))
     assert [ticket.resolved for ticket in run.incidents("f1_recurring")] == [None]
+
+
+def test_a_dip_of_a_few_minutes_on_a_busy_model_pages_three_times():
+    traffic = life(17, per_minute=20)
+    run = Run(traffic.set_f1((traffic.days >= 8) & traffic.in_hours(2.1, 2.3), 0.4)).until()
+    assert len(run.days("f1_drop")) <= 3 and len(run.days("f1_recurring")) == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lasting_drop_of_a_thin_segment_value_is_no_pattern(seed):
+    traffic = life(24, 0.8, seed)
+    run = Run(traffic.set_f1((traffic.days > 12) & (traffic.names["region"] == "apac"), 0.55))
+    assert run.until().story() == [("f1_drop", None)]
+
+
+def test_a_dip_does_not_go_into_a_gain():
+    traffic = life(32, 0.8)
+    traffic.set_f1(traffic.days >= 15, 0.93).set_f1(
+        (traffic.days >= 10) & traffic.in_hours(2, 4), 0.5
+    )
+    assert Run(traffic).until().baseline() == pytest.approx(0.93, abs=0.012)

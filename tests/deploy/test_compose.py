@@ -134,7 +134,7 @@ def test_the_demo_stack_fires_an_alert(services: Services, stack: Stack) -> None
 
         page = stack.until("a page", pages)[0]
         assert page["labels"]["alertname"] == "F1monF1Drop"
-        causes = {"fraud": "an input broke", "support-intent": "the model got worse"}
+        causes = {"fraud": "an input broke", "support-intent": "The cause is unknown"}
         assert causes[page["labels"]["model"]] in page["annotations"]["description"]
         both = 'count(f1mon_incident{kind="f1_drop", segment_value="eu"}) == 2'
         stack.until("the same incident from tallies", lambda: instant(prometheus, both))

@@ -20,7 +20,7 @@ from tests.deploy.dashboards import (
     options,
     variables,
 )
-from tests.deploy.stack import Stack, ask, instant
+from tests.deploy.stack import Stack, ask, fetch, instant
 
 ODD = 'o\'neil "v2" (a|b).*\\d [$x]'
 LOOKALIKE = 'o\'neil "v2" a7 x'
@@ -80,6 +80,21 @@ def with_inputs(*, is_live: bool) -> Iterator[bytes]:
         yield json.dumps(event).encode()
 
 
+def aged() -> list[Json]:
+    """Four days up to now, with a dip in each night, and on the last a weak new region."""
+    events = []
+    for minutes_ago in range(4 * 1440, 0, -1):
+        for index in range(2):
+            is_new, turn = minutes_ago < 1440 and minutes_ago % 20 == index == 0, minutes_ago // 20
+            is_wrong = is_new or (minutes_ago % 1440 // 120 == 6 and index == minutes_ago % 2)
+            is_wrong |= minutes_ago % 17 == index
+            label = (minutes_ago + turn + index) % 3
+            event = {"model": "aged", "ts": time.time() - 60 * minutes_ago, "label": label}
+            region = {"region": "new" if is_new else "old"}
+            events.append(event | {"prediction": (label + is_wrong) % 3, "segments": region})
+    return events
+
+
 @pytest.fixture(scope="module")
 def scraped(broker: Broker, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Scraped]:
     joined, raw = broker.create_topic(), broker.create_topic()
@@ -103,6 +118,7 @@ def scraped(broker: Broker, tmp_path_factory: pytest.TempPathFactory) -> Iterato
             stack.f1mon("demo", "demo"),
             stack.f1mon("joining", "run", with_join),
             stack.f1mon("summing", "run", with_workers),
+            stack.f1mon("aged", "run", {"clock": "event"}),
         ]
         places = {"monitor": monitors, "count": [stack.f1mon("worker", "count", with_workers)]}
         prometheus = stack.prometheus(places, twins=True)
@@ -112,7 +128,9 @@ def scraped(broker: Broker, tmp_path_factory: pytest.TempPathFactory) -> Iterato
         def wait(query: str) -> float:
             return float(stack.until(query, lambda: instant(prometheus, query))[0]["value"][0])
 
-        wait('count(f1mon_ready == 1) == 7 and count(f1mon_support{model="counted"})')
+        wait('count(f1mon_ready == 1) == 9 and count(f1mon_support{model="counted"})')
+        fetch(monitors[-1], "/api/v1/events", aged())
+        wait('count(f1mon_incident{kind=~"f1_recurring|weak_segment"}) == 4')
         wait('count(f1mon_support{model="tested", segment="", window="1h"} == 400) == 2')
         # Twice, because a rate needs a counter to move, and last, because it looks back a minute.
         for batch in (1, 2):
@@ -122,7 +140,7 @@ def scraped(broker: Broker, tmp_path_factory: pytest.TempPathFactory) -> Iterato
         now = (
             wait(f"min(min_over_time(up[7s])) == 1 and min(timestamp(up)) > {time.time() + 3}") - 3
         )
-        for name in ("demo", "joining", "summing", "worker"):
+        for name in ("demo", "joining", "summing", "aged", "worker"):
             stack.kill(name)
         offered = {name: v for d in DASHBOARDS.values() for name, v in variables(d).items()}
         del offered["datasource"]

@@ -68,7 +68,7 @@ def test_a_drop_pages_once_and_resolves_once(
     assert told["summary"].startswith(f"F1 of {MODEL} fell from 0.93 to 0.")
     figures, began, cause, mistake, ids = told["description"].splitlines()
     assert "precision" in figures and "recall" in figures and began.startswith("It began at")
-    assert cause == "Likely cause: the model got worse."
+    assert cause == "The cause is unknown."
     assert re.match(r"There were \d+ (missed positives|false alarms)", mistake)
     assert ids.startswith("Mistakes to look at: e")
     with browser.new_page() as tab:

@@ -37,6 +37,11 @@ def test_it_opens_and_goes_on_to_the_same_incidents_through_a_restart(tmp_path):
     with scenarios.running(tmp_path) as process:
         scenarios.post(process, 0, LAST_MINUTE, 100)
         report = process.report()
+    # The release let a ticket about the class mix resolve within hours, which may be only a lull.
+    [mix] = (
+        it for it in continued["incidents"] if (it["model"], it["kind"]) == ("triage", "drift")
+    )
+    mix |= {"resolved": None, "resolution": None}
     assert_as_released(report, continued)
     assert story(report) == story(continued)
     for found, released in zip(report["incidents"], continued["incidents"], strict=True):

@@ -65,7 +65,9 @@ def test_an_outage_in_one_week_of_three_is_not_learned():
     assert activity_until(events, 27 * DAY).longest_silence(LEAST) == LEAST
 
 
-@pytest.mark.parametrize(("outage_day", "days"), [(1, 0.25), (2, 2), (5, 0.25), (9, 3), (15, 1)])
+@pytest.mark.parametrize(
+    ("outage_day", "days"), [(1, 0.25), (2, 2), (5, 0.25), (5, 1.2), (9, 3), (15, 1)]
+)
 @pytest.mark.parametrize("days_later", [4, 7, 14])
 def test_one_outage_is_no_normal_silence(outage_day, days, days_later):
     events, start = np.full(40 * DAY, 9), outage_day * DAY + 600

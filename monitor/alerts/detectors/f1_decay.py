@@ -85,7 +85,10 @@ class F1Decay(Detector):
         labels = block.of_whole_model(Measure.LABELED).values.sum()
         if not self.is_paged and 2 * labels >= tuning.DECAY_BLOCK_LABELS:
             self._judge(block, max(step.first_minute, first_day * tuning.DAY), model)
-        for gain in self.gains.add(step.counts, step.first_minute, model):
+        is_left_out = model.detector(F1Recurring).are_in_dips(step.by_minute.minutes)
+        is_left_out &= cells.slice_of(step.by_minute.keys) == WHOLE_MODEL
+        days = step.by_minute.where(~is_left_out).counts()
+        for gain in self.gains.add(days, step.first_minute, model):
             gain.apply(model)
             if gain.code == WHOLE_MODEL:
                 self._follow(gain, model)

@@ -82,8 +82,8 @@ class F1Recurring(Detector):
         if not (stream := _stream(name, class_name, model)):
             return
         series = _series(stream, model)
-        usual = limits.at(model.rates, np.full(len(series.slots), stream), SLOT * series.slots)
-        for found in _recurrences(series, usual, tuning.DIP_TIMES, model):
+        by_slot = limits.at(model.rates, np.full(len(series.slots), stream), SLOT * series.slots)
+        for found in _recurrences(stream, series, by_slot, tuning.DIP_TIMES, model):
             self._add(name, class_name, found, series.rate(found.slots), model, is_first_week=False)
             dip_bounds.raise_for(
                 model.rates, model.f1.rows.row_ids, found.slots, found.hours.period
@@ -98,7 +98,7 @@ class F1Recurring(Detector):
         # What is left of a thin stream's half hours is its bad ones.
         is_whole = rates.streams.keeps_thin_hours[stream] or dip_bounds.is_busy(rates, stream)
         of_level = np.full(len(series.slots), rates.streams.limit[stream] * is_whole)
-        for found in _recurrences(series, of_level, tuning.HIDDEN_DIP_TIMES, model):
+        for found in _recurrences(stream, series, of_level, tuning.HIDDEN_DIP_TIMES, model):
             raised = limits.at(rates, np.full(len(found.slots), stream), SLOT * found.slots)
             is_hidden = series.rate(found.slots) <= np.where(raised > 0, raised, 1).mean()
             if is_hidden and self.are_in_dips(SLOT * found.slots, every=True).mean() < 0.5:
@@ -239,10 +239,13 @@ def _series(stream: int, model: WatchedModel) -> Series:
 
 
 def _recurrences(
-    series: Series, by_slot: Floats, times: int, model: WatchedModel
+    stream: int, series: Series, by_slot: Floats, times: int, model: WatchedModel
 ) -> Iterator[Recurrence]:
-    healthy = np.where(by_slot > 0, by_slot - model.settings.tolerance / 2, 1)
-    return series.recurrences(by_slot, healthy, tuning.DIP_SHARE * model.settings.threshold, times)
+    """Of dips past these limits. The hours of known dips have no usual rate."""
+    streams, minutes = np.full(len(series.slots), stream), SLOT * series.slots
+    usual = limits.usual(model.rates, streams, minutes)
+    usual[limits.is_in_dip(model.rates, streams, minutes)] = np.nan
+    return series.recurrences(by_slot, usual, tuning.DIP_SHARE * model.settings.threshold, times)
 
 
 def _raised_in_first_week(model: WatchedModel) -> Iterator[tuple[Slice, str | None]]:

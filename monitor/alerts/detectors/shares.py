@@ -9,7 +9,8 @@ the share of predictions that have the segment at all. If that is what has risen
 the segment is learned afresh.
 
 An open row is held back from firing while it is like its earlier spells. So is a change of the mix
-for a week after a young segment's only value has given way to another, as a weekend's does.
+for a week after a young segment's only value has given way to another, as a weekend's does. A
+mix of predictions that only follows that of the labels is held back for a day.
 """
 
 import math
@@ -60,14 +61,21 @@ class _Share(NamedTuple):
         return self.now - self.before
 
 
+class Hold(NamedTuple):
+    """Of the row's opening that `began` then. Checkpoints store it as an array."""
+
+    began: int
+    until: int
+    """The minute before which it does not fire, or 0 once that has passed."""
+
+
 @dataclass
 class Shares(RateDetector):
     name = "shares"
 
     rows: ShareRows = field(default_factory=ShareRows)
     spells: dict[RowName, Spells] = field(default_factory=dict)
-    held: dict[RowName, int] = field(default_factory=dict)
-    """Open rows that do not fire before this minute."""
+    holds: dict[RowName, Hold] = field(default_factory=dict)
     new_days_until: int = 0
     """A week after a segment has switched."""
 
@@ -85,25 +93,46 @@ class Shares(RateDetector):
     def _close(self, name: RowName, model: WatchedModel, longest_rhythm: int = 0) -> None:
         row = self.rows.row(name, model)
         self.spells.setdefault(name, Spells()).note(row.began, row.now)
-        self.held.pop(name, None)
+        self.holds.pop(name, None)
         row.close(longest_rhythm)
 
     def _hold_if_usual(self, name: RowName, model: WatchedModel) -> None:
+        """It is asked again if another stream of the row crosses, which can only end the hold."""
         row = self.rows.row(name, model)
         if name[0] and not self.new_days_until and self._has_switched(row, model):
             self.new_days_until = row.began + tuning.WEEK
         until = self.spells.get(name, Spells()).usual_until(row.began)
-        if name not in (OOD_SHARE, CONFIDENCE) and row.began + tuning.WEEK >= self.new_days_until:
+        if name not in (OOD_SHARE, CONFIDENCE):
             until = max(until, self.new_days_until)
-        self.held.pop(name, None)
-        if until > row.now:
-            self.held[name] = until
+        if name == MIX and self._follows_labels(row, model):
+            until = max(until, row.began + tuning.DAY)
+        began, earlier = self.holds.get(name, (None, until))
+        self.holds[name] = Hold(row.began, min(until, earlier) if began == row.began else until)
+        self._release(row.now)
+
+    def _release(self, now: int) -> None:
+        self.holds = {
+            name: hold._replace(until=hold.until * (hold.until > now))
+            for name, hold in self.holds.items()
+        }
+
+    def _follows_labels(self, row: Row, model: WatchedModel) -> bool:
+        """Whether the class that is predicted more has truly become more common, as in a storm."""
+        labels, code = model.f1.compare(model, row.began), row.class_of(row.trigger)
+        if labels.now_counts.total(Measure.LABELED) < tuning.FEWEST_LABELS:
+            return False
+        before, now = (
+            side.support[code] / max(side.support.sum(), 1) for side in (labels.before, labels.now)
+        )
+        shares = self._shares(row, model.since(Source.TRAFFIC, row.began), model)
+        [rise] = (share.rise for share in shares if share.stream == row.trigger)
+        return bool(before > 0 and now - before > tuning.FOLLOWS_LABELS * rise)
 
     def reading(self, model: WatchedModel) -> Reading:
         return _LOOKS
 
     def update(self, step: Step, model: WatchedModel) -> Resolution | None:
-        self.held = {name: until for name, until in self.held.items() if until > step.minute}
+        self._release(step.minute)
         return self._relearn_segments(list(self._open(model)), model)
 
     def _has_switched(self, row: Row, model: WatchedModel) -> bool:
@@ -148,7 +177,8 @@ class Shares(RateDetector):
         return {
             name: self.rows.row(name, model)
             for name in names
-            if name not in self.held and (alert is None or signal_of(name).alert == alert.name)
+            if not (name in self.holds and self.holds[name].until)
+            and (alert is None or signal_of(name).alert == alert.name)
         }
 
     def firing(self, model: WatchedModel) -> list[Alert]:
@@ -255,6 +285,7 @@ class Shares(RateDetector):
         if remap.drops_scores:
             self.rows.forget_scores(model)
         self.spells = {name: it for name, it in self.spells.items() if name in self.rows.rows}
+        self.holds = {name: it for name, it in self.holds.items() if name in self.rows.rows}
 
     def show(self, learned: Learned, model: WatchedModel) -> None:
         learned.traffic, learned.low_bins = self.rows.baseline(model.rates), self.rows.low_bins

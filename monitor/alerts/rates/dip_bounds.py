@@ -49,11 +49,17 @@ def raise_for(rates: Rates, rows: Ints, half_hours: Ints, period: int) -> None:
     is_thin = np.count_nonzero(trials, axis=1) < len(half_hours) / 2
     bounds = np.where(is_thin, np.maximum(odds / (1 + odds), bounds * (all_trials > 0)), bounds)
 
+    places, of_row = np.zeros(len(rates.streams), np.int64), rates.streams.row[streams]
+    places[streams] = np.arange(len(streams))
+    pools = places[rates.rows.pool[[of_row, rates.rows.model_row[of_row]]]]
     by_hour, phases = np.zeros((len(streams), HOURS_A_WEEK)), half_hours % period
     for phase in np.unique(phases).tolist():
         of_phase = phases == phase
         surely = wilson(errors[:, of_phase].sum(axis=1), trials[:, of_phase].sum(axis=1))[0]
-        bound = np.maximum(np.maximum(bounds, surely), peaks[:, of_phase].mean(axis=1))
+        bound, peak = np.maximum(bounds, surely), peaks[:, of_phase].mean(axis=1)
+        # A dip of a few minutes is as much deeper than its half hour in a thin stream as in a pool.
+        odds = _odds(bound) * np.maximum(_odds(peak) / _odds(bound), 1)[pools].max(axis=0)
+        bound = np.maximum(odds / (1 + odds) * (bound > 0), peak)
         # A bound covers the hour on either side too, so a change of the clocks does no harm.
         for hour in (np.arange(phase, 2 * HOURS_A_WEEK, period) // 2 + [[-1], [0], [1]]).flat:
             np.maximum(bound, by_hour[:, hour % HOURS_A_WEEK], out=by_hour[:, hour % HOURS_A_WEEK])

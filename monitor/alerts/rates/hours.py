@@ -39,7 +39,8 @@ def learn(rates: Rates, ids: Ints, minutes: Ints, errors: Floats, trials: Floats
         np.minimum.at(rates.rows.hours_since, streams.row[moved], minutes[moving_on])
     np.add.at(streams.half_hour_errors, ids, errors)
     np.add.at(streams.half_hour_trials, ids, trials)
-    surely = (errors - tuning.PEAK_Z * np.sqrt(errors)) / np.maximum(trials, 1)
+    variance = errors * (1 - errors / (trials + tuning.SLOT_TRIALS))
+    surely = (errors - tuning.PEAK_Z * np.sqrt(variance)) / np.maximum(trials, 1)
     np.maximum.at(streams.half_hour_peak, ids, surely)
 
 

@@ -45,14 +45,21 @@ def usual(rates: Rates, streams: Ints, minutes: Ints) -> Floats:
     return np.where(np.isnan(of_hour), rates.streams.level[streams], of_hour)
 
 
+def is_in_dip(rates: Rates, streams: Ints, minutes: Ints) -> Bools:
+    hours = minutes // 60 % HOURS_A_WEEK
+    return np.asarray(rates.weeks.dip[rates.streams.week[streams], hours] > 0)
+
+
 def is_lull(rates: Rates, streams: Ints, minutes: Ints, onsets: Ints) -> Bools:
     """Whether these minutes could not show the trouble that began then, were it still there.
 
-    They are in a recurring dip, or in hours that usually have far fewer errors or hits.
+    They are in a recurring dip, or in hours that usually have far fewer errors or hits, or so many
+    more that the trouble would pass for normal.
     """
-    in_dip = rates.weeks.dip[rates.streams.week[streams], minutes // 60 % HOURS_A_WEEK] > 0
-    at_onset = np.minimum(usual(rates, streams, onsets), rates.streams.level[streams])
-    return np.asarray(in_dip | (usual(rates, streams, minutes) < tuning.LULL_SHARE * at_onset))
+    now, at_onset = usual(rates, streams, minutes), usual(rates, streams, onsets)
+    is_quiet = now < tuning.LULL_SHARE * np.minimum(at_onset, rates.streams.level[streams])
+    is_bad = now > np.maximum(at_onset, _with_tolerance(rates, streams))
+    return np.asarray(is_in_dip(rates, streams, minutes) | is_quiet | is_bad)
 
 
 def recovery_rates(rates: Rates, streams: Ints, minutes: Ints) -> tuple[Floats, Floats]:
