@@ -215,7 +215,8 @@ def test_a_segment_that_appears_later_is_no_drift():
 def test_weights_do_not_hide_a_shift_in_what_is_predicted():
     def event(minute, index):
         answer = "a" if index < (6 if minute < 200 else 24) else "b"
-        return {"label": answer, "prediction": answer, "weight": 3}
+        # With many labels that show the same shift, it would wait for a day.
+        return {"label": answer if minute < 200 else None, "prediction": answer, "weight": 3}
 
     events = steady(260, event)
     (plain,) = incidents_of(events, {})["default"]

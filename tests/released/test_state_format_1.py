@@ -38,10 +38,11 @@ def test_it_opens_and_goes_on_to_the_same_incidents_through_a_restart(tmp_path):
         scenarios.post(process, 0, LAST_MINUTE, 100)
         report = process.report()
     # The release let a ticket about the class mix resolve within hours, which may be only a lull.
-    [mix] = (
-        it for it in continued["incidents"] if (it["model"], it["kind"]) == ("triage", "drift")
-    )
-    mix |= {"resolved": None, "resolution": None}
+    mix = [incident["model"] for incident in continued["incidents"]].index("triage")
+    assert continued["incidents"].pop(mix)["resolution"] == "recovered"
+    still_open = report["incidents"].pop(mix)
+    assert still_open["summary"].startswith("The mix of true classes changed")
+    assert still_open["resolved"] is None
     assert_as_released(report, continued)
     assert story(report) == story(continued)
     for found, released in zip(report["incidents"], continued["incidents"], strict=True):

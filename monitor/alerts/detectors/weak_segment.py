@@ -30,7 +30,7 @@ from monitor.names import MISSING, OOD, OTHER, VERSION, slice_name
 
 _LOOKS = Reading(
     Source.LABELS,
-    Pace(tuning.WEAK_LOOK_EVERY, patience=tuning.STEP_MINUTES),
+    Pace(tuning.WEAK_LOOK_EVERY, patience=tuning.DAY // 2),
     cells.FOR_F1,
     has_slices=True,
 )
