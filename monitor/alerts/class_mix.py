@@ -45,4 +45,5 @@ def _is_enough(comparison: Comparison) -> bool:
 
 
 def _is_lowered(comparison: Comparison) -> bool:
-    return comparison.mix_shifted() and bool(comparison.is_worse().any())
+    is_by_mix = comparison.loss_by_mix() > comparison.context.settings.tolerance
+    return comparison.mix_shifted() and bool((comparison.is_worse() & is_by_mix).any())

@@ -185,6 +185,10 @@ class Comparison:
         support = np.where(self.unserved, np.minimum(now, usual), now)
         return table_streams(reweighted(self.before, support, self.model.before.confusions))
 
+    def loss_by_mix(self) -> Floats:
+        """By stream, how far today's mix would raise the error rate of an unchanged model."""
+        return np.asarray(np.nan_to_num(ratio(*self._unchanged) - self.usual_rates))
+
     def evidence_beyond_mix(self, limits: Floats) -> Floats:
         """By odds ratio and stream: the evidence of a drop that today's mix does not account for.
 

@@ -120,7 +120,8 @@ class Gains:
         rate = ratio(np.bincount(streams, errors), np.bincount(streams, trials))[streams]
         level = rates.streams.level[streams]
         holds = errors < (level + rate) / 2 * trials
-        is_large = _f1_gain(level, rate, seen.is_pool) > model.settings.tolerance
+        classes = cells.class_of(rates.streams.key[streams])
+        is_large = _is_large(level, rate, classes, model)
         is_held = np.bincount(streams, holds)[streams] >= tuning.GAIN_BLOCKS - tuning.GAIN_LAPSES
         places = _places(seen.rows, seen.steps)
         for end in (0, tuning.GAIN_BLOCKS - 1):
@@ -129,12 +130,11 @@ class Gains:
         is_held &= ~np.isin(seen.rows, seen.rows[seen.is_pool & is_large & ~is_held])
         for half in (2 * places < tuning.GAIN_BLOCKS, 2 * places >= tuning.GAIN_BLOCKS):
             of_half = ratio(*(np.bincount(streams, of * half) for of in (errors, trials)))[streams]
-            is_held &= _f1_gain(level, of_half, seen.is_pool) > model.settings.tolerance
+            is_held &= _is_large(level, of_half, classes, model)
         is_held &= IS_ARMED[rates.rows.phase[seen.rows]] & (rates.rows.trigger[seen.rows] == NONE)
         names = {row: name for name, row in model.f1.rows.rows.items()}
         for row in sorted(set(seen.rows[is_held].tolist()), key=names.__getitem__):
-            held = np.unique(streams[is_held & (seen.rows == row)])
-            yield model.slices.index(names[row]), cells.class_of(rates.streams.key[held])
+            yield model.slices.index(names[row]), np.unique(classes[is_held & (seen.rows == row)])
 
     def _gain(self, code: int, held: Ints, model: WatchedModel) -> Gain | None:
         """Unless it may be chance, or the traffic has only become easier."""
@@ -150,7 +150,7 @@ class Gains:
         clarity, is_pool = _clarity(before, now, dispersion), np.arange(len(dispersion)) == POOL
         usual, at_usual_mix = (ratio(*table_streams(t)) for t in (before, at_mix_of(now, before)))
         is_gain = clarity > np.where(is_pool, tuning.GAIN_Z, tuning.GAIN_CLASS_Z)
-        is_gain &= _f1_gain(usual, at_usual_mix, is_pool) > model.settings.tolerance
+        is_gain &= _is_large(usual, at_usual_mix, np.arange(len(usual)), model)
         if not is_gain[held].any() or clarity[POOL] < 0:
             return None
         if code == WHOLE_MODEL:
@@ -194,9 +194,14 @@ def _is_of(keys: Ints, code: int, is_chosen: Bools) -> Bools:
     return np.asarray(is_of_class & (cells.slice_of(keys) == code) & ~is_by_slice(keys))
 
 
-def _f1_gain(before: Floats, now: Floats, is_pool: Bools) -> Floats:
-    """From two error rates."""
-    return np.where(is_pool, before - now, class_f1(now) - class_f1(before))
+def _is_large(before: Floats, now: Floats, classes: Ints, model: WatchedModel) -> Bools:
+    """Whether each stream's gain in F1, from one error rate to the other, is worth keeping."""
+    gains = np.where(classes == POOL, before - now, class_f1(now) - class_f1(before))
+    positive = model.task.positive_code(model.classes) if model.task.average == "binary" else None
+    tolerances = np.where(
+        np.isin(classes, [POOL, positive or POOL]), 1, tuning.GAIN_CLASS_TOLERANCES
+    )
+    return np.asarray(gains > tolerances * model.settings.tolerance)
 
 
 def _clarity(before: ClassTable, now: ClassTable, dispersion: Floats) -> Floats:

@@ -70,6 +70,8 @@ GAIN_BLOCKS, GAIN_LAPSES = 14, 4
 half of the gain, as must all others but so many, which may be two weekends. [year]"""
 GAIN_Z, GAIN_CLASS_Z = 3.0, 4.5
 """How clear it must be. There are many classes, and they are looked at every day."""
+GAIN_CLASS_TOLERANCES = 2.5
+"""What a class must gain, unless it is the headline. Versions differ more in it. [year]"""
 GAIN_KEPT_Z = 2.0
 """A class that is this clearly worse keeps its level. Keeping more would keep their luck."""
 
@@ -131,7 +133,7 @@ DAILY_DIP_GONE, WEEKLY_DIP_GONE = 7, 2
 
 # New segment values. [weak-segments]
 
-WEAK_LOOK_EVERY, WEAK_LABELS = 200, 3000
+WEAK_LOOK_EVERY, WEAK_LABELS = 500, 3000
 """A value is looked at after the first number of its model's labels, until it has the second."""
 STRAYS = 2
 """A value with no more labels than this is neither known nor new."""

@@ -94,10 +94,11 @@ class F1Recurring(Detector):
         self, name: Slice, class_name: str | None, model: WatchedModel
     ) -> None:
         rates, stream = model.rates, _stream(name, class_name, model)
-        series = _series(stream, model)
         # What is left of a thin stream's half hours is its bad ones.
-        is_whole = rates.streams.keeps_thin_hours[stream] or dip_bounds.is_busy(rates, stream)
-        of_level = np.full(len(series.slots), rates.streams.limit[stream] * is_whole)
+        if not hours.are_all_kept(rates, stream, model.next_minute(Source.LABELS)):
+            return
+        series = _series(stream, model)
+        of_level = np.full(len(series.slots), rates.streams.limit[stream])
         for found in _recurrences(stream, series, of_level, tuning.HIDDEN_DIP_TIMES, model):
             raised = limits.at(rates, np.full(len(found.slots), stream), SLOT * found.slots)
             is_hidden = series.rate(found.slots) <= np.where(raised > 0, raised, 1).mean()

@@ -84,14 +84,16 @@ class WeakSegment(Detector):
                 self.newcomers[name] = Newcomer(Sample(step.first_minute, self.whole))
         self.meet(counts)
         self.whole += counts.of_slice(WHOLE_MODEL)
+        present = {
+            name: code
+            for code in (added.nonzero()[0].tolist() if self.newcomers else ())
+            if (name := model.slices[code]) in self.newcomers
+        }
         # The largest is first, so that it names an alert that several share.
-        for code in sorted(
-            added.nonzero()[0].tolist(), key=lambda code: (-added[code], model.slices[code])
-        ):
-            if newcomer := self.newcomers.get(model.slices[code]):
-                for sample in newcomer.samples:
-                    sample.own += counts.of_slice(code)
-                self._judge(model.slices[code], newcomer, model)
+        for name in sorted(present, key=lambda name: (-added[present[name]], name)):
+            for sample in self.newcomers[name].samples:
+                sample.own += counts.of_slice(present[name])
+            self._judge(name, self.newcomers[name], model)
 
     def meet(self, counts: Counts) -> None:
         """The values that these counts have are not new from now on."""
@@ -114,7 +116,10 @@ class WeakSegment(Detector):
     def _judge(self, name: Slice, newcomer: Newcomer, model: WatchedModel) -> None:
         if (sample := newcomer.latest or newcomer.first).labels < sample.judge_at:
             return
-        sample.judge_at, found = sample.labels * tuning.REFIT_GROWTH, self._standings(sample, model)
+        sample.judge_at, found = (
+            sample.labels * tuning.SETTLED_REFIT_GROWTH,
+            self._standings(sample, model),
+        )
         is_weak, is_long = any(it.is_weak for it in found), sample.labels >= tuning.WEAK_LABELS
         # Its rarer classes must have had time to show.
         is_enough = sample.labels >= tuning.ARM_AT

@@ -27,12 +27,6 @@ def counts_in(rates: Rates, streams: Ints, half_hours: Ints) -> tuple[Floats, Fl
     return errors, trials, peaks
 
 
-def is_busy(rates: Rates, stream: int) -> bool:
-    """Whether its half hours are nearly all kept."""
-    trials = rates.half_hours.trials[rates.half_hours_of(np.array([stream]))]
-    return bool(len(trials) and np.median(trials) >= 2 * tuning.SLOT_TRIALS)
-
-
 def raise_for(rates: Rates, rows: Ints, half_hours: Ints, period: int) -> None:
     """Gives each stream that fell in these half hours a bound for them, in every such period."""
     streams, _ = rates.streams_of(rows)

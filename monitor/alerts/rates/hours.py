@@ -62,6 +62,14 @@ def _is_enough(errors: Floats, trials: Floats) -> Bools:
     return (errors >= tuning.SLOT_ERRORS) | (trials >= tuning.SLOT_TRIALS)
 
 
+def are_all_kept(rates: Rates, stream: int, now: int) -> bool:
+    """Whether a young stream has nearly every one of its half hours, and not only its bad ones."""
+    _, trials, _, squares = rates.streams.weights[stream].tolist()
+    half_hours = (now - rates.rows.hours_since[rates.streams.row[stream]]) / 30
+    is_busy = trials**2 > 2 * tuning.SLOT_TRIALS * half_hours * squares
+    return bool(is_busy or rates.streams.keeps_thin_hours[stream])
+
+
 def _keep(rates: Rates, streams: Ints, half_hours: Ints, errors: Floats, trials: Floats) -> Ints:
     table = rates.half_hours
     ids = table.allocate(len(streams))
