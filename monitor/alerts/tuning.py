@@ -135,6 +135,8 @@ DAILY_DIP_GONE, WEEKLY_DIP_GONE = 7, 2
 
 WEAK_LOOK_EVERY, WEAK_LABELS = 500, 3000
 """A value is looked at after the first number of its model's labels, until it has the second."""
+WEAK_GROWTH = 1.5
+"""It is judged again when its labels have grown by this much."""
 STRAYS = 2
 """A value with no more labels than this is neither known nor new."""
 

@@ -16,6 +16,7 @@ from monitor.alerts.detectors.f1_decay import F1Decay
 from monitor.alerts.detectors.fairness import Fairness, Pair
 from monitor.alerts.detectors.floors import Floors
 from monitor.alerts.detectors.new_class import NewClasses, NewLabels, NewPredictions
+from monitor.alerts.detectors.shares import Hold, Shares
 from monitor.alerts.detectors.weak_segment import WeakSegment
 from monitor.alerts.explanation import Explanation, F1Change
 from monitor.alerts.features.episodes import Episode
@@ -64,6 +65,11 @@ def migrate_alerts(
         if stopped_at is None:
             state.census.versions_since[code] = first
     format_2_rates.take_shares(old, watched)
+    shares = watched.detector(Shares)
+    # One that fires must not be held back when it crosses again.
+    shares.holds = {
+        name: Hold(shares.rows.row(name, watched).began, 0) for name in shares.rows.rows
+    }
     format_2_rates.take_floors(old["floors"], watched)
     for kind in (NewLabels, NewPredictions):
         _new_classes(old[kind.name], watched.detector(kind))

@@ -116,10 +116,7 @@ class WeakSegment(Detector):
     def _judge(self, name: Slice, newcomer: Newcomer, model: WatchedModel) -> None:
         if (sample := newcomer.latest or newcomer.first).labels < sample.judge_at:
             return
-        sample.judge_at, found = (
-            sample.labels * tuning.SETTLED_REFIT_GROWTH,
-            self._standings(sample, model),
-        )
+        sample.judge_at, found = sample.labels * tuning.WEAK_GROWTH, self._standings(sample, model)
         is_weak, is_long = any(it.is_weak for it in found), sample.labels >= tuning.WEAK_LABELS
         # Its rarer classes must have had time to show.
         is_enough = sample.labels >= tuning.ARM_AT
