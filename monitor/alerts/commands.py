@@ -80,17 +80,17 @@ class Commands:
         return all(f1.is_bystander(part, page) for page in pages)
 
     def correct(self, corrections: MinuteCounts) -> list[Incident]:
-        """Of labels in minutes that have closed. What is taken back is negative."""
+        """Of labels that have been tested. What is taken back is negative."""
         alerts, model = self._alerts, self._model
         feed = alerts.state.feeds[Source.LABELS]
         with ExitStack() as mending:
             for detector in alerts.detectors.values():
                 if isinstance(detector, RateDetector):
                     mending.enter_context(closing_what_is_mended(detector, model))
-            tested = feed.correct(corrections)
+            feed.correct(corrections)
             # Detectors' own gatherers are left alone, so they judge labels as those first came.
             for detector in alerts.detectors.values():
-                detector.correct(tested, model)
+                detector.correct(corrections, model)
         return self._resolved(Resolution.CORRECTED)
 
     def retire(self, change: VersionChange) -> list[Incident]:

@@ -4,8 +4,9 @@ Time is in half hours since the epoch, which are called slots here. A dip is a s
 much evidence of a drop, and that has ended.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ class Series:
         peaks = (running - np.minimum.accumulate(np.minimum(running, 0), axis=1)).max(axis=1)
         # The size of drop that fits best gives the truest hours.
         for gains in by_odds[np.argsort(-peaks)[: np.count_nonzero(peaks >= least)]]:
-            dips = list(_dips(gains, least))
+            dips = _joined(_dips(gains, least))
             is_rest = ~self._marked(dips)
             for period in (DAILY, WEEKLY):
                 for found in self._recurring(dips, period, times):
@@ -107,6 +108,10 @@ class Series:
             phase = int(met.argmax())
             alike = [dip for dip in dips if (phase + 1 - phases[dip.start]) % period < len(dip) + 2]
             dips = [dip for dip in dips if dip not in alike]
+            # The start and the end of one outage can be at the same time of day.
+            gaps = (later.start - dip.stop for dip, later in pairwise(alike))
+            if 1 + sum(gap >= period - _LONGEST[period] for gap in gaps) < times:
+                continue
             # Counted from that phase. One dip that ran far longer does not widen the hours.
             starts = np.array([1 - (phase + 1 - phases[dip.start]) % period for dip in alike])
             ends = starts + np.array(list(map(len, alike)))
@@ -133,6 +138,15 @@ class Series:
             if len(latest) < _GONE_AFTER[hours.period] or not is_shown:
                 return False
         return True
+
+
+def _joined(dips: Iterable[range]) -> list[range]:
+    """A long outage has its better hours, and is one dip all the same."""
+    joined: list[range] = []
+    for dip in dips:
+        is_near = joined and SLOT * (dip.start - joined[-1].stop) < tuning.DIPS_APART
+        joined.append(range(joined.pop().start, dip.stop) if is_near else dip)
+    return joined
 
 
 def _dips(gains: Floats, least: float) -> Iterator[range]:

@@ -114,6 +114,8 @@ class Feed:
     last_step: int = 0
     last_fit: int = 0
     next_fit: int | None = None
+    corrections: MinuteCounts = field(default_factory=MinuteCounts)
+    """They wait until their labels have been tested. What is taken back is negative."""
 
     def steps(self, closed: MinuteCounts, source: Source) -> Steps:
         if not len(closed):
@@ -184,13 +186,19 @@ class Feed:
         self.last_fit, self.next_fit = minute, None
         return time
 
-    def correct(self, corrections: MinuteCounts) -> MinuteCounts:
-        """Returns those that are of steps that have ended."""
-        self.gatherer.correct(corrections)
-        tested = corrections.where(corrections.minutes <= self.last_step)
+    def add_corrections(self, corrections: MinuteCounts) -> None:
+        self.corrections = MinuteCounts.concat([self.corrections, corrections]).summed()
+
+    def take_corrections(self) -> MinuteCounts:
+        """Those that are of steps that have ended."""
+        if not len(waiting := self.corrections):
+            return waiting
+        self.corrections = waiting.where(waiting.minutes > self.last_step)
+        return waiting.where(waiting.minutes <= self.last_step)
+
+    def correct(self, corrections: MinuteCounts) -> None:
         first = self.recent.counts.minutes.min(initial=self.last_step + 1)
-        self.recent = self.recent.with_more(tested.where(tested.minutes >= first))
-        return tested
+        self.recent = self.recent.with_more(corrections.where(corrections.minutes >= first))
 
     def hide(self, code: int) -> None:
         """Takes a slice out of the step that is being gathered."""
@@ -198,6 +206,7 @@ class Feed:
 
     def forget(self, remap: Remap, slices: Sequence[Slice]) -> None:
         self.gatherer.change(remap.minute_counts)
+        self.corrections = remap.minute_counts(self.corrections)
         self.recent = Recent(remap.minute_counts(self.recent.counts), self.recent.compact_size)
         left = {segment for segment, _ in slices}
         self.segments = [segment for segment in self.segments if segment in left]

@@ -34,6 +34,7 @@ class PagedStreams:
     def note(self, name: Slice, key: Slice, model: WatchedModel) -> None:
         """For a slice that has just been paged, in the fall that `key` names."""
         row = model.f1.rows.row(name, model)
+        _keep_headline_hours([row, model.f1.rows.row(key, model)], model)
         self._count(row, model)
         code = row.class_of(row.trigger)
         # A version has its model's limits, and no half hours.
@@ -76,6 +77,15 @@ class PagedStreams:
         for of_step in np.split(entries, run_starts(seen.steps[entries])[1:]):
             errors, trials = (of[of_step] / effects[of_step] for of in seen.sums[:2])
             hours.learn(rates, seen.streams[of_step], minutes[seen.steps[of_step]], errors, trials)
+
+
+def _keep_headline_hours(rows: list[Row], model: WatchedModel) -> None:
+    """A binary model's dip is told by its positive class, whichever stream it is found in."""
+    streams = model.rates.streams
+    for row in rows if model.task.average == "binary" else ():
+        code = model.task.positive_code(model.classes)
+        positive = [stream for stream in row.streams.tolist() if row.class_of(stream) == code]
+        streams.keeps_thin_hours[streams.held_to[positive]] = True
 
 
 def _count_until(minute: int, model: WatchedModel) -> None:

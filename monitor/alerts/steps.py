@@ -147,11 +147,6 @@ class Gatherer:
     def change(self, changed: Callable[[MinuteCounts], MinuteCounts]) -> None:
         self.held, self.pile = changed(self.all_held()), NO_PILE
 
-    def correct(self, corrections: MinuteCounts) -> None:
-        """Takes those that are of the minutes that it holds."""
-        if self.length:
-            self.pile += corrections.between(self.first_minute, self.last_minute + 1)
-
     def all_held(self) -> MinuteCounts:
         return MinuteCounts.concat([self.held, self.pile.counts()])
 

@@ -118,6 +118,8 @@ DIP_TIMES, HIDDEN_DIP_TIMES = 3, 2
 """Two outages can begin at one hour by chance. A dip that first-week hours hide takes fewer."""
 DAILY_DIPS_WITHIN, LONGEST_DAILY_DIP = 8 * DAY + DAY // 2, 2 * DAY // 3
 """The first holds three days of two weekends. A day must have some hours left that are healthy."""
+DIPS_APART = 4 * 60
+"""Two dips with less time between them are one."""
 DIPS_KEPT = 3 * WEEK
 """Half hours are kept this long, and counted for as long after a page."""
 DIP_LOOK_EVERY = 6 * 60

@@ -214,6 +214,8 @@ def _levels(before: Level, now: Level) -> str:
 
 def _causes(change: F1Change) -> Iterator[str]:
     verdict = f": {CAUSES[change.cause]}" if change.cause else ""
+    if change.cause == "unknown":
+        verdict = f", and {CAUSES[change.cause]}"
     ood, shift = change.ood, change.segment_shift
     if ood and (ood.inside_held or not shift):
         inside = f"{_figure(ood.inside_f1_now)}, against {_figure(ood.inside_f1_before)} before"

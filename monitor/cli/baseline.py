@@ -96,7 +96,7 @@ def _shown(baseline: Reply) -> Iterator[str]:
     )
     f1 = "has no F1 yet" if baseline["f1"] is None else f"has F1 {baseline['f1']:.3f}"
     if baseline["test_f1"] not in (None, baseline["f1"]):
-        f1 = f"had F1 {baseline['test_f1']:.3f}, but {f1} since it moved"
+        f1 = f"had F1 {baseline['test_f1']:.3f}, but {f1} after a gain, a correction or an accept"
     yield f"the baseline of {name} {source}, and {f1}"
     if not baseline["has_had_events"]:
         yield f"no event of a model called {name} has come yet"

@@ -2,8 +2,8 @@
 
 A tally is encoded by the dictionary, and then goes two ways: into the windows, and through a queue
 of minutes to the alerts. Every part is indexed by the dictionary's codes, so a `Remap` goes to all
-of them before anything else does. A correction joins its label in the queue, or follows it
-to the alerts if its minute has closed.
+of them before anything else does. A correction reaches the alerts once they have judged its
+label as that first came.
 """
 
 import math
@@ -19,6 +19,7 @@ from monitor.alerts.context import ModelContext
 from monitor.alerts.incidents import Incident, Resolution
 from monitor.alerts.model import AlertState, ClosedMinutes, ModelAlerts
 from monitor.alerts.rates.tables import Rates
+from monitor.alerts.steps import Source
 from monitor.arrays import no_ints
 from monitor.counts import cells
 from monitor.counts.cells import Measure
@@ -152,7 +153,7 @@ class Model:
         pairs = labeled.of_whole_model(Measure.LABELED)
         oldest = self.label_queue.note_arrivals(pairs, tick.labels, self.labels.windows)
         if is_watched and len(corrections):
-            labeled = MinuteCounts.concat([labeled, self._correct(corrections, tick)])
+            self.alerts.state.feeds[Source.LABELS].add_corrections(_for_detectors(corrections))
         wanted = _for_detectors(labeled) if is_watched else pairs
         labels = self.label_queue.release(wanted.where(wanted.minutes >= oldest), tick.labels)
 
@@ -174,14 +175,12 @@ class Model:
             arrived - too_old, too_old, closed if is_watched else None, news, is_reweighted
         )
 
-    def _correct(self, corrections: MinuteCounts, tick: ClockTick) -> MinuteCounts:
-        """Returns those whose labels the detectors have yet to get."""
-        closed_before = self.label_queue.next_minute or -math.inf
-        hidden = list(self.rollout.not_serving(self.declared()))
-        past = _for_detectors(corrections.between(-math.inf, closed_before))
-        if len(past := past.where(~np.isin(cells.slice_of(past.keys), hidden))):
-            self.alerts.changes = self.commands(tick.traffic.window_end).correct(past)
-        return corrections.between(closed_before, math.inf)
+    def correct(self, now: float) -> None:
+        """Gives the detectors the corrections of the labels that they have judged by now."""
+        if len(due := self.alerts.state.feeds[Source.LABELS].take_corrections()):
+            hidden = list(self.rollout.not_serving(self.declared()))
+            due = due.where(~np.isin(cells.slice_of(due.keys), hidden))
+            self.alerts.changes = self.commands(now).correct(due)
 
     def _follow_weights(self, labels: MinuteCounts, now: float) -> bool:
         """Returns whether it has dropped its baseline, because it has gained or lost weights."""

@@ -167,6 +167,8 @@ class Tracker:
             if is_due and (minutes := self._count(name, model, tally.models.get(name))):
                 closed.append((model.alerts, minutes))
         judge(self.rates, closed)
+        for model in self.models.values():
+            model.correct(self.time.now)
         changes = [
             Change(name, incident)
             for name, model in self.models.items()

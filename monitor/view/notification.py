@@ -22,7 +22,7 @@ _TITLES = {
     Kind.F1_DROP: "{figure} of {model} dropped",
     Kind.F1_DECAY: "{figure} of {model} has slid over days",
     Kind.F1_RECURRING: "{figure} of {model} falls at the same hours again and again",
-    Kind.WEAK_SEGMENT: "{model} is far below its usual {figure} on new traffic",
+    Kind.WEAK_SEGMENT: "{figure} of {model} is far below the rest on new traffic",
     Kind.DRIFT: "The traffic of {model} drifted",
     Kind.DATA_QUALITY: "An input feature of {model} broke",
     Kind.NEW_CLASS: "{model} sees classes that its baseline never did",

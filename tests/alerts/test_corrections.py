@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 
+from tests.alerts.test_batches import incidents_of
 from tests.support.rig import NOON, Rig
 
 
@@ -12,6 +13,7 @@ class Labeled:
 
     def __init__(self, rate=20, **model):
         self.rig, self.random = Rig(join={}, defaults=model), Random(0)
+        self.sent = []
         self.rate, self.minute, self.mislabeled = rate, 0, []
 
     def play(
@@ -38,6 +40,7 @@ class Labeled:
 
     def _send(self, events):
         self.rig.time = NOON + 60 * self.minute + 35
+        self.sent += events
         assert self.rig.send(*events) == []
         self.rig.flush()
         return self
@@ -116,3 +119,12 @@ def test_a_new_value_that_only_had_wrong_labels_is_not_weak_once_they_are_correc
     run = Labeled().play(600).play(240, bug=0.5, new_region=True)
     assert run.story() == [("weak_segment", None)]
     assert run.correct().story() == [("weak_segment", "corrected")]
+
+
+def test_a_replay_opens_the_page_of_labels_that_it_also_has_the_corrections_of():
+    run = Labeled().play(240).play(120, bug=0.4).correct()
+    [live], [replayed] = (
+        run.rig.report()["incidents"],
+        incidents_of(run.sent, {"join": {}})["default"],
+    )
+    assert (replayed["opened"], replayed["resolution"]) == (live["opened"], "corrected")

@@ -1,9 +1,10 @@
 """A dip that comes at the same hours pages three times at most, and is then one ticket."""
 
+import numpy as np
 import pytest
 
 from benchmarks.alerts.generator import seeded
-from benchmarks.alerts.lives import nightly_dip
+from benchmarks.alerts.lives import answered, nightly_dip
 from tests.alerts.lives import Run, life
 
 
@@ -147,3 +148,20 @@ def test_a_dip_does_not_go_into_a_gain():
         (traffic.days >= 10) & traffic.in_hours(2, 4), 0.5
     )
     assert Run(traffic).until().baseline() == pytest.approx(0.93, abs=0.012)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_two_long_outages_are_no_pattern(seed):
+    traffic = life(27, seed=seed, per_minute=1)
+    is_out = on(traffic, 20, 0, 12) | on(traffic, 23, 0, 24)
+    assert Run(traffic.set_f1(is_out, 0.75)).until().incidents("f1_recurring") == []
+
+
+def test_a_binary_models_dip_is_told_by_its_own_f1():
+    traffic = life(26)
+    truth = (traffic.rng.random(len(traffic.days)) < 0.3) * 1
+    is_due = (traffic.days >= 20) & traffic.in_hours(2, 4)
+    errors = np.where(is_due & (truth == 1), 0.7, 0.04)
+    run = Run(answered(traffic.rng, traffic.minutes, truth, errors)).until()
+    found = run.incidents("f1_recurring")[0].explanation.recurring
+    assert (found.class_name, found.f1_now) == ("1", pytest.approx(0.43, abs=0.08))

@@ -84,7 +84,7 @@ class F1Recurring(Detector):
         series = _series(stream, model)
         by_slot = limits.at(model.rates, np.full(len(series.slots), stream), SLOT * series.slots)
         for found in _recurrences(stream, series, by_slot, tuning.DIP_TIMES, model):
-            self._add(name, class_name, found, series.rate(found.slots), model, is_first_week=False)
+            self._add(name, class_name, found, model, is_first_week=False)
             dip_bounds.raise_for(
                 model.rates, model.f1.rows.row_ids, found.slots, found.hours.period
             )
@@ -103,38 +103,29 @@ class F1Recurring(Detector):
             raised = limits.at(rates, np.full(len(found.slots), stream), SLOT * found.slots)
             is_hidden = series.rate(found.slots) <= np.where(raised > 0, raised, 1).mean()
             if is_hidden and self.are_in_dips(SLOT * found.slots, every=True).mean() < 0.5:
-                self._add(
-                    name, class_name, found, series.rate(found.slots), model, is_first_week=True
-                )
+                self._add(name, class_name, found, model, is_first_week=True)
 
     def _add(
         self,
         name: Slice,
         class_name: str | None,
         found: Recurrence,
-        rate: float,
         model: WatchedModel,
         *,
         is_first_week: bool,
     ) -> None:
-        stream = _stream(name, class_name, model)
-        error_rates = np.clip([model.rates.streams.level[stream], rate], 1e-3, 1 - 1e-3)
-        before, now = (1 - error_rates if class_name is None else class_f1(error_rates)).tolist()
-        usual_odds, odds = (error_rates / (1 - error_rates)).tolist()
-        period, first, length = found.hours
-        start, end = (
-            wording.time_of(SLOT * at, period == WEEKLY) for at in (first, first + length)
-        )
-        every = "day" if period == DAILY else "week"
+        usual, in_dips = _error_rates(_stream(name, class_name, model), found, model)
+        told = _in_words(name, class_name, found, model)
+        fall = told.f1_before - told.f1_now
         pattern = Pattern(
             name,
             class_name,
             found.hours,
-            odds / usual_odds,
+            float(in_dips / (1 - in_dips) * (1 - usual) / usual),
             SLOT * int(found.slots[0]),
-            Recurring(every, start, end, found.times, class_name, before, now),
+            told,
             is_first_week,
-            is_accepted=is_first_week and not _is_like_a_fault(name, found, before - now, model),
+            is_accepted=is_first_week and not _is_like_a_fault(name, found, fall, model),
         )
         self.patterns.append(pattern)
         _go_on_counting(pattern, model)
@@ -181,9 +172,9 @@ class F1Recurring(Detector):
         why = moves.Why.ACCEPTED
         moves.note(
             model,
-            moves.BaselineMove(model.time, why, pattern.slice, *figures, pattern.class_name, when),
+            moves.BaselineMove(model.time, why, pattern.slice, *figures, found.class_name, when),
         )
-        return [BaselineChange(f"{wording.stream_f1(pattern.class_name)} {when}", *figures)]
+        return [BaselineChange(f"{wording.stream_f1(found.class_name)} {when}", *figures)]
 
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         """A file tells nothing of the hours."""
@@ -198,6 +189,28 @@ class F1Recurring(Detector):
         self._end(
             [it for it in self.patterns if not _stream(it.slice, it.class_name, model)], model
         )
+
+
+def _error_rates(stream: int, found: Recurrence, model: WatchedModel) -> Floats:
+    """Its level, and its rate in the dips."""
+    rates = model.rates.streams.level[stream], _series(stream, model).rate(found.slots)
+    return np.asarray(np.clip(rates, 1e-3, 1 - 1e-3))
+
+
+def _in_words(
+    name: Slice, class_name: str | None, found: Recurrence, model: WatchedModel
+) -> Recurring:
+    """By a binary model's own F1, if the half hours of its positive class are all there."""
+    if model.task.average == "binary" and (positive := _stream(name, model.task.positive, model)):
+        is_counted = hours.are_all_kept(model.rates, positive, model.next_minute(Source.LABELS))
+        usual, in_dips = _error_rates(positive, found, model)
+        class_name = model.task.positive if is_counted and in_dips > usual else class_name
+    rates = _error_rates(_stream(name, class_name, model), found, model)
+    before, now = (1 - rates if class_name is None else class_f1(rates)).tolist()
+    period, first, length = found.hours
+    start, end = (wording.time_of(SLOT * at, period == WEEKLY) for at in (first, first + length))
+    every = "day" if period == DAILY else "week"
+    return Recurring(every, start, end, found.times, class_name, before, now)
 
 
 def _has_gone(pattern: Pattern, model: WatchedModel) -> bool:
