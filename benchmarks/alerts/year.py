@@ -88,7 +88,8 @@ def year() -> Iterator[Result]:
     yield at_most(f"{check}: pages after the first week, in all", found[:, 1, 0].sum(), 0)
     yield at_most(f"{check}: most tickets after the first week", found[:, 1, 1].max(), 2)
     yield at_most(f"{check}: most tickets, with the first week's", found[:, :, 1].sum(1).max(), 2)
-    yield Result(f"{check}: pages and tickets in the first week", str(found[:, 0].sum(axis=0)))
+    first_week = "{}; {}".format(*found[:, 0].sum(axis=0))
+    yield Result(f"{check}: pages and tickets in the first week", first_week)
     alone, by_week = _sizes(has_versions=False), _sizes(has_versions=True)
     for what, one, many in zip(("checkpoint", "memory"), alone, by_week, strict=True):
         yield Result(f"The {what} after each quarter, in kB", ", ".join(map(str, many // 1000)))
