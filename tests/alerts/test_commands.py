@@ -4,7 +4,7 @@ import pytest
 
 from monitor.track.operations import NotAccepted, NotFound, Target, accept, resolve
 from tests.alerts.test_one_cause import world
-from tests.alerts.traffic import classifier, feed, mixed
+from tests.alerts.traffic import classifier, feed, mixed, send
 
 MODEL = Target("default")
 
@@ -111,7 +111,9 @@ def test_closing_a_page_leaves_the_class_mix_ticket_beside_it(command):
 
         return make
 
-    run = feed().send(traffic(0.1, 0.98), 100).send(traffic(0.6, 0.98), 20)
+    run = send(send(feed(), traffic(0.1, 0.98), 48), traffic(0.6, 0.98), 80)
+    [ticket] = run.rig.tracker.models["default"].alerts.incidents.open
+    assert "class_mix" in {cause.alert.name for cause in ticket.causes}
     [page] = run.send(traffic(0.6, 0.4), 20).incidents("f1_drop")
     [ended] = command(run.rig.tracker, named(page)).resolved
     assert (ended.incident.kind, run.resolutions("drift")) == ("f1_drop", [None])

@@ -74,7 +74,8 @@ def test_a_burst_is_not_learned_as_noise():
 def test_a_mix_of_predictions_that_changes_every_night_is_drift_on_the_first_at_most():
     weeks = Weeks(16)
     weeks.shares[np.arange(16 * DAY) % DAY > 20 * HOUR] = 0.1, 0.1, 0.8
-    weeks.shares[15 * DAY + 8 * HOUR : 15 * DAY + 12 * HOUR] = 0.1, 0.1, 0.8
+    # The labels move along with the predictions, so the change must last a day.
+    weeks.shares[14 * DAY + 8 * HOUR : 15 * DAY + 12 * HOUR] = 0.1, 0.1, 0.8
     assert [minute // DAY for minute in weeks.opened("drift") if minute > DAY] == [15]
 
 

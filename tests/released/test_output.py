@@ -15,7 +15,11 @@ def labels(sample):
 
 
 def assert_finds_the_same_trouble(report, released):
-    assert story(report) == story(released)
+    # Its mix of classes has changed for hours, and has to last a day to be a ticket now.
+    [mix] = (incident for incident in released["incidents"] if incident["model"] == "triage")
+    assert mix["kind"] == "drift"
+    others = [incident for incident in released["incidents"] if incident is not mix]
+    assert story(report) == story(released | {"incidents": others})
     assert baseline_f1s(report) == pytest.approx(baseline_f1s(released), abs=0.03)
 
 
@@ -39,6 +43,9 @@ def test_the_python_api_gives_the_released_report_and_series():
     assert_as_released(report, released["report"])
     assert_finds_the_same_trouble(report, released["report"])
     promised = samples(released["scrape"])
+    promised = {
+        key: it for key, it in promised.items() if not re.match("f1mon_incident.*triage", key)
+    }
     # The release compared a window with a baseline that was learned from it.
     for name, model in report["models"].items():
         for window in (each for each, drift in model["drift"].items() if "withheld" in drift):
