@@ -11,12 +11,13 @@ import numpy as np
 from benchmarks.alerts.generator import WEEK, seeded
 from benchmarks.alerts.playback import Event, Playback, baseline_of, read_log
 from benchmarks.alerts.results import Result, at_most, delay, share_of
+from monitor.alerts.closed import ClosedMinutes
 from monitor.alerts.context import ModelContext
 from monitor.alerts.detector import FileBaseline
 from monitor.alerts.detectors.data_quality import DataQuality
 from monitor.alerts.driver import judge
 from monitor.alerts.incidents import Incident, Kind
-from monitor.alerts.model import AlertState, ClosedMinutes, ModelAlerts
+from monitor.alerts.model import AlertState, ModelAlerts
 from monitor.alerts.rates.tables import Rates
 from monitor.counts.features import count_features
 from monitor.counts.sparse import Counts

@@ -13,12 +13,13 @@ from numpy.random import Generator
 from benchmarks.alerts.generator import DAY, START, Sample, error_for, seeded
 from benchmarks.alerts.model import subject_of
 from monitor.alerts import tuning
+from monitor.alerts.closed import ClosedMinutes
 from monitor.alerts.detector import RateDetector, RowNews
 from monitor.alerts.driver import judge
 from monitor.alerts.explanation import Explanation
 from monitor.alerts.f1_rows import F1Rows
 from monitor.alerts.incidents import Alert
-from monitor.alerts.model import AlertState, ClosedMinutes, ModelAlerts
+from monitor.alerts.model import AlertState, ModelAlerts
 from monitor.alerts.rates import cusum
 from monitor.alerts.rates.observations import Observations
 from monitor.alerts.rates.row import Row

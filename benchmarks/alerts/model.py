@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from benchmarks.alerts.generator import START, Sample
+from monitor.alerts.closed import ClosedMinutes
 from monitor.alerts.context import ModelContext
 from monitor.alerts.detector import Detector
 from monitor.alerts.detectors import DETECTORS
 from monitor.alerts.driver import judge
 from monitor.alerts.incidents import Incident, Kind
-from monitor.alerts.model import AlertState, ClosedMinutes, ModelAlerts
+from monitor.alerts.model import AlertState, ModelAlerts
 from monitor.alerts.rates.tables import Rates
 from monitor.arrays import Ints
 from monitor.counts import cells

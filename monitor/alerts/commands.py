@@ -8,14 +8,17 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from monitor.alerts import moves
+from monitor.alerts.closed import VersionChange
 from monitor.alerts.context import ModelContext, class_counts
 from monitor.alerts.correcting import closing_what_is_mended
 from monitor.alerts.detector import BaselineChange, FileBaseline, NothingToAccept, RateDetector
+from monitor.alerts.detectors.outages import Outages
 from monitor.alerts.incidents import Incident, Kind, Resolution
-from monitor.alerts.model import ModelAlerts, VersionChange
+from monitor.alerts.model import ModelAlerts
 from monitor.alerts.moves import Why
 from monitor.alerts.steps import Source
 from monitor.counts.sparse import Counts, MinuteCounts
+from monitor.counts.stamps import all_stamped
 from monitor.counts.tally import WHOLE, Slice
 from monitor.names import slice_name
 
@@ -91,6 +94,13 @@ class Commands:
             # Detectors' own gatherers are left alone, so they judge labels as those first came.
             for detector in alerts.detectors.values():
                 detector.correct(corrections, model)
+        return self._resolved(Resolution.CORRECTED)
+
+    def correct_late(self, corrections: MinuteCounts, late: MinuteCounts) -> list[Incident]:
+        """Of labels that have closed. Those that the detectors have had go on to wait in the feed."""
+        state, now = self._alerts.state, int(self._now // 60)
+        self._model.detector(Outages).correct_late(all_stamped(corrections, late), now, self._model)
+        state.feeds[Source.LABELS].add_corrections(state.timing.correct(corrections, late, now))
         return self._resolved(Resolution.CORRECTED)
 
     def retire(self, change: VersionChange) -> list[Incident]:

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from monitor.alerts import tuning
+from monitor.alerts.closed import ClosedMinutes
 from monitor.alerts.detector import Detector
-from monitor.alerts.model import ClosedMinutes, ModelAlerts
+from monitor.alerts.model import ModelAlerts
 from monitor.alerts.plan import Plan
 from monitor.alerts.rates import cusum, learning
 from monitor.alerts.rates.learning import FitTime

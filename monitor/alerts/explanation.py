@@ -174,6 +174,12 @@ class Gap(_Part, frozen=True):
     """The one that has it lowest, and the one that has it highest."""
 
 
+class LateLabels(_Part, frozen=True):
+    age_seconds: int
+    """From the first predictions that it is about to the labels that showed it."""
+    grouped_by: Literal["arrival", "prediction"]
+
+
 class Explanation(_Part, frozen=True):
     """A detector fills in what it has found. What it leaves out is in no report."""
 
@@ -194,6 +200,19 @@ class Explanation(_Part, frozen=True):
     new_class_count: int | None = None
     new_class_share: float | None = None
     gaps: list[Gap] | None = None
+    late_labels: LateLabels | None = None
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether its onset and its figures go by the time of the predictions."""
+        return self.late_labels is not None and self.late_labels.grouped_by == "prediction"
+
+    @property
+    def began(self) -> int:
+        """The minute of the first predictions that it is about."""
+        if self.late_labels is None or self.is_outage:
+            return self.onset
+        return self.onset - self.late_labels.age_seconds // 60
 
     def reported(self) -> dict[str, Any]:
         fields = msgspec.to_builtins(

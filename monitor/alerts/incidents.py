@@ -121,6 +121,9 @@ class Incident:
         has_ended = self.resolved is not None and example.time > self.resolved
         if example.time < self.onset * 60 or has_ended or not example.is_in(*self.slice):
             return False
+        if self.opening.explanation.is_outage:
+            # An example has only its label's time, so it may be of any prediction.
+            return False
         change = self.explanation.f1
         if self.explanation.ood_share or (change and change.ood and change.ood.inside_held):
             return example.is_in(*OUTSIDE)
@@ -132,7 +135,7 @@ class Incident:
 
     def compared_since(self, label_lag: int) -> int | None:
         """The first minute of the labels that are compared with the baseline while it is open."""
-        if self.kind not in _EXPLAINED_BY_F1:
+        if self.kind not in _EXPLAINED_BY_F1 or self.opening.explanation.is_outage:
             return None
         # The labels since its onset were not kept for a detector that does not look at them.
         return self.onset if self.opening.explanation.f1 else int(self.opened // 60) - label_lag
@@ -145,6 +148,10 @@ class Incident:
     @property
     def onset(self) -> int:
         return self.opening.explanation.onset
+
+    @property
+    def began(self) -> int:
+        return self.opening.explanation.began
 
     @property
     def description(self) -> Description:
@@ -254,6 +261,10 @@ class Incidents:
             # A floor is crossed by whatever drags the model down, a little before or after it.
             if any(other.detector == cause.detector for other in incident.causes):
                 continue
+            # Late labels show one outage twice, and perhaps under another segment's name.
+            is_by_both = incident.explanation.is_outage or cause.description.explanation.is_outage
+            if is_by_both and alert.slice[0] != incident.slice[0]:
+                return index
             later = cause.description.explanation.onset - incident.opened / 60
             if (alert.slice == WHOLE and later < tuning.DAY) or (
                 incident.slice == WHOLE and later <= 0

@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.alerts.features.usual import UsualFeatures
 from monitor.alerts.feed import Recent
+from monitor.alerts.late.delays import Lateness
 from monitor.arrays import Bools, Floats, Ints, no_ints
 from monitor.counts.cells import Measure, detail_of, measure_of
 from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
@@ -84,5 +85,7 @@ class Learned:
     unknown_labels: Bools | None = None
     unknown_predictions: Bools | None = None
     features: UsualFeatures = field(default_factory=UsualFeatures)
+    lateness: Lateness | None = None
+    """None while all labels have been prompt."""
     steady_from: range = range(0)
     """The minutes from which the features are shown to have been as usual."""

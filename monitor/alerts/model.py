@@ -7,17 +7,21 @@ those two.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from monitor.alerts import wording
+from monitor.alerts.closed import ClosedMinutes, VersionChange
 from monitor.alerts.context import Census, ModelContext
 from monitor.alerts.detector import Detector, RateDetector, RowNews
 from monitor.alerts.detectors import DETECTORS
+from monitor.alerts.detectors.outages import Outages
+from monitor.alerts.explanation import LateLabels
 from monitor.alerts.features.episodes import Episodes
 from monitor.alerts.feed import Feed
 from monitor.alerts.incidents import Alert, Cause, Description, Incident, Incidents, Resolution
+from monitor.alerts.late.timing import LabelTiming, predictions_in
 from monitor.alerts.learned import Learned
 from monitor.alerts.plan import Plan
 from monitor.alerts.rates.tables import NEVER, Rates
@@ -26,30 +30,8 @@ from monitor.alerts.steps import Gatherer, Source, Step
 from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Ints
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import NO_COUNTS, MinuteCounts
+from monitor.counts.sparse import MinuteCounts
 from monitor.stored import codec
-
-
-class VersionChange(NamedTuple):
-    """A version has stopped or come back."""
-
-    tick: int
-    """The first that it holds for."""
-    code: int
-    has_stopped: bool
-
-
-class ClosedMinutes(NamedTuple):
-    """One model's counts of the minutes that have closed, less those of versions not serving."""
-
-    declared: ModelContext
-    until: int
-    """The first tick that has not closed."""
-    labels: MinuteCounts = NO_COUNTS
-    traffic: MinuteCounts = NO_COUNTS
-    features: MinuteCounts = NO_COUNTS
-    label_lag: int = 0
-    versions: Sequence[VersionChange] = ()
 
 
 @dataclass
@@ -64,6 +46,7 @@ class AlertState:
     census: Census = field(default_factory=Census)
     episodes: Episodes = field(default_factory=Episodes)
     incidents: Incidents = field(default_factory=Incidents)
+    timing: LabelTiming = field(default_factory=LabelTiming)
 
 
 class ModelAlerts:
@@ -85,7 +68,7 @@ class ModelAlerts:
         state.detectors = self.detectors
         context = state.census.context(declared)
         self.model = WatchedModel(
-            context, rates, state.feeds, state.census, state.episodes, self.detectors
+            context, rates, state.feeds, state.census, state.episodes, state.timing, self.detectors
         )
         self.model.is_paging = self.incidents.is_paging
         self.changes: list[Incident] = []
@@ -114,43 +97,68 @@ class ModelAlerts:
         self.model.context = self.state.census.context(declared)
         return self.model
 
-    def has_fit_due(self, until: int, label_lag: int) -> bool:
+    def has_work_due(self, until: int, label_lag: int) -> bool:
         """Whether it has to be given the ticks before `until`, even if they have no counts."""
         feeds = self.state.feeds
         fits = (feeds[Source.LABELS].next_fit, label_lag), (feeds[Source.TRAFFIC].next_fit, 0)
-        return any(minute is not None and minute + lag <= until for minute, lag in fits)
+        is_due = any(minute is not None and minute + lag <= until for minute, lag in fits)
+        return is_due or self.state.timing.next_look <= until
 
     # What the driver calls, in this order.
 
     def plans(self, closed: ClosedMinutes) -> Iterator[Plan]:
         """One for each stretch in which the model stays as it is. Each is taken before the next."""
         lag = self.model.label_lag = closed.label_lag
-        ticks = MinuteCounts.concat(
-            [closed.traffic, closed.labels.moved_to(closed.labels.minutes + lag)]
-        )
+        timing = self.state.timing
         cuts = {
-            *self.state.census.changes(ticks, closed.declared),
+            *self.state.census.changes(closed.ticks(), closed.declared),
             *(change.tick for change in closed.versions),
         }
-        start = -NEVER
-        for end in [*sorted(cuts), NEVER]:
-            counts = {
-                Source.LABELS: closed.labels.between(start - lag, end - lag),
-                Source.TRAFFIC: closed.traffic.between(start, end),
-                Source.FEATURES: closed.features.between(start, end),
-            }
+        is_late = timing.delays is not None or len(closed.late) > 0
+        rest, start = closed.in_order() if cuts or is_late else closed, -NEVER
+        while start < NEVER:
+            stop = timing.next_stop(rest.labels, rest.late, start) if is_late else NEVER
+            ends = [*cuts, stop if stop <= closed.until else NEVER]
+            end = min(tick for tick in [*ends, NEVER] if tick > start)
+            part, rest = rest.split_at(end)
             self.refresh(closed.declared)
             for change in closed.versions:
                 if change.tick == start:
                     self.change_version(change, start * 60)
-            self._take_census(ticks.between(start, end), closed.declared)
+            self._take_census(part.ticks(), closed.declared)
+            until = min(end, closed.until)
+            counts = {
+                Source.LABELS: self._timed(part, until - lag),
+                Source.TRAFFIC: part.traffic,
+                Source.FEATURES: part.features,
+            }
             self.state.census.add_versions(counts[Source.LABELS], self.model.context.versions)
             plan = Plan()
             for source, of_source in counts.items():
-                detectors, until = self.detectors.values(), min(end, closed.until)
+                detectors = self.detectors.values()
                 plan.add(source, of_source, until, detectors, self.state.gatherers, self.model)
             yield plan
+            if timing.next_look <= until:
+                self._look_at_delays(timing.next_look)
             start = end
+
+    def _timed(self, closed: ClosedMinutes, until: int) -> MinuteCounts:
+        """The labels that the detectors are to have now."""
+        timing, outages = self.state.timing, self.model.detector(Outages)
+        stamped = timing.take(closed.labels, closed.late, predictions_in(closed.traffic))
+        if timing.delays is None:
+            return closed.labels
+        outages.add(stamped, self.model)
+        return timing.release(stamped, until, outages.told)
+
+    def _look_at_delays(self, now: int) -> None:
+        outages, incidents = self.model.detector(Outages), self.incidents
+        self.model.tick = now - 1
+        self.state.timing.look(now)
+        outages.look(now, [*incidents.resolved, *incidents.open], self.model)
+        self.state.timing.plan_next_look(now, goes_on=outages.open is not None)
+        self.follow_alerts()
+        self.model.tick = None
 
     def _take_census(self, ticks: MinuteCounts, declared: ModelContext) -> None:
         before = self.model.context
@@ -235,7 +243,12 @@ class ModelAlerts:
             self.follow_alerts(time, Resolution.SUPERSEDED)
 
     def _cause(self, name: str, alert: Alert) -> Cause:
-        why = self.detectors[name].explain(alert, self.model)
+        detector, model = self.detectors[name], self.model
+        why = detector.explain(alert, model)
+        reading = detector.reading(model)
+        sources = {watch.source for watch in detector.watches} | {reading and reading.source}
+        if Source.LABELS in sources and (age := model.timing.age):
+            why = msgspec.structs.replace(why, late_labels=LateLabels(60 * age, "arrival"))
         lead = wording.lead(alert.name, why)
         return Cause(name, alert, Description(why, lead, wording.summary(lead, why)))
 
@@ -276,6 +289,7 @@ class ModelAlerts:
         if change.has_stopped:
             for source in (Source.LABELS, Source.TRAFFIC):
                 self.state.feeds[source].hide(change.code)
+            self.state.timing.hide(change.code)
             self.reset(incident for incident in self.incidents.open if incident.slice == version)
             self.model.f1.stop_version(version, self.model)
             self.state.census.stop_version(change.code)
@@ -297,6 +311,7 @@ class ModelAlerts:
     def forget(self, remap: Remap, declared: ModelContext, now: float, why: Resolution) -> None:
         """`declared` has the names under the new codes."""
         self.state.census.forget(remap)
+        self.state.timing.forget(remap)
         model = self.refresh(declared)
         for source in (Source.LABELS, Source.TRAFFIC):
             self.state.feeds[source].forget(remap, declared.slices)

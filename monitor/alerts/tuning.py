@@ -80,6 +80,23 @@ GAIN_KEPT_Z = 2.0
 LATELY = 300
 """About so many of a stream's latest trials say whether a corrected baseline is the true one."""
 
+# Late labels. [late]
+
+PROMPT = 2
+"""A label that takes no longer is not late."""
+FIRST_PREDICTIONS, STILL_COMING = 0.85, 0.03
+"""Delays are unknown while 3% of the latest labels have taken 85% of the model's life or more."""
+UNEVEN_GAP, UNEVEN_Z = 0.1, 2.5
+"""How far the share of errors that has come by some age must be from that of right answers, and
+how clearly. Chance passes the second once in 100,000 looks."""
+NEARLY_ALL = 0.99
+DELAYS_HALF_LIFE, DELAYS_LOOK_EVERY = 4 * WEEK, 256
+"""An outage makes errors young for a while, which must be a small part of all that are known."""
+SPREAD_OUT = 64
+"""Labels that are spread over less hide nothing, and are too fresh to be called late."""
+COHORTS_KEPT, FEWEST_COHORTS = 15 * DAY, 4
+"""Beyond the longest delay. Two weeks show how far healthy cohorts differ, weekends included."""
+
 # A baseline file. [test-set]
 
 TEST_SET_Z = 2.0

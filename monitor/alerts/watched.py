@@ -10,6 +10,7 @@ from monitor.alerts.explain import estimated_fall, explain
 from monitor.alerts.explanation import F1Change, Move
 from monitor.alerts.features.episodes import Episodes
 from monitor.alerts.feed import Feed
+from monitor.alerts.late.timing import LabelTiming
 from monitor.alerts.learned import Learned
 from monitor.alerts.rates.tables import Rates
 from monitor.alerts.steps import Source
@@ -36,6 +37,7 @@ class WatchedModel:
     feeds: dict[Source, Feed]
     census: Census
     episodes: Episodes
+    timing: LabelTiming
     detectors: Mapping[str, Any]
     is_paging: bool = False
     """Whether it has a page open, other than of slices that get no labels any more."""
@@ -96,8 +98,12 @@ class WatchedModel:
         return explain(self.f1.compare(self, onset), self.circumstances(onset))
 
     def circumstances(self, onset: int) -> Circumstances:
-        features = self.episodes.at_onset(onset, self.next_minute(Source.TRAFFIC))
-        return Circumstances.of(onset, self.next_minute(Source.LABELS), features, self.learned())
+        """Features are as they were when the labels' predictions were made."""
+        age, learned = self.timing.age, self.learned()
+        features = self.episodes.at_onset(onset - age, self.next_minute(Source.TRAFFIC) - age)
+        known = Circumstances.of(onset, self.next_minute(Source.LABELS), features, learned)
+        is_watched = onset - age in learned.steady_from
+        return known._replace(has_steady_features=known.has_steady_features and is_watched)
 
     def estimated_fall(self, traffic: Counts) -> Move | None:
         """If the scores of these predictions promise a lower F1 than the usual ones did."""
@@ -108,6 +114,7 @@ class WatchedModel:
         feed = self.feeds[Source.LABELS]
         learned = Learned(feed.recent, feed.gatherer.all_held(), self.census.slice_order)
         learned.versions_since = self.census.versions_since
+        learned.lateness = self.timing.lateness
         for detector in self.detectors.values():
             detector.show(learned, self)
         return learned

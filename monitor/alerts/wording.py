@@ -142,8 +142,19 @@ def _gap(gap: Gap) -> str:
 
 def summary(lead: str, why: Explanation) -> str:
     """The lead, and then what F1 has done since the onset."""
-    text = f"{lead} {narration(why)}".strip()
+    text = " ".join(filter(None, [lead, narration(why), lateness(why)]))
     return text or ("Errors rose, and the headline F1 is undefined." if why.trigger else "")
+
+
+def age(seconds: float) -> str:
+    hours = max(round(seconds / 3600), 1)
+    return "an hour" if hours == 1 else f"{hours} hours" if hours < 48 else f"{hours / 24:.0f} days"
+
+
+def lateness(why: Explanation) -> str | None:
+    if not (late := why.late_labels):
+        return None
+    return f"Labels come late: these are for predictions from {age(late.age_seconds)} earlier."
 
 
 def narration(why: Explanation) -> str:

@@ -46,6 +46,8 @@ class Measure(IntEnum):
     SCORE_TAILS = 13
     SLICE_CONFUSION = 14
     UNANSWERED = 15
+    AUDITS = 16
+    SOURCES = 17
     BY_VERSION = 30
     DUELS = 31
     EVENTS = 32
@@ -69,24 +71,28 @@ class Traits:
     """F1 is made of it, so every slice's detectors get it and the long chart keeps it."""
     for_alerts: bool = False
     """Detectors get the whole model's counts of it."""
+    in_history: bool = False
 
 
 MISSED, IGNORED = range(2)
+AUDIT_DETAILS = 20
 
 MEASURES: dict[int, Traits] = {
     Measure.EVENTS: Traits(per_slice=False),
     # Repeats of an id that the join left out, though their prediction or score was another.
     Measure.CONFLICTS: Traits(per_slice=False),
-    Measure.PREDICTIONS: Traits(for_alerts=True),
+    Measure.PREDICTIONS: Traits(for_alerts=True, in_history=True),
     Measure.PREDICTED: Traits(per_slice=False, for_alerts=True),
-    Measure.LABELED: Traits(for_f1=True),
-    Measure.TP: Traits(for_f1=True),
-    Measure.FP: Traits(for_f1=True),
-    Measure.FN: Traits(for_f1=True),
+    Measure.LABELED: Traits(for_f1=True, in_history=True),
+    Measure.TP: Traits(for_f1=True, in_history=True),
+    Measure.FP: Traits(for_f1=True, in_history=True),
+    Measure.FN: Traits(for_f1=True, in_history=True),
     # Labeled events with no answer, as `MISSED` or `IGNORED`. A miss has its one true class.
-    Measure.UNANSWERED: Traits(2, for_f1=True),
+    Measure.UNANSWERED: Traits(2, for_f1=True, in_history=True),
     # Errors only. The class is the truth, and the detail is the predicted class.
-    Measure.CONFUSION: Traits(MOST_DETAILS, detail_is_class=True, per_slice=False, for_alerts=True),
+    Measure.CONFUSION: Traits(
+        MOST_DETAILS, detail_is_class=True, per_slice=False, for_alerts=True, in_history=True
+    ),
     # The same events in every slice. The whole model's are what a segment's `(missing)` is made
     # from. `CONFUSION` cannot serve for that, as it also has events that were stored without these.
     Measure.SLICE_CONFUSION: Traits(MOST_DETAILS, detail_is_class=True),
@@ -102,13 +108,16 @@ MEASURES: dict[int, Traits] = {
     Measure.PROBABILITIES: Traits(from_scores=True),
     Measure.UNUSABLE_SCORES: Traits(from_scores=True),
     # The details are those of `tasks.consistency`.
-    Measure.REPEATS: Traits(6),
+    Measure.REPEATS: Traits(6, in_history=True),
+    # Those of these two are those of `tasks.sources`.
+    Measure.AUDITS: Traits(AUDIT_DETAILS, for_alerts=True, in_history=True),
+    Measure.SOURCES: Traits(MOST_DETAILS, per_slice=False, for_alerts=True),
     # The details of these two are those of `tasks.versions`.
     Measure.BY_VERSION: Traits(MOST_DETAILS),
     Measure.DUELS: Traits(MOST_DETAILS, per_slice=False),
     # Each kind of task gives the details of these two its own meaning.
-    Measure.TASK: Traits(MOST_DETAILS),
-    Measure.TASK_SUMS: Traits(MOST_DETAILS),
+    Measure.TASK: Traits(MOST_DETAILS, in_history=True),
+    Measure.TASK_SUMS: Traits(MOST_DETAILS, in_history=True),
 }
 
 # The measures that `counts.weights` describes, by the measure that each belongs to. Their numbers
@@ -160,6 +169,7 @@ DETAIL_IS_CLASS = measures_where(lambda traits: traits.detail_is_class)
 FROM_SCORES = measures_where(lambda traits: traits.from_scores)
 FOR_F1 = measures_where(lambda traits: traits.for_f1)
 FOR_ALERTS = measures_where(lambda traits: traits.for_alerts or traits.for_f1)
+IN_HISTORY = measures_where(lambda traits: traits.in_history)
 _FOR_SLICE_ALERTS = FOR_F1 | any_of(Measure.PREDICTIONS)
 
 

@@ -28,10 +28,7 @@ def merge(tallies: Iterable[Tally]) -> Tally:
 
 def cell_count(tally: Tally) -> int:
     models = tally.models.values()
-    return sum(
-        len(model.traffic) + len(model.labeled) + len(model.corrections) + len(model.features)
-        for model in models
-    )
+    return sum(sum(map(len, model.tables)) + len(model.features) for model in models)
 
 
 def _merge_model(parts: Sequence[ModelTally]) -> ModelTally:
@@ -41,31 +38,28 @@ def _merge_model(parts: Sequence[ModelTally]) -> ModelTally:
     slices: dict[Slice, int] = {}
     codes = [(_codes(part.slices, slices), _codes(part.classes, classes)) for part in parts]
 
-    def joined(tables: list[TallyCells]) -> TallyCells:
+    def joined(tables: Sequence[TallyCells]) -> TallyCells:
         recoded = [table.recoded(*mapping) for table, mapping in zip(tables, codes, strict=True)]
-        return _summed(TallyCells.concat(recoded))
+        return summed(TallyCells.concat(recoded))
 
     return ModelTally(
         list(classes),
         list(slices),
-        joined([part.traffic for part in parts]),
-        joined([part.labeled for part in parts]),
-        joined([part.corrections for part in parts]),
-        latest(*(part.last_prediction for part in parts)),
-        latest(*(part.last_label for part in parts)),
+        last_prediction=latest(*(part.last_prediction for part in parts)),
+        last_label=latest(*(part.last_label for part in parts)),
         has_moves=any(part.has_moves for part in parts),
         withdrawn_examples=[example for part in parts for example in part.withdrawn_examples],
         features=MinuteCounts.concat(part.features for part in parts),
         feature_names={key: name for part in parts for key, name in part.feature_names.items()},
         examples=[example for part in parts for example in part.examples],
-    )
+    ).with_tables(map(joined, zip(*(part.tables for part in parts), strict=True)))
 
 
 def _codes(names: Sequence[NameT], known: dict[NameT, int]) -> Ints:
     return np.array([known.setdefault(name, len(known)) for name in names], np.int64)
 
 
-def _summed(cells: TallyCells) -> TallyCells:
+def summed(cells: TallyCells) -> TallyCells:
     """Each cell once, which spares the tracker most of its sorting."""
     if not len(cells):
         return cells
@@ -78,7 +72,7 @@ def _summed(cells: TallyCells) -> TallyCells:
     for column, low, size in zip(coordinates, lows, sizes, strict=True):
         keys *= size
         keys += column - low
-    summed = Counts.of(keys, cells.counts)
-    offsets = np.unravel_index(summed.keys, sizes)
+    sums = Counts.of(keys, cells.counts)
+    offsets = np.unravel_index(sums.keys, sizes)
     columns = [offset + low for offset, low in zip(offsets, lows, strict=True)]
-    return TallyCells(*[*columns, summed.values])
+    return TallyCells(*[*columns, sums.values])

@@ -1,7 +1,7 @@
 """One tally that several models were counted in, as a tally for each."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -12,14 +12,13 @@ from monitor.counts.sparse import stable_order
 from monitor.counts.tally import ModelTally, TallyCells
 
 NameT = TypeVar("NameT")
-_TABLES = 3
 
 
 def split_tally(joint: ModelTally, models: int) -> list[ModelTally]:
     """In `joint`, a cell's minute is its real one times `models`, plus its model's number."""
     if models == 1:
         return [joint]
-    tables = joint.traffic, joint.labeled, joint.corrections
+    tables = joint.tables
     cells = TallyCells.concat(tables)
     minutes, model = np.divmod(cells.minutes, models)
     slice_names, slices = _codes_by_model(joint.slices, cells.slices, model, models)
@@ -33,15 +32,15 @@ def split_tally(joint: ModelTally, models: int) -> list[ModelTally]:
     details = cells.details.copy()
     classes, details[confusions] = np.split(classes, [len(cells)])
 
-    part = model * _TABLES + np.repeat(np.arange(_TABLES), list(map(len, tables)))
+    part = model * len(tables) + np.repeat(np.arange(len(tables)), list(map(len, tables)))
     order = stable_order(part)
     columns = [
         col[order] for col in (minutes, slices, cells.measures, classes, details, cells.counts)
     ]
-    bounds = part[order].searchsorted(np.arange(models * _TABLES + 1)).tolist()
+    bounds = part[order].searchsorted(np.arange(models * len(tables) + 1)).tolist()
     parts = (TallyCells(*[col[start:end] for col in columns]) for start, end in pairwise(bounds))
     return [
-        ModelTally(its_classes, its_slices, next(parts), next(parts), next(parts))
+        ModelTally(its_classes, its_slices).with_tables(islice(parts, len(tables)))
         for its_classes, its_slices in zip(class_names, slice_names, strict=True)
     ]
 

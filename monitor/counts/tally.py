@@ -5,8 +5,9 @@ index its own lists of names.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -87,7 +88,10 @@ class ModelTally:
     labeled: TallyCells = field(default_factory=TallyCells)
     """Predictions that met their truth."""
     corrections: TallyCells = field(default_factory=TallyCells)
-    """As `labeled`, possibly negative, and never shown to detectors."""
+    """As `labeled`, and possibly negative. Detectors do not test them."""
+    late: TallyCells = field(default_factory=TallyCells)
+    late_corrections: TallyCells = field(default_factory=TallyCells)
+    """Those of the last two that were predicted in another minute, again under `stamps`."""
     last_prediction: float | None = None
     last_label: float | None = None
     has_moves: bool = False
@@ -98,6 +102,15 @@ class ModelTally:
     examples: list[Example] = field(default_factory=list)
     withdrawn_examples: list[Example] = field(default_factory=list)
     """Mistakes that a correction has changed."""
+
+    @property
+    def tables(self) -> tuple[TallyCells, ...]:
+        return self.traffic, self.labeled, self.corrections, self.late, self.late_corrections
+
+    def with_tables(self, tables: Iterable[TallyCells]) -> "ModelTally":
+        names = "traffic", "labeled", "corrections", "late", "late_corrections"
+        changes: dict[str, Any] = dict(zip(names, tables, strict=True))
+        return replace(self, **changes)
 
 
 @dataclass

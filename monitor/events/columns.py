@@ -23,6 +23,13 @@ U = TypeVar("U", bound=Hashable)
 
 Value = str | bytes
 """A prediction or label: a class name, or a list as JSON."""
+Verdicts = tuple[tuple[str, Value | None], ...]
+"""Each source of a pair's labels and what it said, the most trusted first.
+
+The first is always the model's most trusted source, with None if it has said nothing.
+"""
+_OF_PAIRS = {"delay": FieldKind.NUMBER, "verdicts": FieldKind.NAME}
+"""The further columns that only a join gives. A delay is in minutes since the prediction."""
 
 
 class Role(IntEnum):
@@ -134,7 +141,7 @@ FurtherValues = dict[str, Any]
 
 def _column_of(name: str, values: Sequence[Any]) -> AnyColumn:
     """The column of the field `name`, from plain values in which None is no value."""
-    kind = EVENT_FIELDS[name].kind
+    kind = _OF_PAIRS.get(name) or EVENT_FIELDS[name].kind
     if kind in (FieldKind.NUMBER, FieldKind.TIME):
         return np.array(values, np.float64)
     if kind is FieldKind.FLAG:
@@ -281,6 +288,8 @@ class Joined:
     """Pairs that detectors must not see: corrected ones, and those labeled after maturity."""
     withdrawn: Events
     """Pairs that were counted before and no longer hold."""
+    audits: Events
+    """Pairs that now have a trusted label, at the time of the label that last added to them."""
     moved_from: Events
     """Predictions that were counted before their request came, as they were counted."""
     moved_to: Events

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from monitor.counts.tally import Slice
-from monitor.events.columns import Column, Events, FurtherValues, Value, further_columns
+from monitor.events.columns import Column, Events, FurtherValues, Value, Verdicts, further_columns
 from monitor.join.store import Overlay
 from monitor.names import plain_id
 
@@ -37,6 +37,16 @@ class HeldPrediction(msgspec.Struct, array_like=True, gc=False):
     """The event's other fields, which its pairs carry too."""
     counted_weight: float = 1.0
     """Settings may change, and a pair must be taken back at the weight that it was given."""
+    counted_delay: int = 0
+    """The minutes by which the history has its pair before `counted_at`."""
+    counted_verdicts: tuple[tuple[str, Any], ...] | None = None
+    """As `Verdicts`, if its model has `label_sources`."""
+
+    def pair(self, key: bytes | None) -> "Pair":
+        """As it is counted now."""
+        assert self.counted_at is not None
+        counted = self.counted_weight, self.counted_delay, self.counted_verdicts
+        return Pair(self, self.counted, self.counted_at, key, *counted)
 
 
 class HeldLabel(msgspec.Struct, array_like=True, gc=False):
@@ -47,6 +57,11 @@ class HeldLabel(msgspec.Struct, array_like=True, gc=False):
     value: Any
     """None takes back earlier labels."""
     weight: float | None = None
+    source: str | None = None
+
+    def is_like(self, other: "HeldLabel") -> bool:
+        """Whether one corrects the other."""
+        return self.model == other.model and self.source == other.source
 
 
 class RequestContext(msgspec.Struct, array_like=True, gc=False):
@@ -90,8 +105,8 @@ class JoinEntry(msgspec.Struct, array_like=True, gc=False):
         if not self.labels:
             self.labels.append(label)
             return True
-        same_model = [other for other in self.labels if other.model == label.model]
-        latest = same_model[-1] if same_model else None
+        alike = list(filter(label.is_like, self.labels))
+        latest = alike[-1] if alike else None
         is_news = latest is None or (
             label.time >= latest.time
             and (label.value != latest.value or label.weight not in (None, latest.weight))
@@ -99,9 +114,9 @@ class JoinEntry(msgspec.Struct, array_like=True, gc=False):
         labels = [other for other in self.labels if other != label]
         labels.append(label)
         labels.sort(key=lambda other: other.time)
-        if len(same_model) >= _LABELS_KEPT_PER_MODEL and len(labels) > len(self.labels):
+        if len(alike) >= _LABELS_KEPT_PER_MODEL and len(labels) > len(self.labels):
             # The first one dates the pair, so the second is the one to go.
-            _, second, *_ = (other for other in labels if other.model == label.model)
+            _, second, *_ = filter(label.is_like, labels)
             labels.remove(second)
         self.labels = labels[-_LABELS_KEPT:]
         return is_news
@@ -115,6 +130,8 @@ class Pair(msgspec.Struct, gc=False):
     time: float
     key: bytes | None = None
     weight: float = 1.0
+    delay: int = 0
+    verdicts: Verdicts | None = None
 
 
 encode = msgspec.msgpack.Encoder().encode
@@ -184,6 +201,10 @@ def as_events(pairs: list[Pair], *, with_ids: bool = False) -> Events:
     items = [held.item for held in predictions]
     further = dict(further_columns([held.further for held in predictions]))
     further.pop("weight", None)
+    if any(delays := [pair.delay for pair in pairs]):
+        further["delay"] = np.array(delays, np.float64)
+    if any(verdicts := [pair.verdicts for pair in pairs]):
+        further["verdicts"] = Column.of(verdicts)
     weights = [pair.weight for pair in pairs]
     if weights.count(1) < size:
         further["weight"] = np.array(weights, np.float64)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from monitor.join import entry as entries
-from monitor.join.entry import HeldPrediction, JoinEntry, Pair
+from monitor.join.entry import HeldPrediction, JoinEntry
 from monitor.join.notes import Notes
 from monitor.join.output import JoinOutput
 from monitor.join.rules import JoinRules
@@ -119,7 +119,8 @@ class Expiry:
             return
         stats.assumed += len(unlabeled)
         for key, held in unlabeled.items():
+            pairs = out.pairs if held.counted_at is None else out.corrected
+            held.counted, held.counted_at, held.counted_delay = assumed, held.time, 0
             # Labels are not both sampled and assumed, so only a weight of its own counts.
-            pair = Pair(held, assumed, held.time, key, rules.weight(held) if held.further else 1.0)
-            (out.pairs if held.counted_at is None else out.corrected).append(pair)
-            held.counted, held.counted_at = assumed, held.time
+            held.counted_weight = rules.weight(held) if held.further else 1.0
+            pairs.append(held.pair(key))

@@ -7,6 +7,7 @@ every event:
 - An entry has at most one prediction for each model and version. A repeat changes nothing.
 - A prediction is counted with the latest label that applies to it within the horizon. If several
   models predicted the id, a label that names no model applies only to those that no label names.
+  With `label_sources`, it is the latest of the most trusted source that has given one.
 - Its first pair fixes the time that it counts at, so a correction replaces the count in place.
 - A prediction and its pair are counted with its request's segments, whichever came first.
 - The labels of an alias are also labels of each entry that it stands for.
@@ -20,7 +21,7 @@ from functools import cache
 import numpy as np
 from msgspec.structs import replace
 
-from monitor.events.columns import Events, Role
+from monitor.events.columns import Events, Role, Verdicts
 from monitor.join import entry as entries
 from monitor.join.entry import HeldLabel, HeldPrediction, JoinEntry, Pair, RequestContext
 from monitor.join.notes import Notes
@@ -143,7 +144,10 @@ class Matcher:
 
             if truth is not None or role in (_RETRACTION, _FORWARDED):
                 weight = further.get("weight") if further else None
-                label = HeldLabel(model, time, None if role == _RETRACTION else truth, weight)
+                source = further.get("label_source") if further else None
+                label = HeldLabel(
+                    model, time, None if role == _RETRACTION else truth, weight, source
+                )
                 if model is None and not self._is_valid_for_any(entry, label):
                     out.invalid_labels += role != _FORWARDED and not self._rules.is_no_label(truth)
                     continue
@@ -232,52 +236,62 @@ class Matcher:
             new = entry.predictions[index] = replace(old, segments=segments)
             out.moved_from.append(Pair(old, None, old.time))
             out.moved_to.append(Pair(new, None, new.time))
-            if old.counted is not None and old.counted_at is not None:
-                counted = old.counted, old.counted_at, key, old.counted_weight
-                out.withdrawn.append(Pair(old, *counted))
-                out.corrected.append(Pair(new, *counted))
+            if old.counted is not None:
+                out.withdrawn.append(old.pair(key))
+                out.corrected.append(new.pair(key))
 
     def _settle(self, key: bytes | None, entry: JoinEntry, prediction: HeldPrediction) -> None:
         """Makes the prediction count with the label that now wins, if it does not already."""
-        model, predicted_at, out, notes = prediction.model, prediction.time, self._out, self._notes
+        model, out, notes = prediction.model, self._out, self._notes
         rules = self._rules[model]
-        latest, labeled_at, weight = None, math.inf, None
-        for label in self._labels_for(entry, prediction):
-            latest = label
+        if not (labels := self._labels_for(entry, prediction)):
+            return
+        truth, time, sample, verdicts, weight = (
+            labels[-1].value,
+            labels[-1].time,
+            labels,
+            None,
+            None,
+        )
+        if rules.sources:
+            sample, verdicts = rules.by_trust(labels)
+            truth = next((said for _, said in verdicts or () if said is not None), None)
+        for label in sample:
             # A correction that names no weight is of the same sample as before.
             weight = weight if label.weight is None else label.weight
-            if label.value is not None and label.time < labeled_at:
-                labeled_at = label.time
-        if latest is None:
-            return
-        truth = latest.value
         is_reweighed = truth is not None and weight not in (None, prediction.counted_weight)
-        if truth == prediction.counted and not is_reweighed:
+        is_as_counted = truth == prediction.counted and verdicts == prediction.counted_verdicts
+        if is_as_counted and not is_reweighed:
             return
-        if latest.time > out.last_labels.get(model, -math.inf):
-            out.last_labels[model] = latest.time
+        if time > out.last_labels.get(model, -math.inf):
+            out.last_labels[model] = time
         if prediction.counted is None:
             notes.pending[model] -= 1
-        elif truth is None:
-            notes.pending[model] += 1
-
-        weight = rules.weight(prediction, weight)
-        if prediction.counted_at is None:
-            prediction.counted_at = labeled_at if rules.maturity is None else predicted_at
-            is_in_time = rules.maturity is None or labeled_at - predicted_at <= rules.maturity
-            pair = Pair(prediction, truth, prediction.counted_at, key, weight)
-            (out.pairs if is_in_time else out.corrected).append(pair)
-            self._note_first_pair(key, prediction, labeled_at)
         else:
-            time = prediction.counted_at
-            if prediction.counted is not None:
-                old = Pair(prediction, prediction.counted, time, key, prediction.counted_weight)
-                out.withdrawn.append(old)
-            if truth is not None:
-                out.corrected.append(Pair(prediction, truth, time, key, weight))
+            notes.pending[model] += truth is None
+            out.withdrawn.append(prediction.pair(key))
+        if verdicts:
+            self._note_audit(prediction, verdicts, time)
+
+        pairs = out.corrected
+        if prediction.counted_at is None:
+            first = next(label for label in labels if label.value is not None)
+            self._note_first_pair(key, prediction, first.time)
+            if rules.maturity is None or first.time - prediction.time <= rules.maturity:
+                pairs = out.pairs
         out.note_duels(entry, prediction, -1)
-        prediction.counted, prediction.counted_weight = truth, weight
+        prediction.counted, prediction.counted_verdicts = truth, verdicts
+        prediction.counted_weight = rules.weight(prediction, weight)
         out.note_duels(entry, prediction, 1)
+        if truth is not None:
+            pairs.append(prediction.pair(key))
+
+    def _note_audit(self, prediction: HeldPrediction, verdicts: Verdicts, time: float) -> None:
+        """Detectors are told once of a trusted label, and once of the first to compare with it."""
+        (_, truth), *others = verdicts
+        (_, known), *compared = prediction.counted_verdicts or [("", None)]
+        if truth is not None and (known is None or (others and not compared)):
+            self._out.audits.append(Pair(prediction, truth, time, verdicts=verdicts))
 
     def _labels_for(self, entry: JoinEntry, prediction: HeldPrediction) -> list[HeldLabel]:
         model, horizon = prediction.model, self._rules[prediction.model].horizon
@@ -288,13 +302,16 @@ class Matcher:
             and (label.model == model if label.model else self._is_valid_label(model, label.value))
         ]
         if len(labels) > 1 and entry.is_shared:
-            return [label for label in labels if label.model] or labels
+            sources = self._rules[model].sources
+            return [label for label in labels if label.model or label.source in sources] or labels
         return labels
 
     def _note_first_pair(
         self, key: bytes | None, prediction: HeldPrediction, labeled_at: float
     ) -> None:
-        notes = self._notes
+        notes, matures = self._notes, self._rules[prediction.model].maturity is not None
+        prediction.counted_at = prediction.time if matures else labeled_at
+        prediction.counted_delay = int(prediction.counted_at // 60 - prediction.time // 60)
         self._paired.append(self._row)
         notes.predicted_at[prediction.model].append(prediction.time)
         notes.labeled_at[prediction.model].append(labeled_at)

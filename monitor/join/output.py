@@ -31,6 +31,7 @@ class JoinOutput:
     pairs: list[Pair] = field(default_factory=list)
     corrected: list[Pair] = field(default_factory=list)
     withdrawn: list[Pair] = field(default_factory=list)
+    audits: list[Pair] = field(default_factory=list)
     moved_from: list[Pair] = field(default_factory=list)
     moved_to: list[Pair] = field(default_factory=list)
     last_labels: dict[str, float] = field(default_factory=dict)
@@ -80,9 +81,15 @@ class JoinOutput:
     def joined(self) -> Joined:
         self.pack()
         nothing = as_events([])
-        corrected, withdrawn, moved_from, moved_to = (
+        corrected, withdrawn, audits, moved_from, moved_to = (
             as_events(pairs, with_ids=self.with_ids) if pairs else nothing
-            for pairs in (self.corrected, self.withdrawn, self.moved_from, self.moved_to)
+            for pairs in (
+                self.corrected,
+                self.withdrawn,
+                self.audits,
+                self.moved_from,
+                self.moved_to,
+            )
         )
         predictions, pairs, requests, conflicts = (
             Events.concat(parts or [nothing])
@@ -93,6 +100,7 @@ class JoinOutput:
             pairs,
             corrected,
             withdrawn,
+            audits,
             moved_from,
             moved_to,
             requests,

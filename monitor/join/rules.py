@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from monitor.events.batch import Rejected
-from monitor.events.columns import Value
-from monitor.join.entry import HeldPrediction
+from monitor.events.columns import Value, Verdicts
+from monitor.join.entry import HeldLabel, HeldPrediction
+from monitor.names import OTHER
 from monitor.settings import Settings
 from monitor.tasks import Tasks
 from monitor.tasks.base import Task
@@ -31,6 +32,30 @@ class ModelRules:
     @cached_property
     def valid_assumed(self) -> str | None:
         return self.assumed if self.is_valid_label(self.assumed) else None
+
+    @cached_property
+    def sources(self) -> list[str]:
+        return self.task.settings.label_sources
+
+    def by_trust(self, labels: list[HeldLabel]) -> tuple[list[HeldLabel], Verdicts | None]:
+        """The labels of the least trusted source, whose weights count, and what each source says.
+
+        Any source that the settings do not name is `(other)`, and is the least trusted. A
+        retraction takes back its own source's label, and every source's if it names none.
+        """
+        standing: dict[str, list[HeldLabel]] = {}
+        for label in labels:
+            source = label.source if label.source in self.sources else OTHER
+            if label.value is not None:
+                standing.setdefault(source, []).append(label)
+            elif label.source is None:
+                standing.clear()
+            else:
+                standing.pop(source, None)
+        if not (ranked := [source for source in (*self.sources, OTHER) if source in standing]):
+            return [], None
+        said = {self.sources[0]: None} | {source: standing[source][-1].value for source in ranked}
+        return standing[ranked[-1]], tuple(said.items())
 
     def weight(self, prediction: HeldPrediction, of_label: float | None = None) -> float:
         """The label's if it has one, else the prediction's, else as `label_sampling` says."""

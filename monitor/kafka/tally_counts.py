@@ -10,6 +10,7 @@ import numpy as np
 
 from monitor import feature_keys
 from monitor.arrays import Ints, Narrow, narrowed, widened
+from monitor.counts import stamps
 from monitor.counts.cells import FIRST_EXTRA, MEASURE_NUMBERS, MEASURES
 from monitor.counts.examples import Example
 from monitor.counts.features import KEY_BITS
@@ -51,6 +52,8 @@ class _WireModel(msgspec.Struct, omit_defaults=True):
     """This and the following come only from a join."""
     has_moves: bool = False
     withdrawn_examples: list[Example] = []
+    late: _WireCells | None = None
+    late_corrections: _WireCells | None = None
 
 
 class _WireTally(msgspec.Struct):
@@ -78,6 +81,8 @@ def encode(tally: Tally, recent_rejects: Sequence[RecentReject] = ()) -> bytes |
             _narrowed(model.corrections) if len(model.corrections) else None,
             model.has_moves,
             model.withdrawn_examples,
+            _narrowed(model.late) if len(model.late) else None,
+            _narrowed(model.late_corrections) if len(model.late_corrections) else None,
         )
         for name, model in tally.models.items()
     }
@@ -118,7 +123,9 @@ def _checked(model: _WireModel) -> ModelTally:
         model.slices,
         _widened(model.traffic, model, is_signed=model.has_moves),
         _widened(model.labeled, model),
-        _widened(model.corrections, model, is_signed=True) if model.corrections else TallyCells(),
+        _widened(model.corrections, model, is_signed=True),
+        _widened(model.late, model, is_stamped=True),
+        _widened(model.late_corrections, model, is_signed=True, is_stamped=True),
         has_moves=model.has_moves,
         withdrawn_examples=model.withdrawn_examples,
         last_prediction=model.last_prediction,
@@ -147,8 +154,14 @@ def _widened_features(table: tuple[Narrow, Narrow, Narrow] | None) -> MinuteCoun
     return MinuteCounts(minutes, keys, values)
 
 
-def _widened(table: _WireCells, model: _WireModel, *, is_signed: bool = False) -> TallyCells:
-    cells = TallyCells(*map(widened, table))
+def _widened(
+    table: _WireCells | None,
+    model: _WireModel,
+    *,
+    is_signed: bool = False,
+    is_stamped: bool = False,
+) -> TallyCells:
+    cells = TallyCells(*map(widened, table or ()))
     _require(all(len(column) == len(cells) for column in cells.columns))
     if not len(cells):
         return cells
@@ -156,7 +169,8 @@ def _widened(table: _WireCells, model: _WireModel, *, is_signed: bool = False) -
     details = np.zeros(MEASURE_NUMBERS, np.int64)
     for measure, traits in MEASURES.items():
         details[measure] = len(model.classes) if traits.detail_is_class else traits.details
-    _require(is_time(int(cells.minutes.min()) * 60) and is_time(int(cells.minutes.max()) * 60))
+    minutes = stamps.counted_at(cells.minutes) if is_stamped else cells.minutes
+    _require(is_time(int(minutes.min()) * 60) and is_time(int(minutes.max()) * 60))
     _require_below(cells.slices, len(model.slices))
     _require_below(cells.classes, len(model.classes))
     _require_below(cells.measures, len(details))

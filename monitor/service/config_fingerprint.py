@@ -28,7 +28,7 @@ _MODEL_KEYS = {
     "score_range",
 }
 _ADDED_MODEL_KEYS = {"score_of", "ood", "examples", "label_sampling", "shadow_versions"}
-_ADDED_MODEL_KEYS |= {"no_label", "unanswered", "by_position"}
+_ADDED_MODEL_KEYS |= {"no_label", "unanswered", "by_position", "label_sources"}
 _LIMITS = {"message_bytes", "depth", "name_length", "segments"}
 _ADDED_LIMITS = {"event_classes"}
 _FEATURE_LIMITS = {"features", "feature_categories"}

@@ -90,6 +90,10 @@ class Fields(Section):
     """What the model answered."""
     label: Annotated[FieldPath, EventField(FieldKind.ANSWER, few_values=True)] = "label"
     """The truth."""
+    label_source: Annotated[
+        FieldPath | None, EventField(FieldKind.NAME, few_values=True, join_only=True)
+    ] = None
+    """Who gave the label, as a model's `label_sources` names them."""
     score: Annotated[FieldPath, EventField(FieldKind.NUMBER)] = "score"
     """The positive class's probability for a binary model, else the top class's confidence."""
     probabilities: Annotated[

@@ -68,6 +68,8 @@ class AlertSettings(Section):
     """The same for the whole model's precision, averaged as its headline F1 is."""
     min_recall: MinimumScore | None = None
     """The same for its recall."""
+    min_estimated_f1: MinimumScore | None = None
+    """Open a ticket when F1 as estimated from the scores is below this."""
     tolerance: Annotated[float, Field(ge=0, le=0.5)] = 0.02
     """A fall in F1 of this much or less never pages. Near an F1 of 1 it can be a slow decay."""
     threshold: Annotated[float, Field(ge=5)] = 15.0
@@ -134,6 +136,8 @@ class ModelSettings(Section):
     """Whether `join.assume_label` applies to the model."""
     label_sampling: dict[ClassName, Annotated[float, Field(ge=1e-6, le=1)]] = {}
     """By predicted class, the share of events that get a label. `*` is for all other classes."""
+    label_sources: Annotated[list[Name], CommaSeparated] = []
+    """The values of `fields.label_source`, the most trusted first. That one audits the others."""
     shadow_versions: Annotated[list[Name], CommaSeparated] = []
     """Versions that are not served. They are scored and compared, and in no other figure."""
     margin: Annotated[float, Field(ge=0, le=0.5)] = 0.02
@@ -157,6 +161,8 @@ class ModelSettings(Section):
             lowest, highest = self.score_range
             if not lowest < highest:
                 raise ValueError("score_range is [lowest, highest]")
+        if len(set(self.label_sources)) < len(self.label_sources):
+            raise ValueError("label_sources names a source twice")
         return self
 
     @property

@@ -158,7 +158,21 @@ class Settings(Section):
                     f"{place}.label_sampling cannot go with assume_label, which gives every event "
                     "a label; set its `assume_labels: false`"
                 )
+            if model.label_sources and not join and name is not None:
+                raise ValueError(
+                    f"{place}.label_sources needs `join`, since an event's labels meet by its id"
+                )
+            if model.label_sources and not self._reads_label_sources:
+                raise ValueError(
+                    f"{place}.label_sources needs `join`, and `fields.label_source` to say where a "
+                    "label names its source"
+                )
         return self
+
+    @property
+    def _reads_label_sources(self) -> bool:
+        every = self.fields, *(source.fields for source in self.sources.values())
+        return self.join is not None and any(fields.label_source for fields in every)
 
     @property
     def page_url(self) -> str:

@@ -19,6 +19,7 @@ from monitor.tasks.base import Task
 from monitor.tasks.scheme import scheme_of
 from monitor.track.event_time import earliest_minute
 from monitor.track.history import BEGINNING, NamedCounts, without_missing
+from monitor.track.minute_queue import LateQueue
 
 
 def to_format_3(checkpoint: Plain) -> Plain:
@@ -59,6 +60,8 @@ def _model(model: Plain, task: Task, rates: Rates) -> None:
     traffic, labels = _windowed_counts(model["traffic"]), _windowed_counts(model["labels"])
     model["alert_state"] = migrate_alerts(model, declared, traffic + labels, rates)
     del model["alerts"]
+    model["late_queue"] = LateQueue()
+    model["alert_state"].timing.is_established = True
     model["events"], model["reweighting"] = traffic.total(Measure.EVENTS), None
     queues = [model["traffic_queue"], model["label_queue"]]
     if features:

@@ -127,6 +127,7 @@ def joined_in_pieces(joined: Joined, tasks: Tasks, segments: int = 0) -> list[Jo
         *pieces("pairs"),
         *pieces("corrected"),
         *pieces("withdrawn"),
+        *pieces("audits"),
         replace(empty, requests=joined.requests),
     ]
 

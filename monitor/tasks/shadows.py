@@ -79,6 +79,6 @@ def in_own_slices(tally: ModelTally) -> ModelTally:
         offset = replace(figures, slices=np.full(len(figures), len(tally.slices)))
         return TallyCells.concat([cells.where(is_no_figure), figures, offset])
 
-    tables = map(narrowed, (tally.traffic, tally.labeled, tally.corrections))
     slices = [*tally.slices, (VERSION, MISSING)]
-    return replace(ModelTally(tally.classes, slices, *tables), has_moves=tally.has_moves)  # type: ignore[arg-type]
+    empty = ModelTally(tally.classes, slices, has_moves=tally.has_moves)
+    return empty.with_tables(map(narrowed, tally.tables))

@@ -16,11 +16,12 @@ from typing import Protocol
 import numpy as np
 
 from monitor.arrays import Bools, Ints
+from monitor.counts import cells, stamps
 from monitor.counts.cells import IGNORED, WHOLE_MODEL, Measure
 from monitor.counts.counter import EVERY, NO_SLICE, CellCounter, Selection, among, selected
 from monitor.counts.examples import Example
 from monitor.counts.features import count_features
-from monitor.counts.merge import merge
+from monitor.counts.merge import merge, summed
 from monitor.counts.sparse import MinuteCounts, run_starts, stable_order
 from monitor.counts.split import split_tally
 from monitor.counts.tally import WHOLE, ModelTally, Slice, Tally, TallyCells
@@ -32,6 +33,7 @@ from monitor.tasks import Tasks, scoring, shadows
 from monitor.tasks.base import Task
 from monitor.tasks.consistency import Repeats
 from monitor.tasks.examples import examples_of
+from monitor.tasks.sources import count_sources
 from monitor.tasks.validate import still_valid
 from monitor.tasks.versions import count_by_version, duel_tally
 
@@ -86,10 +88,11 @@ def tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict[
 
 
 def _tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict[str, ModelTally]:
-    held = (joined.pairs, joined.corrected, joined.withdrawn, joined.moved_from, joined.moved_to)
+    labeled = joined.pairs, joined.corrected, joined.withdrawn, joined.audits
+    held = *labeled, joined.moved_from, joined.moved_to
     parts = [joined.predictions, joined.conflicts, *(still_valid(events, tasks) for events in held)]
     groups = _groups(parts, tasks)
-    predictions, conflicts, pairs, corrected, withdrawn, moved_from, moved_to = (
+    predictions, conflicts, pairs, corrected, withdrawn, audits, moved_from, moved_to = (
         dict(_by_group(part, groups, tasks)) for part in parts
     )
     tallies: dict[str, ModelTally] = {}
@@ -102,15 +105,19 @@ def _tally_joined(joined: Joined, tasks: Tasks, repeats: Repeats | None) -> dict
             group.count_conflicts(conflicts[names])
         if names in moved_to:
             group.move_traffic(moved_from[names], moved_to[names])
+        tally = group.tally
         if names in pairs:
-            group.tally.labeled = group.count_joined(pairs[names], are_new=True)
-        corrections = []
+            tally.labeled, tally.late = group.count_joined(pairs[names], are_new=True)
+        if names in audits:
+            tally.labeled = TallyCells.concat([tally.labeled, group.count_audits(audits[names])])
         if names in corrected:
-            corrections.append(group.count_joined(corrected[names], are_new=False))
+            counted = group.count_joined(corrected[names], are_new=False)
+            tally.corrections, tally.late_corrections = counted
         if names in withdrawn:
             group.is_withdrawing = True
-            corrections.append(group.count_joined(withdrawn[names], are_new=False).negated())
-        group.tally.corrections = TallyCells.concat(corrections)
+            plain, late = group.count_joined(withdrawn[names], are_new=False)
+            tally.corrections = TallyCells.concat([tally.corrections, plain.negated()])
+            tally.late_corrections = TallyCells.concat([tally.late_corrections, late.negated()])
         tallies |= group.finish()
     for name, tally in tallies.items():
         tally.last_label = joined.last_labels.get(name)
@@ -204,13 +211,18 @@ class _GroupCounter:
         self.tally = ModelTally()
         """Of all the members, in the form that `split_tally` takes apart."""
 
-    def prepare(self, events: Events) -> tuple[CellCounter, Ints]:
-        """Returns an empty counter over the events, and the bin of each one's score."""
+    def prepare(self, events: Events, delays: Ints | None = None) -> tuple[CellCounter, Ints]:
+        """Returns an empty counter over the events, and the bin of each one's score.
+
+        With delays, it counts under stamps.
+        """
         slices = events.segments.mapped(self._slice, absent=NO_SLICE)
         crosses = [self._cross(slices, *cross) for cross in self._task.settings.crossed.items()]
         if crosses:
             slices = np.column_stack([slices, *crosses])
         minutes = np.floor(events.time / 60).astype(np.int64)
+        if delays is not None:
+            minutes = stamps.stamped(minutes, delays)
         if len(self._members) > 1:
             minutes = minutes * len(self._members) + _numbers(events, self._members)
         has_weights = "weight" in events.further
@@ -262,6 +274,7 @@ class _GroupCounter:
         counter.count(Measure.LABELED, rows)
         right = self._count_outcomes(counter, rows, events)
         count_by_version(counter, rows, events, right)
+        count_sources(self._task, counter, rows, events)
         scoring.count_scores(self._task, counter, rows, events, bins[rows], right)
         if (most := self._task.settings.examples) and not right.all():
             kept = self._withdrawn if self.is_withdrawing else self._examples
@@ -284,9 +297,25 @@ class _GroupCounter:
             right[answered] = self._task.count_pairs(counter, among(rows, answered), *pairs)
         return right
 
-    def count_joined(self, pairs: Events, *, are_new: bool) -> TallyCells:
-        counter, bins = self.prepare(pairs)
-        return self.count_pairs(counter, EVERY, pairs, bins, are_new=are_new)
+    def count_joined(self, pairs: Events, *, are_new: bool) -> tuple[TallyCells, TallyCells]:
+        """All of their cells, and under stamps the late ones that the history or alerts need."""
+        has_delays = "delay" in pairs.further
+        delays = np.nan_to_num(pairs.column("delay")).astype(np.int64) if has_delays else None
+        counter, bins = self.prepare(pairs, delays)
+        found = self.count_pairs(counter, EVERY, pairs, bins, are_new=are_new)
+        if delays is None:
+            return found, TallyCells()
+        stamp, member = np.divmod(found.minutes, len(self._members))
+        minutes = stamps.counted_at(stamp) * len(self._members) + member
+        is_needed = cells.IN_HISTORY[found.measures]
+        is_needed |= cells.FOR_ALERTS[found.measures] & (found.slices == WHOLE_MODEL)
+        late = found.where(is_needed & (stamps.delay_of(stamp) != 0))
+        return summed(replace(found, minutes=minutes)), late
+
+    def count_audits(self, audits: Events) -> TallyCells:
+        counter, _ = self.prepare(audits)
+        count_sources(self._task, counter, EVERY, audits, have_arrived=True)
+        return counter.drain()
 
     def finish(self) -> dict[str, ModelTally]:
         self.tally.classes, self.tally.slices = list(self._classes), list(self._slices)

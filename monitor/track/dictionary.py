@@ -11,9 +11,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from monitor.arrays import Ints
+from monitor.counts import stamps
 from monitor.counts.cells import Measure
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import MinuteCounts
+from monitor.counts.sparse import NO_COUNTS, MinuteCounts
 from monitor.counts.tally import ModelTally, Slice, TallyCells
 from monitor.names import MISSING, OTHER, VERSION
 from monitor.settings import Settings
@@ -48,7 +49,9 @@ class EncodedTally(NamedTuple):
     corrections: MinuteCounts
     remap: Remap | None
     for_history: tuple[MinuteCounts, ...] = ()
-    """The same three with no `(missing)`, and with what the model has dropped since its pairs."""
+    """The same three by prediction, with no `(missing)`, and with what the model has dropped."""
+    late: MinuteCounts = NO_COUNTS
+    late_corrections: MinuteCounts = NO_COUNTS
 
 
 @dataclass
@@ -69,25 +72,46 @@ class Dictionary:
         if (VERSION, MISSING) in tally.slices:
             tally = recode.without_unserved_segments(tally, self.names.segments())
         slices, classes, remap = self.admit(tally, settings, usage, has_counts=has_counts)
-        names = self.names
-        traffic, labeled, corrections = (
-            recode.keyed(table, slices.codes, classes.codes)
-            for table in (tally.traffic, tally.labeled, tally.corrections)
+        names, valid_from = self.names, self.valid_from
+        traffic, labeled, corrections, late, late_corrections = (
+            recode.keyed(table, slices.codes, classes.codes) for table in tally.tables
         )
-        valid_from = self.valid_from
-        pairs = [valid_from.folded(counts, names) for counts in (labeled, corrections)]
-        labeled, corrections = (valid_from.without_early_segments(part, names) for part in pairs)
-        corrections = valid_from.without_dropped_pairs(corrections)
         # The history has every segment that a pair came with, unless a cap turned it away.
         kept = [name for name in valid_from.segments if CROSS not in name]
         kept = [] if Loss.SEGMENT in self.folded else kept
+        by_prediction = [
+            valid_from.without_early_segments(valid_from.folded(counts, names), names, kept)
+            for counts in map(
+                stamps.by_prediction, (labeled, corrections), (late, late_corrections)
+            )
+        ]
+        if len(late) or len(late_corrections):
+            late, late_corrections = self._as_counted(
+                late, late_corrections, valid_from.in_stamps()
+            )
+        labeled, corrections = self._as_counted(labeled, corrections, valid_from)
         return EncodedTally(
             # A move into a segment could offset a new prediction that lacks it.
             recode.with_missing(traffic, names, None if tally.has_moves else Measure.PREDICTIONS),
-            recode.with_missing(labeled, names, Measure.LABELED),
-            recode.with_missing(corrections, names, None),
+            labeled,
+            corrections,
             remap,
-            (traffic, *(valid_from.without_early_segments(part, names, kept) for part in pairs)),
+            (traffic, *by_prediction),
+            late,
+            late_corrections,
+        )
+
+    def _as_counted(
+        self, labeled: MinuteCounts, corrections: MinuteCounts, valid_from: ValidFrom
+    ) -> tuple[MinuteCounts, MinuteCounts]:
+        names = self.names
+        labeled, corrections = (
+            valid_from.without_early_segments(valid_from.folded(counts, names), names)
+            for counts in (labeled, corrections)
+        )
+        return (
+            recode.with_missing(labeled, names, Measure.LABELED),
+            recode.with_missing(valid_from.without_dropped_pairs(corrections), names, None),
         )
 
     def encode_again(
@@ -117,7 +141,10 @@ class Dictionary:
         folded = self._count_folded(tally, slices, classes)
         if settings.join:
             self.valid_from.note_newcomers(before, names)
-            self.valid_from.note_pairs(np.r_[tally.labeled.minutes, tally.corrections.minutes])
+            predicted = stamps.predicted_at(tally.late.minutes)
+            self.valid_from.note_pairs(
+                np.r_[tally.labeled.minutes, tally.corrections.minutes, predicted]
+            )
             self.valid_from.note_losses([*folded, *_evictions(slices, classes)])
 
         new_segments = sorted(names.segments().keys() - before.segments().keys())

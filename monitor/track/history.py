@@ -19,28 +19,12 @@ from monitor.counts.calendar import QUARTER
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import MinuteCounts
 from monitor.counts.tally import Slice
-from monitor.counts.weights import plain_keys
 from monitor.events.times import iso
 from monitor.names import MISSING, VERSION
 from monitor.stored.base import Stored
 
 BEGINNING = -(1 << 40)
 """A minute before any other."""
-_MEASURES = [
-    Measure.PREDICTIONS,
-    Measure.LABELED,
-    Measure.TP,
-    Measure.FP,
-    Measure.FN,
-    Measure.UNANSWERED,
-    Measure.CONFUSION,
-    Measure.REPEATS,
-    Measure.TASK,
-    Measure.TASK_SUMS,
-]
-_IS_KEPT = np.isin(
-    cells.measure_of(plain_keys(np.arange(cells.MEASURE_NUMBERS) << cells.MEASURE_SHIFT)), _MEASURES
-)
 _MOST_PARTS, _LARGE_PART = 32, 1_500_000
 
 
@@ -147,7 +131,8 @@ class HistoryLog:
     def add(self, model: str, scheme: str, named: NamedCounts) -> None:
         if not len(named.counts):
             return
-        if not len(counts := named.counts.where(_IS_KEPT[cells.measure_of(named.counts.keys)])):
+        is_kept = cells.IN_HISTORY[cells.measure_of(named.counts.keys)]
+        if not len(counts := named.counts.where(is_kept)):
             return
         self.last_minute = max(self.last_minute, int(counts.minutes.max()))
         self.note_first_minute(int(counts.minutes.min()))

@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts import tuning
+from monitor.counts import stamps
+from monitor.counts.remap import Remap
 from monitor.counts.reorder_buffer import ReorderBuffer
-from monitor.counts.sparse import MinuteCounts
+from monitor.counts.sparse import NO_PILE, MinuteCounts, Pile
 from monitor.counts.windows import first_minute
 from monitor.track.event_time import FOREVER, Cutoffs
 
@@ -65,3 +67,28 @@ class MinuteQueue:
         self.closed_before = min(self.closed_before, minute)
         if self.next_minute is not None:
             self.next_minute = min(self.next_minute, minute)
+
+
+@dataclass
+class LateQueue:
+    """The stamped copies of the counts in a queue of labels. They wait and move as those do."""
+
+    waiting: Pile = NO_PILE
+
+    def add(self, late: MinuteCounts, oldest: int, labels: MinuteQueue) -> None:
+        """Before their labels go into that queue, from the minute `oldest` on."""
+        if len(late):
+            late = late.where(stamps.counted_at(late.minutes) >= oldest)
+            first = labels.next_minute
+            self.waiting += late if first is None else stamps.put_off(late, first)
+
+    def release(self, labels: MinuteQueue) -> MinuteCounts:
+        """Those of the counts that the queue has handed over."""
+        assert labels.next_minute is not None
+        late = self.waiting.counts()
+        is_due = stamps.counted_at(late.minutes) < labels.next_minute
+        self.waiting = NO_PILE + late.where(~is_due)
+        return late.where(is_due)
+
+    def remap(self, remap: Remap) -> None:
+        self.waiting = NO_PILE + remap.minute_counts(self.waiting.counts())

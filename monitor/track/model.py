@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor import feature_keys
+from monitor.alerts.closed import ClosedMinutes
 from monitor.alerts.commands import Commands
 from monitor.alerts.context import ModelContext
 from monitor.alerts.incidents import Incident, Resolution
-from monitor.alerts.model import AlertState, ClosedMinutes, ModelAlerts
+from monitor.alerts.model import AlertState, ModelAlerts
 from monitor.alerts.rates.tables import Rates
 from monitor.alerts.steps import Source
 from monitor.arrays import no_ints
@@ -40,7 +41,7 @@ from monitor.track.event_time import ClockTick, earliest_minute
 from monitor.track.features import ModelFeatures
 from monitor.track.given import GivenBaselines
 from monitor.track.immature import ImmatureCounts, Shelf
-from monitor.track.minute_queue import MinuteQueue
+from monitor.track.minute_queue import LateQueue, MinuteQueue
 from monitor.track.reweighting import Reweighting
 from monitor.track.rollout import Rollout
 from monitor.track.strays import FLOOD, has_ebbed, id_like_classes
@@ -71,6 +72,7 @@ class Model:
     labels: WindowedCounts = field(default_factory=WindowedCounts)
     traffic_queue: MinuteQueue = field(default_factory=MinuteQueue)
     label_queue: MinuteQueue = field(default_factory=MinuteQueue)
+    late_queue: LateQueue = field(default_factory=LateQueue)
     immature: tuple[ImmatureCounts, ImmatureCounts] = field(
         default_factory=lambda: (ImmatureCounts(), ImmatureCounts())
     )
@@ -96,6 +98,8 @@ class Model:
         """To what is not stored with it."""
         self.task = task
         self.alerts = ModelAlerts(rates, self.declared(), self.alert_state)
+        self._corrections = NO_COUNTS, NO_COUNTS
+        """Those of the last update, and the late ones among them, until `correct` takes them."""
         self.oldest_minute = 0
         """At the last update, a prediction from before this minute was too old."""
         self.revision = 0
@@ -152,8 +156,9 @@ class Model:
 
         pairs = labeled.of_whole_model(Measure.LABELED)
         oldest = self.label_queue.note_arrivals(pairs, tick.labels, self.labels.windows)
-        if is_watched and len(corrections):
-            self.alerts.state.feeds[Source.LABELS].add_corrections(_for_detectors(corrections))
+        if is_watched:
+            self._corrections = _for_detectors(corrections), _for_detectors(news.late_corrections)
+            self.late_queue.add(_for_detectors(news.late), oldest, self.label_queue)
         wanted = _for_detectors(labeled) if is_watched else pairs
         labels = self.label_queue.release(wanted.where(wanted.minutes >= oldest), tick.labels)
 
@@ -164,10 +169,11 @@ class Model:
             len(traffic)
             or len(labels)
             or len(features)
-            or self.alerts.has_fit_due(until, tick.label_lag)
+            or self.alerts.has_work_due(until, tick.label_lag)
         ):
+            late = self.late_queue.release(self.label_queue) if len(labels) else NO_COUNTS
             closed = ClosedMinutes(
-                self.declared(), until, labels, traffic, features, tick.label_lag
+                self.declared(), until, labels, traffic, features, late, tick.label_lag
             )
             closed = self.rollout.follow(closed)
         self.events += arrived
@@ -177,6 +183,9 @@ class Model:
 
     def correct(self, now: float) -> None:
         """Gives the detectors the corrections of the labels that they have judged by now."""
+        (corrections, late), self._corrections = self._corrections, (NO_COUNTS, NO_COUNTS)
+        if len(corrections):
+            self.alerts.changes = self.commands(now).correct_late(corrections, late)
         if len(due := self.alerts.state.feeds[Source.LABELS].take_corrections()):
             hidden = list(self.rollout.not_serving(self.declared()))
             due = due.where(~np.isin(cells.slice_of(due.keys), hidden))
@@ -348,6 +357,7 @@ class Model:
             holder.remap(remap)
         for queue in (self.traffic_queue, self.label_queue):
             queue.waiting.remap(remap)
+        self.late_queue.remap(remap)
         for immature in self.immature:
             immature.remap(remap)
         self.version_counts.remap(remap.without_new_missing())

@@ -65,12 +65,8 @@ def without_unserved_segments(tally: ModelTally, known: Collection[str]) -> Mode
     if is_kept.all():
         return tally
     codes, classes = is_kept.cumsum() - 1, np.arange(len(tally.classes))
-    traffic, labeled, corrections = (
-        table.where(is_kept[table.slices]).recoded(codes, classes)
-        for table in (tally.traffic, tally.labeled, tally.corrections)
-    )
-    slices = list(compress(tally.slices, is_kept))
-    return replace(tally, slices=slices, traffic=traffic, labeled=labeled, corrections=corrections)
+    tables = (table.where(is_kept[table.slices]).recoded(codes, classes) for table in tally.tables)
+    return replace(tally, slices=list(compress(tally.slices, is_kept))).with_tables(tables)
 
 
 def keyed(table: TallyCells, slice_codes: Ints, class_codes: Ints) -> MinuteCounts:

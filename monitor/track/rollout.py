@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.alerts import tuning
+from monitor.alerts.closed import ClosedMinutes, VersionChange
 from monitor.alerts.context import ModelContext
-from monitor.alerts.model import ClosedMinutes, VersionChange
 from monitor.arrays import Ints
-from monitor.counts import cells
+from monitor.counts import cells, stamps
 from monitor.counts.cells import Measure
 from monitor.counts.remap import FREED, Remap
 from monitor.counts.sparse import MinuteCounts
@@ -58,17 +58,21 @@ class Rollout:
         if not spans:
             return closed
 
-        def shown(counts: MinuteCounts, lag: int) -> MinuteCounts:
+        def shown(counts: MinuteCounts, ticks: Ints) -> MinuteCounts:
             slices = cells.slice_of(counts.keys)
             is_hidden = np.isin(slices, list(hidden))
             for code in {change.code for change in changes}:
                 places = np.flatnonzero(slices == code)
-                turns = np.searchsorted(spans[code], counts.minutes[places] + lag, side="right")
+                turns = np.searchsorted(spans[code], ticks[places], side="right")
                 is_hidden[places] ^= turns % 2 == 1
             return counts.where(~is_hidden)
 
-        labels, traffic = shown(closed.labels, closed.label_lag), shown(closed.traffic, 0)
-        return closed._replace(labels=labels, traffic=traffic, versions=changes)
+        return closed._replace(
+            labels=shown(closed.labels, closed.labels.minutes + closed.label_lag),
+            traffic=shown(closed.traffic, closed.traffic.minutes),
+            late=shown(closed.late, stamps.counted_at(closed.late.minutes) + closed.label_lag),
+            versions=changes,
+        )
 
     def retire(self, code: int, minute: int) -> VersionChange:
         state = self.serving.get(code, Serving(minute, minute))

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple, Self
 
+from monitor.alerts.closed import ClosedMinutes
 from monitor.alerts.driver import judge
 from monitor.alerts.incidents import Incident
-from monitor.alerts.model import ClosedMinutes
 from monitor.alerts.moves import BaselineMove
 from monitor.alerts.rates.tables import Rates
 from monitor.counts.cells import Measure

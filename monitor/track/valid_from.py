@@ -15,6 +15,7 @@ from monitor.arrays import Ints
 from monitor.counts import cells
 from monitor.counts.remap import FREED, Remap
 from monitor.counts.sparse import MinuteCounts
+from monitor.counts.stamps import last_stamp
 from monitor.names import MISSING, OTHER
 from monitor.track.vocabulary import DROPPED, OTHER_CLASS, Vocabulary
 
@@ -76,6 +77,15 @@ class ValidFrom:
             {new: until for old, until in untils.items() if (new := codes.code(old)) != FREED}
             for untils, codes in ((self.classes, remap.classes), (self.values, remap.slices))
         )
+
+    def in_stamps(self) -> "ValidFrom":
+        """To fold counts that are under stamps as they are folded where they count."""
+        classes, values, segments = (
+            {key: last_stamp(until) for key, until in untils.items()}
+            for untils in (self.classes, self.values, self.segments)
+        )
+        losses = {loss: last_stamp(until) for loss, until in self.losses.items()}
+        return ValidFrom(self.latest_pair, losses, classes, values, segments)  # type: ignore[arg-type]
 
     def folded(self, counts: MinuteCounts, names: Vocabulary) -> MinuteCounts:
         """Moves what is too early for its slot to `(other)`."""

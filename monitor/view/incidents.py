@@ -34,7 +34,7 @@ def describe(model: str, incident: Incident, *, hides_examples: bool = False) ->
         "segment": incident.slice[0],
         "segment_value": incident.slice[1],
         "slices": [{"segment": name, "segment_value": value} for name, value in incident.slices],
-        "began": iso(incident.onset * 60),
+        "began": iso(incident.began * 60),
         "opened": iso(incident.opened),
         "resolved": None if incident.resolved is None else iso(incident.resolved),
         "resolution": incident.resolution and incident.resolution.value,

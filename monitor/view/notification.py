@@ -94,7 +94,8 @@ def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
         yield from dict.fromkeys(cause.description.lead for cause in incident.causes)
     if change:
         yield wording.scores(task, change)
-    yield f"It began at {to_the_minute(iso(incident.onset * 60))} UTC."
+    yield f"It began at {to_the_minute(iso(incident.began * 60))} UTC."
+    yield from filter(None, [wording.lateness(incident.opening.explanation)])
     for feature in incident.features[:_NAMED]:
         yield f"The input {feature.text}."
     if change:
@@ -159,7 +160,8 @@ def _recovered_level(view: ModelView, incident: Incident, before: float) -> Iter
 
 def _latest_labels(view: ModelView, incident: Incident) -> Iterator[Counts]:
     """Those of the good minutes that a recovery takes, and then of ever more before them."""
-    if incident.slice not in view.slices or incident.resolved is None:
+    is_by_arrival = not incident.opening.explanation.is_outage
+    if incident.slice not in view.slices or incident.resolved is None or not is_by_arrival:
         return
     history, code = view.state.history, view.slices.index(incident.slice)
     finest = min(view.state.windows, key=lambda name: (history[name].width, -len(history[name])))

@@ -11,7 +11,7 @@ from zlib import crc32
 import numpy as np
 
 from monitor.arrays import Ints
-from monitor.events.columns import Column, Events, Role
+from monitor.events.columns import AnyColumn, Column, Events, Role
 from monitor.events.packing import pack_events
 from monitor.join import entry as entries
 from monitor.join.entry import HeldLabel
@@ -48,12 +48,15 @@ class Shuffle:
         """An alias's labels, each for the id that has that key."""
         if labels:
             weights = np.array([label.weight for _, label in labels], np.float64)
+            further: dict[str, AnyColumn] = {} if np.isnan(weights).all() else {"weight": weights}
+            if any(sources := [label.source for _, label in labels]):
+                further["label_source"] = Column.of(sources)
             rows = replace(
                 _blank(np.array([label.time for _, label in labels]), Role.FORWARDED),
                 id=Column.of([entries.id_of(key) for key, _ in labels]),
                 model=Column.of([label.model for _, label in labels]),
                 label=Column.of([label.value for _, label in labels]),
-                further={} if np.isnan(weights).all() else {"weight": weights},
+                further=further,
             )
             self._events.append(rows)
 

@@ -10,12 +10,14 @@ from monitor.alerts.detectors import (
     fairness,
     floors,
     new_class,
+    outages,
     shares,
     weak_segment,
 )
 
 DETECTORS: list[type[Detector]] = [
     f1_drop.F1Drop,
+    outages.Outages,
     f1_recurring.F1Recurring,
     f1_decay.F1Decay,
     weak_segment.WeakSegment,

@@ -58,6 +58,8 @@ class Episodes:
         if incident.kind == Kind.DATA_QUALITY:
             end = math.inf if incident.resolved is None else incident.resolved // 60
             return [e.change for e in self.spells if e.is_break and opened <= e.noticed + 1 <= end]
+        if incident.explanation.late_labels:
+            return self.at_onset(incident.began, incident.began + tuning.DAY // 2)
         return self.at_onset(incident.onset, opened)
 
     def at_onset(self, onset: int, opened: float) -> list[FeatureChange]:

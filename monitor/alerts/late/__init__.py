@@ -1,0 +1,1 @@
+"""Labels that come long after their predictions."""

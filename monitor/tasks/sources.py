@@ -1,0 +1,106 @@
+"""The counts of who labeled each pair, and of what a trusted source said of another's labels.
+
+An audit is a pair that has a label from the most trusted source, which is the truth, and from
+another, which is its judge. Like any count of a pair, these are at the time of its first label.
+Detectors need them when the second label comes, so each is counted again then, as `ARRIVED`.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from zlib import crc32
+
+import numpy as np
+
+from monitor.counts.cells import AUDIT_DETAILS, MOST_DETAILS, Measure
+from monitor.counts.counter import CellCounter, Selection, among
+from monitor.events.batch import Rejected
+from monitor.events.columns import Events, Value, Verdicts
+from monitor.names import OTHER, UNANSWERED
+from monitor.tasks.base import Task
+
+# The details of `Measure.AUDITS`. First, what the trusted labels add to tp, fp and fn.
+TRUSTED = {Measure.TP: 0, Measure.FP: 1, Measure.FN: 2}
+# By predicted class: whether the judge agreed with the model, and whether the model was right.
+AGREED_RIGHT, AGREED_WRONG, DISPUTED_RIGHT, DISPUTED_WRONG = range(3, 7)
+# By the class that the judge gave against the model: whether that was the truth.
+UPHELD, OVERRULED = 7, 8
+# By true class, where neither gave it.
+UNSEEN = 9
+ARRIVED = AUDIT_DETAILS // 2
+
+# The details of `Measure.SOURCES`, from a source's first.
+LABELS, COMPARED, AGREEING, ARRIVED_COMPARED, ARRIVED_AGREEING = range(5)
+SOURCE_DETAILS = 8
+
+Cell = tuple[Measure, str, int]
+"""With its class and its detail."""
+
+
+def source_detail(source: str) -> int:
+    """A hash, so that counts keep their meaning when the order of the sources changes."""
+    return crc32(source.encode()) * SOURCE_DETAILS % MOST_DETAILS
+
+
+def count_sources(
+    task: Task, counter: CellCounter, rows: Selection, events: Events, *, have_arrived: bool = False
+) -> None:
+    if "verdicts" not in events.further:
+        return
+    verdicts, predictions = events.column("verdicts"), events.prediction
+    judged = verdicts.present.nonzero()[0]
+    kinds, which = np.unique(
+        predictions.codes[judged] * len(verdicts.names) + verdicts.codes[judged],
+        return_inverse=True,
+    )
+    found = []
+    for kind, codes in enumerate(zip(*np.divmod(kinds, len(verdicts.names)), strict=True)):
+        prediction, labels = predictions.names[codes[0]], verdicts.names[codes[1]]
+        # A label that does not count may have been stored under another task.
+        with suppress(Rejected):
+            found += [
+                (kind, measure, counter.code(name), detail)
+                for measure, name, detail in list(_cells(task, prediction, labels, have_arrived))
+            ]
+    of_kind, measures, classes, details = np.array(found, np.int64).reshape(-1, 4).T
+    firsts, sizes = of_kind.searchsorted(which), np.bincount(of_kind, minlength=len(kinds))[which]
+    places = np.arange(sizes.sum()) + (firsts + sizes - sizes.cumsum()).repeat(sizes)
+    owners = among(rows, judged.repeat(sizes))
+    assert isinstance(owners, np.ndarray)
+    for measure in (Measure.SOURCES, Measure.AUDITS):
+        is_its = measures[places] == measure
+        counter.count(measure, owners[is_its], classes[places[is_its]], details[places[is_its]])
+
+
+def _cells(task: Task, prediction: Value, verdicts: Verdicts, has_arrived: bool) -> Iterator[Cell]:
+    (_, truth), *others = verdicts
+    for source, label in verdicts:
+        if label is not None and not has_arrived:
+            yield Measure.SOURCES, OTHER, source_detail(source) + LABELS
+    if truth is None:
+        return
+    compared = ARRIVED_COMPARED if has_arrived else COMPARED
+    for source, label in others:
+        assert label is not None
+        yield Measure.SOURCES, OTHER, source_detail(source) + compared
+        if task.parse_label(label) == task.parse_label(truth):
+            yield Measure.SOURCES, OTHER, source_detail(source) + compared + 1
+    judge = others[0][1] if others else None
+    for name, detail in _audit(task, prediction, truth, judge):
+        yield Measure.AUDITS, name, detail + ARRIVED * has_arrived
+
+
+def _audit(
+    task: Task, prediction: Value, label: Value, judge: Value | None
+) -> Iterator[tuple[str, int]]:
+    for measure, name in task.outcomes(label, prediction).elements():
+        yield name, TRUSTED[measure]
+    if judge is None or not task.single_label or prediction == UNANSWERED:
+        return
+    answer, truth, verdict = (str(task.parse(value)) for value in (prediction, label, judge))
+    if verdict == answer:
+        yield answer, AGREED_RIGHT if truth == answer else AGREED_WRONG
+    else:
+        yield answer, DISPUTED_RIGHT if truth == answer else DISPUTED_WRONG
+        yield verdict, UPHELD if truth == verdict else OVERRULED
+    if truth not in (answer, verdict):
+        yield truth, UNSEEN
