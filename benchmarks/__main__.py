@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from benchmarks import estimate, fleet, history, ingest, join, junk, kafka, scrape, soak
+from benchmarks import fleet, history, ingest, join, junk, kafka, scrape, soak
 from benchmarks.measure import show
 from monitor.service.memory import tune_interpreter
 
@@ -28,7 +28,6 @@ BENCHMARKS = {
     "stores": join.stores,
     "capacity": join.capacity,
     "soak": soak.soak,
-    "estimate": estimate.errors,
 }
 
 

@@ -71,7 +71,9 @@ class Predictions:
         values = self.truth if labels is None else labels
         events = events_of(self.minutes + delays, {"label": values, "prediction": values})
         further = {"label_source": Column.of([source] * len(self))} if source else {}
-        events = replace(events, id=self._ids(), prediction=Column.empty(len(self)), further=further)
+        events = replace(
+            events, id=self._ids(), prediction=Column.empty(len(self)), further=further
+        )
         self.labels.append(events if chosen is None else events.where(chosen))
         return self
 

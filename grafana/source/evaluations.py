@@ -30,12 +30,14 @@ def _scores() -> list[list[Panel]]:
     )
     estimated = graph(
         "F1 before the labels arrive",
-        "An estimate from scores alone, beside the real binary or micro F1. It cannot see concept "
-        "drift, and it fails under some shifts of the inputs too, so a steady estimate does not "
-        "show that F1 has held.",
+        "An estimate from the scores and its interval, beside the real binary or micro F1. It "
+        "sees concept drift only once labels have shown it, so a steady estimate does not show "
+        "that F1 has held.",
         SCORE,
         {
             "{{model}} estimate": estimate,
+            "{{model}} at least": merged("estimated_f1_lower", "model", MODELS, WHOLE, WINDOW),
+            "{{model}} at most": merged("estimated_f1_upper", "model", MODELS, WHOLE, WINDOW),
             "{{model}} real": f"({binary} or {micro}) and {estimate}",
         },
     )

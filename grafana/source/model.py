@@ -11,6 +11,7 @@ from grafana.source.panels import (
     COUNT,
     F1_GAP,
     SCORE,
+    SECONDS,
     SHARE,
     Column,
     Panel,
@@ -208,6 +209,44 @@ def _life() -> list[list[Panel]]:
     ]
 
 
+def _labels() -> list[list[Panel]]:
+    age = Column(merged("label_age_seconds", "model", MODEL), SECONDS)
+    estimate = graph(
+        "F1 before the labels arrive",
+        "Binary or micro F1 as estimated from the scores, with its interval.",
+        SCORE,
+        {
+            "Estimate": _whole("estimated_f1"),
+            "At least": _whole("estimated_f1_lower"),
+            "At most": _whole("estimated_f1_upper"),
+        },
+    )
+    audited = graph(
+        "F1 with and without audits",
+        "A gap in the corrected line is a window with too few audits.",
+        SCORE,
+        {
+            "Corrected": f"{_whole('headline_f1')} and {_whole('judge_only')} == 0",
+            "Uncorrected": _whole("uncorrected_f1"),
+        },
+    )
+    agreement = graph(
+        "Agreement with the trusted source",
+        "Among the labels that it audited in the window.",
+        SHARE,
+        {"{{source}}": merged("source_agreement", "source", MODEL, WINDOW)},
+    )
+    worse = "Sources of labels that agree less with the trusted one than they did."
+    return [
+        [
+            figure("Age of labels", "How old their predictions are, if over an hour.", age),
+            figure("Audits", "In the window.", Column(_whole("audits"), COUNT)),
+        ],
+        [estimate, audited, agreement],
+        [of_kind("label_quality", "Label quality", worse, MODEL)],
+    ]
+
+
 def dashboard() -> Dashboard:
     sections: dict[str, list[list[Panel]]] = {
         "": [
@@ -219,6 +258,7 @@ def dashboard() -> Dashboard:
         "Segments": _segments(),
         "Versions": _versions(),
         "Baselines and patterns": _life(),
+        "Late and judged labels": _labels(),
     }
     made = page("Model", "One model by class, segment and version.", ["model", "window"], sections)
     return made.annotations([*regions(MODEL)])

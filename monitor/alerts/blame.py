@@ -17,7 +17,7 @@ from monitor.alerts.features.changes import FeatureChange
 from monitor.alerts.features.record import Problem
 from monitor.alerts.learned import Learned
 from monitor.alerts.tuning import MOSTLY
-from monitor.arrays import Numbers
+from monitor.arrays import Floats, Numbers
 from monitor.counts.cells import Measure
 from monitor.names import INSIDE, OOD, OUTSIDE, VERSION, slice_name
 from monitor.scores.intervals import wilson
@@ -27,6 +27,8 @@ _LARGE_LOSS = 0.2
 _NOTABLE_SHIFT = 0.02
 # The share out of distribution is steady if it has surely risen by less.
 _STEADY_OOD = 0.15
+# So is a judge whose share of wrong labels has.
+_STEADY_JUDGE = 0.05
 
 
 class Circumstances(NamedTuple):
@@ -37,6 +39,8 @@ class Circumstances(NamedTuple):
     has_moved_features: bool = False
     old_versions: frozenset[int] = frozenset()
     """Those that had served for too long to be its cause."""
+    may_be_judge: bool = False
+    """Whether the labels are a judge's, whom audits have yet to show to be as good as before."""
 
     @staticmethod
     def of(
@@ -52,7 +56,18 @@ class Circumstances(NamedTuple):
             old_versions=frozenset(
                 code for code, since in learned.versions_since.items() if since < new_from
             ),
+            may_be_judge=learned.agreement is not None and not _has_held(learned.agreement, onset),
         )
+
+
+def _has_held(agreement: Floats, onset: int) -> bool:
+    minutes, audits, differing = agreement
+    before, now = (
+        (differing[side].sum(), audits[side].sum()) for side in (minutes < onset, minutes >= onset)
+    )
+    if min(before[1], now[1]) < tuning.FEWEST_AGREEMENTS:
+        return False
+    return bool(wilson(*now)[1] < before[0] / before[1] + _STEADY_JUDGE)
 
 
 def suspect(

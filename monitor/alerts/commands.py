@@ -12,6 +12,10 @@ from monitor.alerts.closed import VersionChange
 from monitor.alerts.context import ModelContext, class_counts
 from monitor.alerts.correcting import closing_what_is_mended
 from monitor.alerts.detector import BaselineChange, FileBaseline, NothingToAccept, RateDetector
+from monitor.alerts.detectors.audits import Audits
+from monitor.alerts.detectors.calibration import LatestScores
+from monitor.alerts.detectors.f1_decay import F1Decay
+from monitor.alerts.detectors.f1_drop import F1Drop
 from monitor.alerts.detectors.outages import Outages
 from monitor.alerts.incidents import Incident, Kind, Resolution
 from monitor.alerts.model import ModelAlerts
@@ -56,7 +60,7 @@ class Commands:
         for incident in sorted(incidents, key=lambda incident: incident.kind == Kind.F1_DROP):
             for cause in incident.causes:
                 detector = self._alerts.detectors[cause.detector]
-                if why := detector.why_not_accepted:
+                if why := detector.refusal(cause.alert):
                     refusals.append(f"the {incident.kind} incident stays open, because {why}")
                 elif cause.alert.key in {alert.key for alert in detector.firing(self._model)}:
                     try:
@@ -97,7 +101,7 @@ class Commands:
         return self._resolved(Resolution.CORRECTED)
 
     def correct_late(self, corrections: MinuteCounts, late: MinuteCounts) -> list[Incident]:
-        """Of labels that have closed. Those that the detectors have had go on to wait in the feed."""
+        """Those of labels that the detectors have been given go on to wait in the feed."""
         state, now = self._alerts.state, int(self._now // 60)
         self._model.detector(Outages).correct_late(all_stamped(corrections, late), now, self._model)
         state.feeds[Source.LABELS].add_corrections(state.timing.correct(corrections, late, now))
@@ -125,6 +129,18 @@ class Commands:
             for feed in state.feeds.values():
                 feed.first_step = None
         return self._resolved(why)
+
+    def change_sources(self, file: Counts) -> list[Incident]:
+        """F1 by other labels has another level. `file` has the baseline file's counts, if any."""
+        model = self._model
+        with moves.noted(model, Why.RESET):
+            for kind in (F1Drop, F1Decay, Outages, Audits, LatestScores):
+                model.detector(kind).set_baseline(None, model)
+                if len(file):
+                    model.detector(kind).set_baseline(FileBaseline(file, None), model)
+        self._alerts.drop_gathered(Source.LABELS)
+        self._alerts.state.feeds[Source.LABELS].first_step = None
+        return self._resolved(Resolution.SETTINGS)
 
     def set_version_baseline(self, version: Slice, counts: Counts | None) -> list[Incident]:
         """With None, the version is held to its model again."""

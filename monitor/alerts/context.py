@@ -40,6 +40,11 @@ class ModelContext:
     def settings(self) -> AlertSettings:
         return self.task.settings.alerts
 
+    @property
+    def has_judge(self) -> bool:
+        """Whether some of its labels may be from a source that is not trusted."""
+        return bool(self.task.settings.label_sources)
+
     @cached_property
     def reference(self) -> tuple[int, int] | None:
         """The first minute of the reference period, and the one after its last."""
@@ -108,14 +113,17 @@ class Census:
     """By slice: a number that rises with the minute of its first label, or 0 until that."""
     versions_since: dict[int, int] = field(default_factory=dict)
     """By slice, the minute of each version's first label since it began to serve."""
+    has_scores: bool = False
 
     def context(self, declared: ModelContext) -> ModelContext:
         return declared.resolved(self.classes or self.in_file, self.slice_order)
 
     def changes(self, counts: MinuteCounts, declared: ModelContext) -> list[int]:
         """The minutes of these counts with which the context changes."""
+        scored = no_ints() if self.has_scores else counts.of_whole_model(Measure.CONFIDENCE).minutes
         counts = counts[_of_classes(counts.keys)]
         minutes = declared.task.changes(self.classes, counts, declared.classes)
+        minutes += [int(scored.min())] if len(scored) else []
         if not declared.is_near_stream_limit:
             return minutes
         mentions = _mentions(self.classes, len(declared.classes))
@@ -133,6 +141,7 @@ class Census:
 
     def add(self, counts: MinuteCounts, slices: Sequence[Slice]) -> None:
         self.classes += counts[_of_classes(counts.keys)].counts()
+        self.has_scores = self.has_scores or len(counts.of_whole_model(Measure.CONFIDENCE)) > 0
         order = padded(self.slice_order, len(slices))
         new = counts.where(order[cells.slice_of(counts.keys)] == 0)
         if len(new := new.where(cells.measure_of(new.keys) == Measure.LABELED).summed()):

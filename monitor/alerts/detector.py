@@ -96,6 +96,10 @@ class Detector(ABC):
 
     # The rest are for a detector that has a baseline, or keeps state by class or slice.
 
+    def refusal(self, alert: Alert) -> str | None:
+        """Why this alert cannot be accepted."""
+        return self.why_not_accepted
+
     def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
         """Makes the present level the baseline, so that a firing alert stops and does not return.
 

@@ -28,11 +28,12 @@ from monitor.counts.cells import MISSED, WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import Slice
 from monitor.counts.weights import weighed
-from monitor.metrics.estimate import calibration, estimate_from
-from monitor.metrics.scored_part import can_calibrate, differs_by_answer
+from monitor.metrics.scored_part import differs_by_answer
 from monitor.names import INSIDE, MISSING, OTHER, OUTSIDE, VERSION
 from monitor.scores.classes import ClassTable, defined, ratio
+from monitor.scores.estimate import Calibration
 from monitor.scores.intervals import wilson
+from monitor.tasks.scoring import confidences
 
 _LISTED = 5
 # A segment value with fewer labels in the baseline has no usual error rate.
@@ -65,6 +66,8 @@ def explain(comparison: Comparison, known: Circumstances, trigger: int = POOL) -
     is_shown = new_versions or known.has_broken_input
     if shift or has_held_inside:
         cause = "traffic"
+    elif cause in ("model", "both") and known.may_be_judge:
+        cause = "unknown"
     elif cause in ("model", "both") and not is_shown:
         is_steady = (
             cause == "model" and not ood and blame.is_steady(comparison.model, known, shifts)
@@ -86,19 +89,19 @@ def explain(comparison: Comparison, known: Circumstances, trigger: int = POOL) -
         confusions=_confusions(comparison.model),
         new_versions=new_versions,
         fallen_versions=fallen_versions,
+        may_be_judge=known.may_be_judge and has_fallen,
     )
 
 
 def estimated_fall(
-    context: ModelContext, labels: Counts, usual: Counts, traffic: Counts
+    context: ModelContext, by: Calibration | None, usual: Counts, traffic: Counts
 ) -> Move | None:
-    """If the scores in `traffic` promise a lower F1 than the usual ones, going by `labels`."""
-    task, classes, labels = context.task, context.classes, labels.of_slice(WHOLE_MODEL)
-    if (chances := calibration(task, labels)) is None:
+    """If the scores in `traffic` promise a lower F1 than the usual ones."""
+    if by is None or differs_by_answer(context.task, context.classes, traffic):
         return None
-    if differs_by_answer(task, classes, traffic) or not can_calibrate(task, classes, labels):
-        return None
-    before, now = (estimate_from(task, chances, scores) for scores in (usual, traffic))
+    before, now = (
+        float(by.f1(confidences(side).ravel().astype(np.float64))) for side in (usual, traffic)
+    )
     return Move(before, now) if now < before - context.settings.tolerance else None
 
 

@@ -99,11 +99,14 @@ class F1Change(_Part, frozen=True):
     confusions: list[Confusion]
     new_versions: list[str]
     fallen_versions: list[str]
+    may_be_judge: bool
 
     def reported(self) -> dict[str, Any]:
         fields: dict[str, Any] = msgspec.to_builtins(self)
         if self.unanswered is None:
             del fields["unanswered"]
+        if not self.may_be_judge:
+            del fields["may_be_judge"]
         return fields
 
 
@@ -174,10 +177,32 @@ class Gap(_Part, frozen=True):
     """The one that has it lowest, and the one that has it highest."""
 
 
+class Agreement(Move, frozen=True):
+    source: str
+    trusted_source: str
+    audits: int
+
+
+class AuditedScore(_Part, frozen=True):
+    """Since the onset, with a judge's labels corrected by the audits."""
+
+    figure: Figure
+    value: float
+    interval: list[float]
+    test_f1: float | None
+
+
+class Estimate(_Part, frozen=True):
+    now: float
+    floor: float
+
+
 class LateLabels(_Part, frozen=True):
     age_seconds: int
     """From the first predictions that it is about to the labels that showed it."""
     grouped_by: Literal["arrival", "prediction"]
+    is_backdated: bool = False
+    """Whether the onset is that of labels, so that the trouble began so much earlier."""
 
 
 class Explanation(_Part, frozen=True):
@@ -201,6 +226,9 @@ class Explanation(_Part, frozen=True):
     new_class_share: float | None = None
     gaps: list[Gap] | None = None
     late_labels: LateLabels | None = None
+    agreement: Agreement | None = None
+    audited: AuditedScore | None = None
+    estimated_floor: Estimate | None = None
 
     @property
     def is_outage(self) -> bool:
@@ -210,7 +238,7 @@ class Explanation(_Part, frozen=True):
     @property
     def began(self) -> int:
         """The minute of the first predictions that it is about."""
-        if self.late_labels is None or self.is_outage:
+        if self.late_labels is None or not self.late_labels.is_backdated:
             return self.onset
         return self.onset - self.late_labels.age_seconds // 60
 

@@ -34,6 +34,7 @@ class Kind(StrEnum):
     NEW_CLASS = "new_class"
     FAIRNESS = "fairness"
     DATA_QUALITY = "data_quality"
+    LABEL_QUALITY = "label_quality"
 
 
 _EXPLAINED_BY_F1 = frozenset([Kind.F1_DROP, Kind.DRIFT, Kind.NEW_CLASS])
@@ -48,6 +49,8 @@ class Resolution(StrEnum):
     ACCEPTED = "accepted"
     CORRECTED = "corrected"
     """The labels that it rested on were wrong."""
+    JUDGE = "judge"
+    """The audits show that a source of labels got worse, and not the model."""
     SETTINGS = "settings"
     BASELINE = "baseline"
     """The model's baseline was set from a file, or reset."""
@@ -135,10 +138,11 @@ class Incident:
 
     def compared_since(self, label_lag: int) -> int | None:
         """The first minute of the labels that are compared with the baseline while it is open."""
-        if self.kind not in _EXPLAINED_BY_F1 or self.opening.explanation.is_outage:
+        why = self.opening.explanation
+        if self.kind not in _EXPLAINED_BY_F1 or why.is_outage or why.audited:
             return None
         # The labels since its onset were not kept for a detector that does not look at them.
-        return self.onset if self.opening.explanation.f1 else int(self.opened // 60) - label_lag
+        return self.onset if why.f1 else int(self.opened // 60) - label_lag
 
     def key(self, model: str) -> str:
         """The same in every copy of the monitor, and each time that this trouble comes back."""

@@ -14,6 +14,7 @@ from monitor.arrays import Bools, Floats, Ints, no_ints
 from monitor.counts.cells import Measure, detail_of, measure_of
 from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
 from monitor.counts.weights import with_weights
+from monitor.scores.estimate import Calibration
 
 if TYPE_CHECKING:
     from monitor.alerts.moves import BaselineMove
@@ -87,5 +88,9 @@ class Learned:
     features: UsualFeatures = field(default_factory=UsualFeatures)
     lateness: Lateness | None = None
     """None while all labels have been prompt."""
+    calibration: Calibration | None = None
+    """On the latest labels, once those are enough."""
+    agreement: Floats | None = None
+    """For each block of a judge's audits: its first minute, their number, and those that differ."""
     steady_from: range = range(0)
     """The minutes from which the features are shown to have been as usual."""

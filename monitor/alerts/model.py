@@ -201,7 +201,7 @@ class ModelAlerts:
         model.tick = tick
         self._note_ending(detector, ending := detector.update(step, model))
         has_changed = detector.firing(model) != self._firing[detector.name]
-        return has_changed or ending is not None or model.episodes.has_changed
+        return has_changed or (ending or model.ending) is not None or model.episodes.has_changed
 
     def _note_ending(self, detector: Detector, why: Resolution | None) -> None:
         if why:
@@ -217,6 +217,7 @@ class ModelAlerts:
         model, incidents, changed = self.model, self.incidents, []
         time = time if model.tick is None or time is not None else (model.tick + 1) * 60
         assert time is not None
+        why, model.ending = model.ending or why, None
         before, self.revision = self._firing, self.revision + 1
         self._firing = {
             name: detector.firing(model) if model.settings.enabled else []
@@ -247,8 +248,10 @@ class ModelAlerts:
         why = detector.explain(alert, model)
         reading = detector.reading(model)
         sources = {watch.source for watch in detector.watches} | {reading and reading.source}
-        if Source.LABELS in sources and (age := model.timing.age):
-            why = msgspec.structs.replace(why, late_labels=LateLabels(60 * age, "arrival"))
+        is_of_labels = Source.LABELS in sources
+        if (is_of_labels or why.f1) and not why.late_labels and (age := model.timing.age):
+            late = LateLabels(60 * age, "arrival", is_backdated=is_of_labels)
+            why = msgspec.structs.replace(why, late_labels=late)
         lead = wording.lead(alert.name, why)
         return Cause(name, alert, Description(why, lead, wording.summary(lead, why)))
 

@@ -97,6 +97,29 @@ SPREAD_OUT = 64
 COHORTS_KEPT, FEWEST_COHORTS = 15 * DAY, 4
 """Beyond the longest delay. Two weeks show how far healthy cohorts differ, weekends included."""
 
+# A judge and its audits. [judges]
+
+AUDITS_LOOK_EVERY, BLOCK_AUDITS, AUDIT_BLOCKS = 100, 25, 128
+"""The first is in labels. A block has the second number of trusted ones at the least."""
+AUDIT_SPANS, AUDIT_Z, AUDIT_RECOVERED_Z = (2, 4, 8, 16, 32, 64, 127), 4.0, 2.0
+"""Spans are in blocks. Each is looked at with every block, so a page must be very sure."""
+FEWEST_AGREEMENTS, SLIP_Z, SLIP_RECOVERED = 50, 3.7, 6.0
+"""A source's agreement is compared across every block's start, with this many on either side."""
+
+# The estimate of F1. [estimate, real-rhythms, real-changes]
+
+CALIBRATION_LABELS, SCORE_BLOCK_LABELS, SCORE_BLOCK_STEPS, SCORE_BLOCK_TRIALS = 1500, 100, 4, 10
+"""Fewer labels follow a change sooner, and are noisier. A binary model's must hold positives."""
+ESTIMATE_TEST_LABELS, ESTIMATE_ERRORS = 500, 12
+"""It is checked on each so many labels, and its interval goes by the latest checks."""
+ESTIMATE_BLOCK_EVENTS, ESTIMATE_BLOCK_MINUTES, ESTIMATE_BLOCK_TRIALS = 200, 15, 30
+ESTIMATE_BLOCKS, ESTIMATE_CALM_BLOCKS, ESTIMATE_ARM_AT = 2, 4, 1000
+ESTIMATE_MARGINS = ((DAY, 0.15), (WEEK, 0.1), (math.inf, 0.05))
+"""Up to each age, the least fall that is clear. A young model's rhythms are still unknown."""
+ESTIMATE_PAST_RECORD, ESTIMATE_HALF_LIFE = 1.5, 4 * WEEK
+ESTIMATE_Z, ESTIMATE_FLOOR_Z = 1.0, 3.0
+"""The first is for each block of a fall, and the second for all blocks under a floor together."""
+
 # A baseline file. [test-set]
 
 TEST_SET_Z = 2.0

@@ -10,17 +10,20 @@ from monitor.alerts.explain import estimated_fall, explain
 from monitor.alerts.explanation import F1Change, Move
 from monitor.alerts.features.episodes import Episodes
 from monitor.alerts.feed import Feed
+from monitor.alerts.incidents import Resolution
 from monitor.alerts.late.timing import LabelTiming
 from monitor.alerts.learned import Learned
 from monitor.alerts.rates.tables import Rates
 from monitor.alerts.steps import Source
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import Slice
+from monitor.scores.estimate import Calibration
 from monitor.settings import AlertSettings
 from monitor.tasks.base import Task
 
 if TYPE_CHECKING:
     from monitor.alerts.detector import Detector
+    from monitor.alerts.detectors.calibration import LatestScores
     from monitor.alerts.detectors.f1_drop import F1Drop
     from monitor.alerts.moves import BaselineMove
 
@@ -46,6 +49,8 @@ class WatchedModel:
     label_lag: int = 0
     """A minute of labels is judged so many ticks after the same minute of traffic."""
     command_time: float = 0.0
+    ending: Resolution | None = None
+    """Why alerts end in this tick, where one detector has ended another's."""
     untold_moves: list["BaselineMove"] = field(default_factory=list)
 
     @property
@@ -107,8 +112,10 @@ class WatchedModel:
 
     def estimated_fall(self, traffic: Counts) -> Move | None:
         """If the scores of these predictions promise a lower F1 than the usual ones did."""
-        learned = self.learned()
-        return estimated_fall(self.context, learned.labels.counts, learned.traffic, traffic)
+        return estimated_fall(self.context, self.calibration(), self.learned().traffic, traffic)
+
+    def calibration(self) -> Calibration | None:
+        return cast("LatestScores", self.detectors["latest_scores"]).calibration(self)
 
     def learned(self) -> Learned:
         feed = self.feeds[Source.LABELS]

@@ -48,13 +48,28 @@ def lead(alert_name: str, why: Explanation) -> str:
     found = _finding(alert_name, why)
     if estimate := why.estimated_f1:
         fall = f"from {estimate.before:.2f} to {estimate.now:.2f}"
-        return f"{found} F1 as estimated from the scores fell {fall}."
+        return f"{found} F1 as estimated from the scores fell {fall}.".lstrip()
+    if audited := why.audited:
+        low, high = audited.interval
+        level = f"{audited.figure} is {audited.value:.2f} ({low:.2f} to {high:.2f})"
+        tested = (
+            "" if audited.test_f1 is None else f", against {audited.test_f1:.2f} on the test set"
+        )
+        return f"{found} Corrected by the audits, {level}{tested}.".lstrip()
     return found
 
 
 def _finding(alert_name: str, why: Explanation) -> str:
     if why.floor:
         return f"{_floor_title(why.floor)} is below its floor of {why.floor.at:g}."
+    if estimate := why.estimated_floor:
+        level = f"F1 as estimated from the scores is {estimate.now:.2f}"
+        return f"{level}, below its floor of {estimate.floor:g}."
+    if slip := why.agreement:
+        who = f"Labels from {slip.source} agree with those from {slip.trusted_source}"
+        return (
+            f"{who} in {slip.now:.0%} of {slip.audits:,} audits, against {slip.before:.0%} before."
+        )
     if why.daily_f1:
         return "F1 has been under its usual range for days."
     if dip := why.recurring:
@@ -154,7 +169,8 @@ def age(seconds: float) -> str:
 def lateness(why: Explanation) -> str | None:
     if not (late := why.late_labels):
         return None
-    return f"Labels come late: these are for predictions from {age(late.age_seconds)} earlier."
+    earlier = f"predictions from {age(late.age_seconds)} earlier"
+    return f"Labels come late, so those that it goes by are for {earlier}."
 
 
 def narration(why: Explanation) -> str:
@@ -170,7 +186,7 @@ def narration(why: Explanation) -> str:
     if why.floor and why.floor.figure != "F1":
         sentences.insert(0, f"It is {_figure(getattr(change.now, why.floor.figure))}")
     sentences += _causes(change)
-    sentences += filter(None, [_what_changed(change), _unanswered(change)])
+    sentences += filter(None, [_judge(change), _what_changed(change), _unanswered(change)])
     lists = {
         "New version": change.new_versions,
         "More than one version fell": change.fallen_versions,
@@ -243,6 +259,12 @@ def _causes(change: F1Change) -> Iterator[str]:
         yield f"At the baseline's class mix it is {_figure(change.reweighted_f1)}{verdict}"
 
 
+def _judge(change: F1Change) -> str | None:
+    if not change.may_be_judge:
+        return None
+    return "These are a judge's figures, and the audits have yet to show whether the judge held"
+
+
 def _what_changed(change: F1Change) -> str | None:
     """Where the cause is unknown, these are the leads."""
     if change.cause != "unknown" or not change.shifts:
@@ -310,7 +332,7 @@ def cause(change: F1Change, *, has_broken_input: bool) -> str | None:
 
 def clue(change: F1Change) -> str | None:
     """The one fact that best shows how the model or the traffic changed."""
-    if sentence := _unanswered(change):
+    if sentence := _unanswered(change) or (change.cause == "unknown" and _judge(change)):
         return f"{sentence}."
     ood, shift = change.ood, change.segment_shift
     if ood and (ood.inside_held or not shift):

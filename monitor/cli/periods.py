@@ -40,6 +40,7 @@ def as_text(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
         for segment, value, scores in _slices(period):
             name = f"  {slice_name(segment, value)}" if segment else _span(period, answer["by"])
             name += " (incomplete)" if period["lacks"] and not segment else ""
+            name += _marks(scores)
             figures = [scores[key] for key in ("n", "headline_f1", "headline_interval")]
             rows.append(TextRow(name, figures + [scores[answer["headline"]][key] for key in parts]))
     headings = [task.headline_name, "95% interval", *parts]
@@ -54,6 +55,13 @@ def as_text(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
         ]
         yield table(["class", "support", *headings], rows, " with higher F1")
     yield from (line(note, "yellow") for note in answer["notes"])
+
+
+def _marks(scores: Scores) -> str:
+    share = scores.get("label_completeness")
+    marks = [f"{share:.0%} of labels in"] if share is not None and round(share, 2) < 1 else []
+    marks += ["judge_only"] * scores.get("judge_only", 0)
+    return f" ({', '.join(marks)})" if marks else ""
 
 
 def _span(period: Scores, by: str | None) -> str:

@@ -19,15 +19,18 @@ from monitor.events.times import iso
 from monitor.metrics.baseline import TEST_F1
 from monitor.metrics.classes import CLASS_F1, CLASSES
 from monitor.metrics.classification import AVERAGED_F1, AVERAGED_PRECISION, AVERAGED_RECALL
+from monitor.metrics.estimate import ESTIMATED_F1, ESTIMATED_INTERVAL
 from monitor.metrics.fairness import RATES
 from monitor.metrics.headline import HEADLINE_INTERVAL, HEADLINE_PRECISION, LABELED
 from monitor.metrics.layout import TextMetric, breakdowns, in_text
 from monitor.metrics.metric import Breakdown, Metric
 from monitor.metrics.slice_counts import SliceCounts
+from monitor.metrics.sources import is_judges
 from monitor.metrics.values import PlainValue, SliceScores, plain_values, values_of
 from monitor.metrics.withheld import Why
 from monitor.names import printable, slice_name
 from monitor.scores.fairness import is_group
+from monitor.view import labels
 from monitor.view.drift import drift
 from monitor.view.fairness import SegmentFairness, fairness
 from monitor.view.incidents import where
@@ -162,8 +165,18 @@ def _model(view: ModelView) -> Iterator[RenderableType]:
             f"{ending} ends {duration(view.label_lag)} ago, so that its labels have come. "
             f"Labels that wait until they are mature: {view.state.immature_labels:,}."
         )
-    yield from _withheld(view, counts)
     overall = SliceScores(counts)
+    shortest = min(windows, key=view.snapshot.settings.window_minutes.__getitem__)
+    yield from (line(note) for note in labels.notes(view, shortest, overall))
+    if judged := [
+        _place(view, counts, row) for row in is_judges(counts).nonzero()[0].tolist() if row
+    ]:
+        yield line(f"For {_listed(judged)}, the {labels.JUDGES}.", "yellow")
+    yield from _withheld(view, counts)
+    if found := labels.sources(view):
+        rows_of_sources = [TextRow(name, list(figures)) for name, figures in found.items()]
+        yield table(["source of labels", "n", "audits", "agreement"], rows_of_sources)
+    yield from _estimates(counts, spans)
     if figures_of_model := _figures({m.title: overall.figure(m.metric) for m in in_text(counts)}):
         yield from (Text(), line(figures_of_model))
     for by in breakdowns(counts):
@@ -182,20 +195,36 @@ def _model(view: ModelView) -> Iterator[RenderableType]:
         yield from (line(reason.text) for reason in found.withheld)
 
 
+def _estimates(counts: SliceCounts, spans: list[TextRow]) -> Iterator[RenderableType]:
+    is_whole = np.array(counts.codes) == WHOLE_MODEL
+    columns = (
+        plain_values(values_of(of, counts)[is_whole]) for of in (ESTIMATED_F1, ESTIMATED_INTERVAL)
+    )
+    rows = [TextRow(span.name, figures) for span, *figures in zip(spans, *columns, strict=True)]
+    if rows := [row for row in rows if row.figures[0] is not None]:
+        average = "F1" if counts.task.average == "binary" else "micro F1"
+        yield table(["estimated from scores", average, "interval"], rows)
+
+
+def _place(view: ModelView, counts: SliceCounts, row: int) -> str:
+    code = counts.codes[row]
+    return counts.spans[row] if code == WHOLE_MODEL else slice_name(*view.slices[code])
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _PLACES_SHOWN:,} more" if len(names) > _PLACES_SHOWN else ""
+    return ", ".join(names[:_PLACES_SHOWN]) + more
+
+
 def _withheld(view: ModelView, counts: SliceCounts) -> Iterator[RenderableType]:
     """The warnings have the whole model's reasons in full."""
     places: dict[Why, list[str]] = {}
     for row, reasons in sorted(counts.withheld.items()):
-        code = counts.codes[row]
-        place = counts.spans[row] if code == WHOLE_MODEL else slice_name(*view.slices[code])
         for reason in reasons:
-            places.setdefault(reason.why, []).append(place)
+            places.setdefault(reason.why, []).append(_place(view, counts, row))
     for why, names in places.items():
-        more = f" and {len(names) - _PLACES_SHOWN:,} more" if len(names) > _PLACES_SHOWN else ""
-        shown = ", ".join(names[:_PLACES_SHOWN])
-        yield line(
-            f"Some figures are withheld for {why.replace('_', ' ')}: {shown}{more}", "yellow"
-        )
+        what = f"Some figures are withheld for {why.replace('_', ' ')}"
+        yield line(f"{what}: {_listed(names)}", "yellow")
 
 
 def _column(scores: SliceScores, shown: TextMetric) -> list[PlainValue]:

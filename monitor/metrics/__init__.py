@@ -11,6 +11,7 @@ from monitor.metrics.slice_counts import SliceCounts
 TOPICS = (
     "headline",
     "unanswered",
+    "sources",
     "classification",
     "hierarchy",
     "lists",

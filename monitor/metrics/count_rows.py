@@ -151,6 +151,17 @@ class CountRows:
         table[:, theirs] = held.tp[ours], held.fp[ours], held.fn[ours]
         return table[0], table[1], table[2]
 
+    def by_detail_at(self, measure: Measure, details: int, at: ClassCells) -> Floats:
+        """By detail, a measure's count for each cell of a table that has the same rows."""
+        held, wanted = self.measure(measure), _places(at.rows, at.classes)
+        places = _places(held.rows, held.classes)
+        is_wanted = np.isin(places, wanted) & (held.details < details) & (held.values > 0)
+        table = np.zeros((details, len(wanted)))
+        table[held.details[is_wanted], wanted.searchsorted(places[is_wanted])] = held.values[
+            is_wanted
+        ]
+        return table
+
     def _class_range(self) -> slice:
         """The three measures of a class have numbers in a run."""
         return slice(self._range(Measure.TP).start, self._range(Measure.FN).stop)

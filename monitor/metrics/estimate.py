@@ -1,4 +1,6 @@
-"""F1 before the labels arrive, if each score is right as often as it was in the baseline."""
+"""F1 before the labels arrive, and how far out that may be."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,86 +8,82 @@ from monitor.arrays import Bools, Floats
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.weights import weighed
-from monitor.metrics.metric import InText, Metric
-from monitor.metrics.series import Series
-from monitor.metrics.slice_counts import SliceCounts
+from monitor.metrics.metric import Metric
+from monitor.metrics.scored_part import can_calibrate
+from monitor.metrics.series import Series, interval_of
+from monitor.metrics.slice_counts import SliceCounts, once
 from monitor.metrics.withheld import Figures
-from monitor.scores.classes import fbeta, ratio
+from monitor.scores.estimate import Calibration
+from monitor.scores.intervals import BoundedScores
 from monitor.scores.ranking import COARSE_BINS
-from monitor.scores.sums import sum_by
 from monitor.tasks import scoring
 from monitor.tasks.base import Task
 
 _CALIBRATION_EVENTS = 300
 
 
-def calibration(task: Task, baseline: Counts) -> Floats | None:
-    """By detail of `Measure.CONFIDENCE`, the baseline's share of positives, or of right answers."""
-    if not task.single_label or baseline.total(Measure.SCORES) < _CALIBRATION_EVENTS:
+def coarse_outcomes(task: Task, whole: Counts) -> Floats:
+    return np.asarray(scoring.outcomes(weighed(whole)) @ np.eye(COARSE_BINS)[task.scale.coarse])
+
+
+def calibration(task: Task, classes: Sequence[str], whole: Counts) -> Calibration | None:
+    """From some of the whole model's labels, if they have enough scores and a fair part does."""
+    if not task.single_label or whole.total(Measure.SCORES) < _CALIBRATION_EVENTS:
         return None
-    (fp, tn), (fn, tp) = (
-        scoring.outcomes(weighed(baseline)) @ np.eye(COARSE_BINS)[task.scale.coarse]
-    )
-    if task.average != "binary":
-        return np.tile(_chance(hits=tp + tn, misses=fp + fn), 2)
-    # A threshold may fall inside a bin, and then the prediction says more than the bin does.
-    by_bin = _chance(hits=tp + fn, misses=fp + tn)
-    if_passed, if_flagged = _blend(fn, tn, by_bin), _blend(tp, fp, by_bin)
-    return np.concatenate([if_passed, if_flagged])
-
-
-def _chance(hits: Floats, misses: Floats) -> Floats:
-    """The hit rate of each bin, drawn from its neighbors where a bin is empty."""
-    filled = (hits + misses > 0).nonzero()[0]
-    return np.interp(np.arange(COARSE_BINS), filled, ratio(hits, hits + misses)[filled])
-
-
-def _blend(hits: Floats, misses: Floats, fallback: Floats) -> Floats:
-    return np.where(hits + misses > 0, ratio(hits, hits + misses), fallback)
-
-
-def estimate_from(task: Task, chances: Floats, traffic: Counts) -> float:
-    """For the whole model alone. NaN with no scores."""
-    scores = scoring.confidences(traffic).astype(np.float64)
-    passed, flagged = (scores * chances.reshape(2, -1)).sum(axis=1)
-    if task.average != "binary":
-        return float(ratio(passed + flagged, scores.sum()))
-    return float(fbeta(flagged, scores[1].sum() - flagged, passed))
+    if not can_calibrate(task, classes, whole):
+        return None
+    return Calibration.of(coarse_outcomes(task, whole), is_binary=task.average == "binary")
 
 
 def _can_be_estimated(counts: SliceCounts) -> Bools:
-    if counts.model.calibration is None or counts.model.contradiction:
+    can = {span: counts.model.calibration(span) is not None for span in set(counts.spans)}
+    if not any(can.values()) or counts.model.contradiction:
         return np.zeros(counts.size, np.bool_)
-    return counts.has(Measure.CONFIDENCE) & ~counts.withholds(Figures.ESTIMATE)
+    is_calibrated = np.array([can[span] for span in counts.spans])
+    has_scores = counts.has(Measure.CONFIDENCE) & ~counts.withholds(Figures.ESTIMATE)
+    return np.asarray(is_calibrated & has_scores)
 
 
-def _estimated_f1(counts: SliceCounts) -> Floats:
-    """The positive class's for a binary model, else micro F1."""
-    chances, scores = counts.model.calibration, counts.measure(Measure.CONFIDENCE)
-    assert chances is not None
-    expected = scores.values * chances[scores.details]
-    if counts.task.average != "binary":
-        return ratio(sum_by(scores.rows, expected, counts.size), counts.total(Measure.CONFIDENCE))
-    flagged = scores.details >= scoring.PREDICTED_POSITIVE
-    tp = sum_by(scores.rows[flagged], expected[flagged], counts.size)
-    fn = sum_by(scores.rows[~flagged], expected[~flagged], counts.size)
-    predicted = sum_by(scores.rows[flagged], scores.values[flagged], counts.size)
-    return fbeta(tp, predicted - tp, fn)
+@once
+def _estimates(counts: SliceCounts) -> BoundedScores:
+    cells, scores = counts.measure(Measure.CONFIDENCE), np.zeros((counts.size, 2 * COARSE_BINS))
+    scores[cells.rows, cells.details] = cells.values.clip(0)
+    found, spans, codes = (
+        np.full((3, counts.size), np.nan),
+        np.array(counts.spans),
+        np.array(counts.codes),
+    )
+    for span in set(counts.spans):
+        if of_span := counts.model.calibration(span):
+            rows = spans == span
+            found[:, rows] = of_span.bounded(
+                scores[rows], counts.model.unknown_shares(span)[codes[rows]]
+            )
+    return BoundedScores(*found)
 
 
-# The page shows it beside the headline.
+_SERIES = Series(
+    "f1mon_estimated_f1",
+    "An estimate of binary or micro F1 from the scores, calibrated on the latest labels.",
+    section="Score metrics",
+)
+# The page and the text report show these beside the headline.
 ESTIMATED_F1 = Metric(
     key="estimated_f1",
-    compute=_estimated_f1,
+    compute=lambda counts: _estimates(counts).value,
     kind=Figures.ESTIMATE,
     slices=_can_be_estimated,
     in_baseline=False,
-    series=Series(
-        "f1mon_estimated_f1",
-        "An estimate from scores alone of binary or micro F1; blind to concept drift.",
-        section="Score metrics",
-    ),
-    text=InText("F1 as estimated from scores", 190),
+    series=_SERIES,
+)
+ESTIMATED_INTERVAL = Metric(
+    key="estimated_f1_interval",
+    compute=lambda counts: _estimates(counts).intervals(),
+    kind=Figures.ESTIMATE,
+    slices=_can_be_estimated,
+    in_baseline=False,
+    series=interval_of(_SERIES),
+    exported_for_segments=False,
 )
 
-METRICS = (ESTIMATED_F1,)
+METRICS = (ESTIMATED_F1, ESTIMATED_INTERVAL)

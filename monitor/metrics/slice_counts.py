@@ -27,7 +27,9 @@ from monitor.metrics.withheld import (
     Figures,
     Withheld,
 )
+from monitor.scores.audits import Audits, can_correct, corrected
 from monitor.scores.classes import ClassCells, ClassTable, Squares
+from monitor.scores.estimate import Calibration
 from monitor.scores.histograms import ScoreHistograms
 from monitor.tasks.base import Task
 
@@ -59,9 +61,11 @@ class ScoredModel(Protocol):
     def contradiction(self) -> Contradiction | None:
         """How its scores disagree with its predictions, if they do."""
 
-    @property
-    def calibration(self) -> Floats | None:
-        """What `estimate.calibration` gives for the model's baseline."""
+    def calibration(self, span: str) -> Calibration | None:
+        """What F1 is estimated by."""
+
+    def unknown_shares(self, span: str) -> Floats:
+        """By slice, how much more of its traffic than usual is out of distribution."""
 
 
 class SliceCounts(CountRows):
@@ -141,6 +145,31 @@ class SliceCounts(CountRows):
 
     @cached_property
     def classes(self) -> ClassCells:
+        """Where a trusted source audits the labels, as its audits correct them."""
+        if not self.is_corrected.any():
+            return self.counted_classes
+        return corrected(self.counted_classes, self.event_classes, self.audits)
+
+    @cached_property
+    def is_corrected(self) -> Bools:
+        """By row. A baseline is what the detectors test, which is the judge's labels."""
+        if self.is_baseline or not self.task.settings.label_sources:
+            return np.zeros(self.size, np.bool_)
+        return can_correct(self.event_classes, self.audits)
+
+    @cached_property
+    def event_classes(self) -> ClassCells:
+        """The same cells, without weights or corrections."""
+        tp, fp, fn = self.events.class_counts_at(self.counted_classes)
+        return replace(self.counted_classes, tp=tp, fp=fp, fn=fn, squares=None)
+
+    @cached_property
+    def audits(self) -> Audits:
+        details = len(Audits._fields)
+        return Audits(*self.events.by_detail_at(Measure.AUDITS, details, self.counted_classes))
+
+    @cached_property
+    def counted_classes(self) -> ClassCells:
         plain, heavy = self.class_cells(), self.model.typical_weight
         if self._unweighted is None and (heavy == 1 or self.is_baseline):
             return plain

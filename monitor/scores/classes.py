@@ -8,7 +8,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from monitor.arrays import Bools, Floats, Ints, Numbers, no_ints
 from monitor.scores.sums import sum_by
 
 Amount = Numbers | float
+ArrayT = TypeVar("ArrayT", bound=Numbers | Bools)
 _LARGEST_SQUARED_IN_64_BITS = 1 << 31
 _ROUNDING = 1e-9
 
@@ -72,6 +73,10 @@ class ClassCounts(ABC):
     @abstractmethod
     def total(self, values: Numbers) -> Numbers:
         """For each slice, the sum of its cells' values."""
+
+    @abstractmethod
+    def for_cells(self, of_slices: ArrayT) -> ArrayT:
+        """For each cell, its slice's value."""
 
     @abstractmethod
     def weighted_total(self, values: Floats, weights: Numbers | Bools) -> Floats:
@@ -160,6 +165,9 @@ class ClassTable(ClassCounts):
         total: Numbers = np.add.reduce(values)
         return total
 
+    def for_cells(self, of_slices: ArrayT) -> ArrayT:
+        return of_slices
+
     def weighted_total(self, values: Floats, weights: Numbers | Bools) -> Floats:
         return _scalar(values.dot(weights))
 
@@ -201,6 +209,9 @@ class ClassCells(ClassCounts):
 
     def total(self, values: Numbers) -> Numbers:
         return sum_by(self.rows, values, self.row_count)
+
+    def for_cells(self, of_slices: ArrayT) -> ArrayT:
+        return cast(ArrayT, of_slices[self.rows])
 
     def weighted_total(self, values: Floats, weights: Numbers | Bools) -> Floats:
         return sum_by(self.rows, values * weights, self.row_count)

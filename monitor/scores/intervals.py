@@ -103,19 +103,19 @@ def f1_interval(table: ClassCounts, z: float = Z_95) -> tuple[Floats, Floats]:
     return f1_of_jaccard(low), f1_of_jaccard(high)
 
 
-def recall_interval(table: ClassCounts) -> tuple[Floats, Floats]:
+def recall_interval(table: ClassCounts, z: float = Z_95) -> tuple[Floats, Floats]:
     if squares := table.squares:
         share = WeightedShare.of(table.tp, table.fn, squares.tp, squares.fn, squares.typical_weight)
-        return share.interval()
-    return wilson(table.tp, table.support)
+        return share.interval(z)
+    return wilson(table.tp, table.support, z)
 
 
-def precision_interval(table: ClassCounts) -> tuple[Floats, Floats]:
+def precision_interval(table: ClassCounts, z: float = Z_95) -> tuple[Floats, Floats]:
     if squares := table.squares:
         # A false alarm that the sample missed would have been sampled as the class's others were.
         unseen = np.fmax(ratio(squares.tp + squares.fp, table.predicted), _LIGHTEST)
-        return WeightedShare.of(table.tp, table.fp, squares.tp, squares.fp, unseen).interval()
-    return wilson(table.tp, table.predicted)
+        return WeightedShare.of(table.tp, table.fp, squares.tp, squares.fp, unseen).interval(z)
+    return wilson(table.tp, table.predicted, z)
 
 
 def bounded_f1(table: ClassCounts) -> BoundedScores:

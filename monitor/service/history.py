@@ -135,7 +135,8 @@ class HistoryKeeper:
         if position is None:
             sentence = (
                 f"The history's file was begun at {iso(now * 60)} from what the longest window "
-                "held, so a count may be in a nearby hour. Earlier counts are not in it."
+                "held, so a count may be in a nearby hour, and a late label at its own time. "
+                "Earlier counts are not in it."
             )
             return Gap("", sentence, BEGINNING, until)
         first = history.first_minute_after(position.batch if is_ours else 0)

@@ -11,6 +11,7 @@ from monitor.alerts.context import ModelContext
 from monitor.alerts.rates.tables import Rates
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts, MinuteCounts
+from monitor.events.times import iso
 from monitor.settings import Settings
 from monitor.storage.format_1 import Plain
 from monitor.storage.format_2_alerts import migrate_alerts
@@ -30,14 +31,17 @@ def to_format_3(checkpoint: Plain) -> Plain:
     pipeline["losses"] = []
     dropped_until = tracker["dropped_until"] or 0
     tracker["dropped_until"] = {"": dropped_until} if dropped_until > 0 else {}
-    tasks, tracker["rates"] = Tasks(Settings.model_validate_json(checkpoint["settings"])), Rates()
+    settings = Settings.model_validate_json(checkpoint["settings"])
+    tasks, tracker["rates"] = Tasks(settings), Rates()
     for name, model in tracker["models"].items():
         _model(model, tasks[name], tracker["rates"])
     deliveries = checkpoint["deliveries"]
     deliveries["holds"] = {sender: [*hold, None] for sender, hold in deliveries["holds"].items()}
     deliveries["rows"] = {}
     if history := checkpoint["history"]:
-        checkpoint["history"] = _history(history, tasks, int(max(tracker["now"], 0) // 60))
+        minute = int(max(tracker["now"], 0) // 60)
+        checkpoint["history"] = _history(history, tasks, minute)
+        _note_how_pairs_were_dated(checkpoint["history"], tracker["models"], settings, minute)
     return checkpoint
 
 
@@ -123,6 +127,20 @@ def _history(history: Plain, tasks: Tasks, minute: int) -> Plain:
         "lost_at": BEGINNING,
         "whole_from": history["whole_from"],
     }
+
+
+def _note_how_pairs_were_dated(
+    history: Plain, models: Plain, settings: Settings, minute: int
+) -> None:
+    """In a batch of its own, which the history's file is sure to lack."""
+    sentence = (
+        f"Labels that came before the upgrade at {iso(minute * 60)} are in the period in which "
+        "they came. Later ones are in that of their prediction."
+    )
+    joined = (name for name in models if settings.joins(name) and not settings.label_lag_of(name))
+    if gaps := [[name, sentence, BEGINNING, minute + 1] for name in joined]:
+        history["batches"][history["next_number"]] = {"counts": [], "gaps": gaps}
+        history["next_number"] += 1
 
 
 def _named_counts(part: Plain) -> Plain:

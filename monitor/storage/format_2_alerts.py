@@ -42,7 +42,13 @@ from monitor.stored.codec import converted
 
 _SHARES = "prediction_mix", "confidence", "ood_share", "segment_shares"
 _VERDICTS = Verdict.HEALTHY, Verdict.INHIBITED, Verdict.TICKET, Verdict.PAGE
-_LATER_FIGURES: Plain = {"ood": None, "unanswered": None, "fallen_versions": [], "shifts": []}
+_LATER_FIGURES: Plain = {
+    "ood": None,
+    "unanswered": None,
+    "fallen_versions": [],
+    "shifts": [],
+    "may_be_judge": False,
+}
 
 
 def migrate_alerts(

@@ -22,6 +22,7 @@ from monitor.tasks.base import Task
 TRUSTED = {Measure.TP: 0, Measure.FP: 1, Measure.FN: 2}
 # By predicted class: whether the judge agreed with the model, and whether the model was right.
 AGREED_RIGHT, AGREED_WRONG, DISPUTED_RIGHT, DISPUTED_WRONG = range(3, 7)
+AUDITED = AGREED_RIGHT, AGREED_WRONG, DISPUTED_RIGHT, DISPUTED_WRONG
 # By the class that the judge gave against the model: whether that was the truth.
 UPHELD, OVERRULED = 7, 8
 # By true class, where neither gave it.

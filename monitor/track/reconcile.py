@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from monitor.alerts.incidents import Resolution
 from monitor.alerts.steps import Source
+from monitor.counts import cells
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.weights import has_weights
@@ -46,6 +47,7 @@ def reconcile(tracker: Tracker, old: Settings) -> Iterator[str]:
             *_horizon(name, old, new),
             *_weights(model, name, old, new, moved),
             *_scored_events(model, before, task),
+            *_label_sources(model, before, task),
             *_scores(model, before, task),
             *_segments(model, name, tracker, old),
             *_features_and_examples(model, name, old, new),
@@ -78,6 +80,8 @@ def _horizon(name: str, old: Settings, new: Settings) -> Iterator[str]:
 
 def _trailing(model: Model, name: str, tracker: Tracker, old: Settings) -> Iterator[str]:
     now = tracker.time.now
+    if tracker.settings.label_lag_of(name) or not tracker.settings.joins(name):
+        model.alerts.state.timing.stop()
     if tracker.settings.label_lag_of(name) > old.label_lag_of(name) and math.isfinite(now):
         model.labels.empty_windows(int(model.labels.end // 60) + 1)
         yield "emptied its windows of labels, which now trail further behind"
@@ -129,6 +133,13 @@ def _scored_events(model: Model, before: Task, task: Task) -> Iterator[str]:
     if has_other_marks or has_other_misses:
         yield "other events now count, and `overall` keeps earlier labels as they were counted"
         yield from _relearn(model)
+
+
+def _label_sources(model: Model, before: Task, task: Task) -> Iterator[str]:
+    if before.settings.label_sources != task.settings.label_sources:
+        file = model.given.counts.where(cells.is_for_alerts(model.given.counts.keys))
+        model.alerts.changes = model.commands(model.traffic.end).change_sources(file)
+        yield "learns its baseline of F1 afresh, because `label_sources` changed"
 
 
 def _relearn(model: Model) -> Iterator[str]:

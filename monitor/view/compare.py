@@ -192,7 +192,7 @@ class VersionComparison:
     def _withheld(self) -> Withheld | None:
         """On labels for flagged events alone, the version that flags less would always win."""
         view, sides = self.view, {self.view.slices[code] for code in self._codes}
-        reasons = view.withheld.distortions(view.longest_window)
+        reasons = view.withheld.distortions(view.longest_window) + view.withheld.unsettled
         return next((each for each in reasons if each.slices is None or sides & each.slices), None)
 
     @cached_property

@@ -1,7 +1,7 @@
 """A model's scores over any range of time, whole or period by period."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import cached_property
@@ -20,11 +20,13 @@ from monitor.counts.tally import Slice
 from monitor.counts.weights import has_weights, typical_weight
 from monitor.metrics.count_rows import ChosenSlices, CountRows
 from monitor.metrics.slice_counts import SliceCounts
+from monitor.metrics.sources import is_judges
 from monitor.metrics.withheld import Withheld
 from monitor.names import plain_name
 from monitor.tasks import Tasks
 from monitor.tasks.base import Task
 from monitor.track.history import Gap, NamedCounts, combined
+from monitor.view.completeness import Completeness
 from monitor.view.fairness import compared_segments, fairness
 from monitor.view.history_counts import (
     HOURLY_DAYS,
@@ -34,6 +36,7 @@ from monitor.view.history_counts import (
     first_hour_kept,
     unwritten_parts,
 )
+from monitor.view.labels import JUDGES
 from monitor.view.model import OVERALL, ModelView, confusion
 from monitor.view.report_scores import fairness_json, scores_json
 from monitor.view.snapshot import Snapshot
@@ -99,7 +102,7 @@ def _end(name: str, text: str | None, zone: ZoneInfo) -> float | date | None:
 class _ScoredRange:
     """Provides `ScoredModel` for counts that have names of their own, and no baseline."""
 
-    contradiction = calibration = None
+    contradiction = None
 
     def __init__(self, name: str, named: NamedCounts, task: Task) -> None:
         self.name, self.classes, self.slices = name, list(named.classes), list(named.slices)
@@ -118,6 +121,12 @@ class _ScoredRange:
         return np.full(len(codes), np.nan)
 
     test_f1 = baseline_f1
+
+    def calibration(self, span: str) -> None:
+        """No scores are kept."""
+
+    def unknown_shares(self, span: str) -> Floats:
+        return np.zeros(len(self.slices))
 
 
 @dataclass
@@ -146,6 +155,7 @@ class History:
         if unknown := set(self.query.segments) - self.segments:
             raise BadQuery(f"model {self.model!r} has no segment {min(unknown)!r}")
         self.by, self.bounds = self.query.by, list[int]()
+        self._completeness = Completeness(self.snapshot, self.model, self._now)
         self._grain = self._choose_bounds()
         self._scored, self._sums, self._gaps = self._count()
         self._note_limits(self.bounds[0], self.bounds[-1])
@@ -296,6 +306,7 @@ class History:
         chosen = []
         for number, counts in enumerate(sums):
             withheld = [one for one in self._distortions if one.reaches(counts, model.slices)]
+            withheld += self._completeness.withheld(*self.bounds[number : number + 2])
             chosen.append(
                 ChosenSlices(str(number), [counts], _active(counts, model.slices), withheld)
             )
@@ -318,6 +329,9 @@ class History:
             period, (segment, value) = found[int(span)], model.slices[code]
             if code == WHOLE_MODEL:
                 period |= scores
+                if self._completeness.applies:
+                    ends = self.bounds[int(span) : int(span) + 2]
+                    period["label_completeness"] = self._completeness.share(*ends)
                 if model.task.single_label:
                     period["confusion"] = confusion(sums[int(span)], model.classes)
                 if compared_segments(model):
@@ -325,6 +339,15 @@ class History:
             elif segment in self.query.segments:
                 period.setdefault("segments", {}).setdefault(segment, {})[value] = scores
         return found
+
+    def _notes_on_labels(self) -> Iterator[str]:
+        if self._completeness.applies:
+            predicted = (period for period in self.periods if period["predictions"])
+            yield from self._completeness.notes(
+                [(it["from"], it["label_completeness"]) for it in predicted]
+            )
+        if is_judges(self.rows).any():
+            yield f"Where a row is marked `judge_only`, its {JUDGES}."
 
     def json(self) -> dict[str, Any]:
         reasons = (reason for row in self.rows.withheld.values() for reason in row)
@@ -337,7 +360,11 @@ class History:
             "by": self.by and self.by.value,
             "time_zone": self.calendar.zone.key,
             "since": None if self.since is None else self.time(self.since),
-            "notes": [*self.notes, *dict.fromkeys(reason.text for reason in reasons)],
+            "notes": [
+                *self.notes,
+                *self._notes_on_labels(),
+                *dict.fromkeys(reason.text for reason in reasons),
+            ],
             "periods": self.periods,
         }
 

@@ -12,7 +12,7 @@ import numpy as np
 from monitor.alerts.comparison import without_new_classes
 from monitor.alerts.context import ModelContext
 from monitor.alerts.sensitivity import far_below_rest, smallest_drop
-from monitor.alerts.tuning import ARM_AT, DAY, FREEZE_AFTER
+from monitor.alerts.tuning import ARM_AT, DAY, FREEZE_AFTER, SPREAD_OUT
 from monitor.arrays import Floats, Ints
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
@@ -23,12 +23,12 @@ from monitor.metrics.contradiction import Contradiction, contradiction
 from monitor.metrics.count_rows import ChosenSlices, CountRows
 from monitor.metrics.estimate import calibration
 from monitor.metrics.headline import HEADLINE_F1
-from monitor.metrics.scored_part import can_calibrate
 from monitor.metrics.slice_counts import SliceCounts
 from monitor.metrics.values import SliceScores, values_of
 from monitor.metrics.withheld import has_negative_labels
-from monitor.names import OTHER, UNANSWERED, VERSION
+from monitor.names import INSIDE, OTHER, OUTSIDE, UNANSWERED, VERSION
 from monitor.scores.classes import ClassTable, share
+from monitor.scores.estimate import Calibration
 from monitor.tasks.base import class_table, unanswered_by_class
 from monitor.view.snapshot import OVERALL as OVERALL
 from monitor.view.snapshot import ModelState, Snapshot, Span
@@ -124,11 +124,50 @@ class ModelView:
             self.state.learned.labels.counts, self.state.learned.unknown_labels
         )
 
+    def calibration(self, span: str) -> Calibration | None:
+        if span == OVERALL and self._overall_calibration:
+            return self._overall_calibration
+        return self.state.learned.calibration or self._baseline_calibration
+
     @cached_property
-    def calibration(self) -> Floats | None:
-        whole = self.baseline_labels.of_slice(WHOLE_MODEL)
-        is_fair = can_calibrate(self.task, self.classes, whole)
-        return calibration(self.task, whole) if is_fair else None
+    def _overall_calibration(self) -> Calibration | None:
+        """The latest labels say nothing of earlier times, which have their own."""
+        if not (latest := self.state.learned.calibration):
+            return None
+        whole = self.state.mature.label_total.of_whole_model()
+        found = None if self.is_settling else calibration(self.task, self.classes, whole)
+        return found and found._replace(error=latest.error)
+
+    @cached_property
+    def _baseline_calibration(self) -> Calibration | None:
+        """A judge's labels would give an estimate of the judge's F1."""
+        labels = self.state.given.counts if self.context.has_judge else self.baseline_labels
+        return calibration(self.task, self.classes, labels.of_slice(WHOLE_MODEL))
+
+    def unknown_shares(self, span: str) -> Floats:
+        shares = np.zeros(len(self.slices))
+        if INSIDE in self.slices and OUTSIDE in self.slices:
+            codes = [self.slices.index(side) for side in (INSIDE, OUTSIDE)]
+            before, now = (
+                counts.by_slice(Measure.PREDICTIONS, len(shares))[codes]
+                for counts in (self.state.learned.traffic, self.span(span).traffic)
+            )
+            outside = now[1] / max(now.sum(), 1)
+            shares += max(outside - before[1] / max(before.sum(), 1), 0)
+            shares[codes] = 0, shares[WHOLE_MODEL] / (outside or 1)
+        return shares
+
+    @property
+    def is_settling(self) -> bool:
+        """Whether recent predictions' errors and right answers have come in unlike shares."""
+        return (lateness := self.state.learned.lateness) is not None and lateness.is_uneven
+
+    def label_age(self, span: str = OVERALL) -> float | None:
+        """In seconds, the usual age of a label's prediction, if that is older than the span."""
+        lateness, lengths = self.state.learned.lateness, self.snapshot.settings.window_minutes
+        if lateness is None or lateness.typical < max(lengths.get(span, 0), SPREAD_OUT):
+            return None
+        return 60.0 * lateness.typical
 
     @cached_property
     def contradiction(self) -> Contradiction | None:

@@ -25,6 +25,7 @@ _TITLES = {
     Kind.WEAK_SEGMENT: "{figure} of {model} is far below the rest on new traffic",
     Kind.DRIFT: "The traffic of {model} drifted",
     Kind.DATA_QUALITY: "An input feature of {model} broke",
+    Kind.LABEL_QUALITY: "A source of labels for {model} got worse",
     Kind.NEW_CLASS: "{model} sees classes that its baseline never did",
     Kind.FAIRNESS: "{model} treats groups of {segment} unequally",
 }
@@ -33,6 +34,7 @@ ENDINGS = {
     Resolution.OPERATOR: "An operator closed it",
     Resolution.ACCEPTED: "An operator accepted the new level",
     Resolution.CORRECTED: "Corrected labels closed it",
+    Resolution.JUDGE: "The audits blamed the judge, which closed it",
     Resolution.SETTINGS: "A change of settings closed it",
     Resolution.BASELINE: "A new baseline closed it",
     Resolution.SUPERSEDED: "A page took it over",
@@ -90,7 +92,7 @@ def _title(view: ModelView, incident: Incident) -> str:
 
 def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
     change = figures_of(incident.explanation.f1)
-    if incident.kind not in (Kind.F1_DROP, Kind.DATA_QUALITY):
+    if incident.kind not in (Kind.F1_DROP, Kind.DATA_QUALITY) or incident.explanation.audited:
         yield from dict.fromkeys(cause.description.lead for cause in incident.causes)
     if change:
         yield wording.scores(task, change)

@@ -13,6 +13,7 @@ from monitor.view.compare import current_comparisons
 from monitor.view.drift import DriftFigures, drift
 from monitor.view.fairness import fairness
 from monitor.view.incidents import incidents
+from monitor.view.labels import sources
 from monitor.view.model import OVERALL, ModelView, confusion, model_views
 from monitor.view.report_scores import Scores, fairness_json, scores_json, withheld_json
 from monitor.view.snapshot import Snapshot
@@ -92,6 +93,7 @@ def _model(view: ModelView) -> Report:
             segments[span].setdefault(segment, {})[value] = scores
     fair = {span: fairness_json(fairness(view, counts, span)) for span in spans}
     baseline, drifts = view.baseline(), {name: drift(view, name) for name in state.windows}
+    by_source = {name: figures._asdict() for name, figures in sources(view).items()}
     return {
         "task": task.name,
         "headline": task.average,
@@ -101,6 +103,8 @@ def _model(view: ModelView) -> Report:
         "last_label": _time(state.last_label),
         "label_coverage": view.label_coverage(),
         "label_lag_seconds": view.label_lag,
+        **({"label_age_seconds": view.label_age()} if view.has_join else {}),
+        **({"label_sources": by_source} if by_source else {}),
         "immature_labels": state.immature_labels,
         "first_figures_at": _time(view.withheld.first_figures_at),
         "overall": whole[OVERALL],

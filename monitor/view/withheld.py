@@ -33,7 +33,12 @@ class Withholding:
 
     def of(self, span: str) -> list[Withheld]:
         if span not in self._by_span:
-            found = self._immature(span), self._uneven_labels(span), self._uneven_scores(span)
+            found = (
+                self.unsettled,
+                self._immature(span),
+                self._uneven_labels(span),
+                self._uneven_scores(span),
+            )
             self._by_span[span] = list(chain(self.ambiguous, *found))
         return self._by_span[span]
 
@@ -95,6 +100,26 @@ class Withholding:
                 text = "Figures from labels are withheld, because none of its labels is mature yet."
                 young = frozenset(state.slices[code] for code in codes.tolist())
                 yield Withheld(Why.IMMATURE_LABELS, text, slices=young)
+
+    @cached_property
+    def unsettled(self) -> list[Withheld]:
+        """Where errors are reported sooner or later than right answers, a young slice is biased."""
+        state, now = self._state, self._snapshot.now // 60
+        if not (lateness := state.learned.lateness) or not lateness.is_uneven:
+            return []
+        text = (
+            "Figures from labels are withheld, because errors and right answers are reported "
+            "after different delays, and its first predictions still lack some of their labels."
+        )
+        if lateness.is_growing:
+            return [Withheld(Why.IMMATURE_LABELS, text)]
+        young = frozenset(
+            state.slices[code]
+            for code, serving in state.serving.items()
+            if serving.first
+            > max(now - lateness.longest, state.first_minute + lateness.longest / 8)
+        )
+        return [Withheld(Why.IMMATURE_LABELS, text, slices=young)] if young else []
 
     def sample(self, span: str) -> Sampling:
         if span not in self._samples:

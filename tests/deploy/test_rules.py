@@ -45,6 +45,7 @@ TROUBLES: dict[str, tuple[Change, Labels]] = {
     "F1monF1Drop": incident("f1_drop", segment="region", segment_value="eu"),
     "F1monF1Decay": incident("f1_decay"),
     "F1monF1Recurring": incident("f1_recurring"),
+    "F1monLabelQuality": incident("label_quality"),
     "F1monWeakSegment": incident("weak_segment", segment="region", segment_value="latam"),
     "F1monDrift": incident("drift"),
     "F1monDataQuality": incident("data_quality"),

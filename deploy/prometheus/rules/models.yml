@@ -171,6 +171,22 @@ groups:
             {{ with printf "job:f1mon_runbook:group{namespace=%q, job=%q}" $labels.namespace $labels.job | query -}}
             {{ first . | label "url" }}{{ else }}docs/runbook.md{{ end }}#f1monweaksegment
 
+      - alert: F1monLabelQuality
+        expr: |
+          group by (namespace, job, model, owner, segment, segment_value, kind) (
+            incident:f1mon_held:group{kind="label_quality"}
+            or (ALERTS{alertname="F1monLabelQuality"} and on (namespace, job) job:f1mon_not_ready:group)
+          )
+        labels: {severity: ticket}
+        annotations:
+          summary: *title
+          description: *text
+          is_over: *is_over
+          url: *link
+          runbook: >-
+            {{ with printf "job:f1mon_runbook:group{namespace=%q, job=%q}" $labels.namespace $labels.job | query -}}
+            {{ first . | label "url" }}{{ else }}docs/runbook.md{{ end }}#f1monlabelquality
+
       - alert: F1monDrift
         expr: |
           group by (namespace, job, model, owner, segment, segment_value, kind) (

@@ -2,8 +2,11 @@
 
 from monitor.alerts.detector import Detector
 from monitor.alerts.detectors import (
+    audits,
+    calibration,
     class_ratios,
     data_quality,
+    estimated_f1,
     f1_decay,
     f1_drop,
     f1_recurring,
@@ -25,6 +28,10 @@ DETECTORS: list[type[Detector]] = [
     class_ratios.ClassRatios,
     new_class.NewPredictions,
     floors.Floors,
+    audits.Audits,
+    calibration.LatestScores,
+    estimated_f1.EstimatedFall,
+    estimated_f1.EstimatedFloor,
     new_class.NewLabels,
     fairness.Fairness,
     data_quality.DataQuality,

@@ -269,6 +269,14 @@ class F1Drop(RateDetector):
         if self.rows.row(name, model).phase == Phase.FOLLOWING:
             self.rows.drop([name], model.rates)
 
+    def learn_afresh(self, model: WatchedModel) -> None:
+        """Unlike `set_baseline`, it keeps the rows, so it can be done in the middle of a plan."""
+        for name in list(self.rows.rows):
+            self._close(name, model)
+            if (row := self.rows.row(name, model)).phase != Phase.FOLLOWING:
+                row.clear()
+        self.paged, self.corrections = PagedStreams(), HeldCorrections()
+
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         if file is None:
             self.rows.drop(self.rows.rows, model.rates)
@@ -286,7 +294,9 @@ class F1Drop(RateDetector):
     def _take_file(self, counts: Counts, model: WatchedModel) -> None:
         """For each slice that has enough labels in it, which may be one version's alone."""
         labels = counts.by_slice(Measure.LABELED, len(model.slices)) * f1_rows.is_watched(model)
-        if not (codes := np.flatnonzero(labels >= tuning.FEWEST_LABELS).tolist()):
+        # A judge's errors are not in the file, so `Audits` holds the model to that.
+        codes = np.flatnonzero(labels >= tuning.FEWEST_LABELS).tolist()
+        if not codes or model.context.has_judge:
             return
         tested, *segments = codes
         model.detector(F1Decay).gains.start_again(codes)

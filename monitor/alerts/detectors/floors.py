@@ -130,7 +130,8 @@ class Floors(RateDetector):
         return list(self.tests.values())
 
     def adapt(self, model: WatchedModel) -> None:
-        floors, was_open = floors_of(model.task), set()
+        # `Audits` holds a model with a judge to its floors.
+        floors, was_open = {} if model.context.has_judge else floors_of(model.task), set()
         for name, test in list(self.tests.items()):
             if test.floor != floors.get(name):
                 was_open |= {name} if test.is_open(model) else set()

@@ -1,7 +1,7 @@
 """A fall of F1 among the predictions of some hours or days, whose labels are spread over many more.
 
-By arrival such labels are mixed with healthy ones, which can hide the fall. So they are also kept by
-the time of their predictions, and searched at each look of `LabelTiming`. At most one outage is
+By arrival such labels are mixed with healthy ones, which can hide the fall. So they are also kept
+by the time of their predictions, and searched at each look of `LabelTiming`. At most one outage is
 open. It is over once later predictions are shown to be healthy, and what is still to come of its
 labels is then kept from the other detectors. One that they have paged for already is followed in
 silence. So one outage is one incident, whichever way it was seen first.

@@ -12,7 +12,7 @@ from monitor.alerts.features.record import Problem
 from monitor.alerts.incidents import Incident, Kind
 
 _KEPT, _MOVES_LISTED = 200, 3
-_NOT_BY_FEATURES = Kind.FAIRNESS, Kind.NEW_CLASS, Kind.F1_RECURRING
+_NOT_BY_FEATURES = Kind.FAIRNESS, Kind.NEW_CLASS, Kind.F1_RECURRING, Kind.LABEL_QUALITY
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Episodes:
         if incident.kind == Kind.DATA_QUALITY:
             end = math.inf if incident.resolved is None else incident.resolved // 60
             return [e.change for e in self.spells if e.is_break and opened <= e.noticed + 1 <= end]
-        if incident.explanation.late_labels:
+        if incident.began < incident.onset or incident.opening.explanation.is_outage:
             return self.at_onset(incident.began, incident.began + tuning.DAY // 2)
         return self.at_onset(incident.onset, opened)
 

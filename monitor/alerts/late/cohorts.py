@@ -81,7 +81,7 @@ class Cohorts:
     counts: MinuteCounts = NO_COUNTS
     """At the start of their cohorts, as are the next."""
     by_age: MinuteCounts = NO_COUNTS
-    """The whole model's right answers and errors in halves, by twice their age's bin or one more."""
+    """The whole model's trials, in halves. A key is twice the age's bin, and one more if wrong."""
 
     def add(self, stamped: MinuteCounts, model: ModelContext) -> None:
         stamped = stamped.where(_KEPT[cells.measure_of(stamped.keys)])

@@ -33,6 +33,7 @@ class Lateness(NamedTuple):
     """Of all labels in the end, those that have come by each edge."""
     typical: int
     """The median age, in minutes."""
+    longest: int
     is_growing: bool
     is_uneven: bool
 
@@ -119,4 +120,4 @@ class Delays:
 
     def lateness(self) -> Lateness:
         shares = np.r_[0, self._shares(self.labels[0])]
-        return Lateness(shares, self.quantile(0.5), self.is_growing, self.is_uneven)
+        return Lateness(shares, self.quantile(0.5), self.longest, self.is_growing, self.is_uneven)

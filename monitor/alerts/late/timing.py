@@ -164,6 +164,10 @@ class LabelTiming:
         self._hold(stamped.where(is_held))
         return stamped.moved_to(minutes).where(~is_held)
 
+    def stop(self) -> None:
+        """For a model whose pairs count at their predictions from now on."""
+        self.delays, self.wait, self.held, self.next_look = None, 0, NO_COUNTS, NEVER
+
     def hide(self, code: int) -> None:
         self.held = self.held.where(cells.slice_of(self.held.keys) != code)
 

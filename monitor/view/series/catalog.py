@@ -122,6 +122,13 @@ SERIES = (
         last_label_timestamp_seconds="The time of the model's latest label.",
         label_lag_seconds="How far the model's scores trail its traffic, to let labels mature.",
         label_coverage="The share of recent predictions that have a label.",
+        label_age_seconds="How old a prediction usually is when its label comes, if over an hour.",
+    )
+    | _section(
+        "Health",
+        ("model", "source", "window"),
+        source_labels="Pairs in the window that have a label from this source.",
+        source_agreement="The share of its audited labels that equal the most trusted source's.",
     )
     | _section(
         "Health",

@@ -8,6 +8,7 @@ from monitor.health import Health
 from monitor.settings import Settings
 from monitor.version import VERSION
 from monitor.view.incidents import summary_of
+from monitor.view.labels import sources
 from monitor.view.model import ModelView
 from monitor.view.notification import notification
 from monitor.view.series.catalog import SERIES
@@ -72,6 +73,12 @@ def model_health_samples(view: ModelView) -> Iterator[SeriesSample]:
         yield SeriesSample(SERIES["last_label_timestamp_seconds"], model, state.last_label)
         yield SeriesSample(SERIES["label_lag_seconds"], model, view.label_lag)
         yield SeriesSample(SERIES["label_coverage"], model, view.label_coverage())
+        yield SeriesSample(SERIES["label_age_seconds"], model, view.label_age())
+        for window in state.windows:
+            for source, figures in sources(view, window).items():
+                labels = view.name, source, window
+                yield SeriesSample(SERIES["source_labels"], labels, figures.n)
+                yield SeriesSample(SERIES["source_agreement"], labels, figures.agreement)
         for what, seconds in view.normal_silences().items():
             yield SeriesSample(SERIES["normal_silence_seconds"], (view.name, what), seconds)
         yield from _all_clears(view)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from monitor.view.labels import sources
 from monitor.view.snapshot import Snapshot
 from monitor.web.page.formats import count, duration, moment, percent
 from monitor.web.page.scope import Scope
@@ -57,6 +58,10 @@ def labels(scope: Scope) -> Figures:
             ("Expired without one", count(join.expired)),
             ("Given the assumed label", count(join.assumed)),
         ]
+    for source, found in sources(scope.view, scope.window).items():
+        figures.append((f"Labels from {source}", count(found.n)))
+        if found.audits:
+            figures.append((f"Agreement of {source}", percent(found.agreement)))
     if lag := scope.view.label_lag:
         figures.append(("Scores trail traffic by", duration(lag)))
     return figures

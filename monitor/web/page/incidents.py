@@ -6,7 +6,7 @@ from functools import cached_property
 from monitor.alerts.explanation import F1Change
 from monitor.alerts.incidents import Incident, Kind
 from monitor.alerts.tuning import FEWEST_LABELS
-from monitor.alerts.wording import clue, fallen_class, leading_mistake
+from monitor.alerts.wording import clue, fallen_class, lateness, leading_mistake
 from monitor.counts.examples import Example
 from monitor.counts.tally import WHOLE
 from monitor.scores.classes import defined
@@ -114,6 +114,10 @@ class Card:
         return next(filter(None, found), None)
 
     @property
+    def lateness(self) -> str | None:
+        return lateness(self.incident.opening.explanation)
+
+    @property
     def ending(self) -> str | None:
         return ENDINGS[self.incident.resolution] if self.incident.resolution else None
 
@@ -126,6 +130,8 @@ class Card:
         """The shortest window with enough labels, if it is shorter than the incident."""
         view, incident = self.view, self.incident
         if incident.resolved is not None or incident.slice not in view.slices:
+            return None
+        if incident.explanation.is_outage:
             return None
         age = (view.snapshot.now - view.label_lag) / 60 - incident.onset
         lengths, code = view.snapshot.settings.window_minutes, view.slices.index(incident.slice)
@@ -145,7 +151,8 @@ class Card:
     def chart(self) -> F1Chart | None:
         """From as long before the incident as it has lasted, in the finest span that has some."""
         view, incident = self.view, self.incident
-        if not self.charted or incident.slice not in view.slices:
+        # A chart is by arrival, in which such an outage does not show.
+        if not self.charted or incident.slice not in view.slices or incident.explanation.is_outage:
             return None
         lengths = view.snapshot.settings.window_minutes
         windows = sorted(lengths, key=lengths.__getitem__)

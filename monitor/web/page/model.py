@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from monitor.counts.cells import WHOLE_MODEL
 from monitor.metrics.classification import MICRO_F1
-from monitor.metrics.estimate import ESTIMATED_F1
+from monitor.metrics.estimate import ESTIMATED_F1, ESTIMATED_INTERVAL
+from monitor.metrics.values import PlainValue
+from monitor.view import labels
 from monitor.view.compare import VersionComparison, current_comparisons
 from monitor.view.model import ModelView
 from monitor.view.warnings import model_warnings, warnings
@@ -47,8 +49,10 @@ class ModelPane:
     headline: Tile
     tiles: list[Tile]
     estimated_f1: float | None
+    estimated_interval: PlainValue
     micro_f1: float | None
     """What the estimate is of, unless the model is binary."""
+    label_notes: list[str]
     cards: list[Card]
     warnings: list[str]
     chart: F1Chart | None
@@ -73,6 +77,8 @@ def model_pane(scope: Scope, cards: Cards, limit: int) -> ModelPane:
         tiles=further_tiles(scope),
         estimated_f1=scope.scores.value(ESTIMATED_F1),
         micro_f1=scope.scores.value(MICRO_F1),
+        estimated_interval=scope.scores.figure(ESTIMATED_INTERVAL),
+        label_notes=list(labels.notes(scope.view, scope.window, scope.scores)),
         cards=touching,
         warnings=_warnings(scope.view),
         chart=timeline(scope),

@@ -10,6 +10,7 @@ from monitor.counts.cells import WHOLE_MODEL
 from monitor.counts.tally import WHOLE, Slice
 from monitor.metrics.baseline import BASELINE_F1, TEST_F1
 from monitor.metrics.headline import HEADLINE_PRECISION, HEADLINE_RECALL, headlines
+from monitor.metrics.sources import UNCORRECTED_F1
 from monitor.metrics.values import SliceScores
 from monitor.metrics.withheld import Figures
 from monitor.names import VERSION
@@ -123,7 +124,8 @@ class Scope:
             return None
         if self.part[0] == VERSION and self.view.task.average == "macro" and self._difference:
             return self._difference.value
-        return self.f1 - self.baseline
+        # A baseline has the judge's errors, so it is compared with a figure that has them too.
+        return (self.scores.value(UNCORRECTED_F1) or self.f1) - self.baseline
 
     @cached_property
     def fell(self) -> bool:
@@ -133,7 +135,8 @@ class Scope:
         """
         if self.f1 is None or self.baseline is None:
             return False
-        if self.headline.high + self.view.context.settings.tolerance >= self.baseline:
+        highest = self.headline.high + (self.scores.value(UNCORRECTED_F1) or self.f1) - self.f1
+        if highest + self.view.context.settings.tolerance >= self.baseline:
             return False
         return self._difference is not None and self._difference.upper_at_one_look < 0
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from monitor.metrics import metrics_for
+from monitor.metrics.sources import UNCORRECTED_F1, is_judges
 from monitor.web.page.formats import interval, score, written
 from monitor.web.page.scope import Scope
 
@@ -25,6 +26,8 @@ class Tile(NamedTuple):
 def headline_tile(scope: Scope) -> Tile:
     task = scope.view.task
     title = f"F1, {_averaged(scope)}" if task.has_classes else task.headline_name
+    if is_judges(scope.scores.counts)[scope.scores.row]:
+        title += ", by the judge"
     ends = "undefined" if scope.f1 is None else interval(scope.headline.interval)
     return Tile(title, score(scope.f1), "withheld" if scope.why_no_f1 else ends)
 
@@ -34,6 +37,10 @@ def further_tiles(scope: Scope) -> list[Tile]:
     if task.has_classes:
         parts = {"Precision": scope.precision, "Recall": scope.recall}
         tiles = [Tile(title, score(value), _averaged(scope)) for title, value in parts.items()]
+    if scope.scores.counts.is_corrected[scope.scores.row]:
+        tiles.append(
+            Tile("Uncorrected F1", score(scope.scores.value(UNCORRECTED_F1)), "by the judge")
+        )
     for metric in metrics_for(scope.scores.counts):
         is_tile = metric.by is None and metric.key in _TASK_FIGURES.get(task.name, ())
         if is_tile and metric.page and (value := scope.scores.value(metric)) is not None:

@@ -1,0 +1,107 @@
+"""A model's latest labels in blocks that each hold some audits, and the scores that those show."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.alerts import tuning
+from monitor.alerts.context import ModelContext
+from monitor.alerts.explanation import Floor
+from monitor.arrays import Floats
+from monitor.counts.cells import AUDIT_DETAILS, Measure
+from monitor.counts.remap import Remap
+from monitor.counts.sparse import Counts
+from monitor.scores import audits
+from monitor.scores.classes import ClassTable
+from monitor.scores.intervals import (
+    BoundedScore,
+    f1_interval,
+    macro_interval,
+    precision_interval,
+    recall_interval,
+)
+from monitor.tasks import sources
+from monitor.tasks.base import class_table
+
+
+class Block(NamedTuple):
+    """Checkpoints store it as an array."""
+
+    first_minute: int
+    counts: Counts
+
+
+@dataclass
+class Blocks:
+    whole: list[Block] = field(default_factory=list)
+    """The first has all that is older than the others."""
+    filling: Block | None = None
+
+    def add(self, counts: Counts, first_minute: int) -> bool:
+        """Returns whether that has ended a block."""
+        first, held = self.filling or Block(first_minute, Counts())
+        self.filling = Block(first, held + counts)
+        by_detail = self.filling.counts.by_detail(Measure.AUDITS, AUDIT_DETAILS)[sources.ARRIVED :]
+        if (
+            by_detail[[sources.TRUSTED[Measure.TP], sources.TRUSTED[Measure.FN]]].sum()
+            < tuning.BLOCK_AUDITS
+        ):
+            return False
+        self.whole, self.filling = [*self.whole, self.filling], None
+        if len(self.whole) > tuning.AUDIT_BLOCKS:
+            oldest, second, *rest = self.whole
+            self.whole = [Block(oldest.first_minute, oldest.counts + second.counts), *rest]
+        return True
+
+    def between(self, first: float, end: float = np.inf) -> Counts:
+        return Counts.sum(block.counts for block in self.whole if first <= block.first_minute < end)
+
+    def forget(self, remap: Remap) -> None:
+        self.whole = [Block(first, remap.counts(counts)) for first, counts in self.whole]
+        if self.filling:
+            self.filling = self.filling._replace(counts=remap.counts(self.filling.counts))
+
+
+def audited_table(counts: Counts, model: ModelContext) -> ClassTable:
+    """From labels as they first came, and from audits as they arrived.
+
+    Where those cannot correct the labels, it has the trusted labels alone.
+    """
+    size = len(model.classes)
+    classes, details, values = counts.measure(Measure.AUDITS)
+    by_detail = np.zeros((AUDIT_DETAILS, size))
+    by_detail[details, classes] = values
+    first, arrived = by_detail[: sources.ARRIVED], by_detail[sources.ARRIVED :]
+    found = audits.Audits(*first[:3], *arrived[3:])
+    tp, fp, fn = (counts.by_class(of, size).clip(0) for of in sources.TRUSTED)
+    events = ClassTable(tp, fp, fn)
+    table = class_table(counts, size)
+    if audits.can_correct(events, found) or not np.any(audits.judged(events, found)):
+        return audits.corrected(table, events, found)
+    # The trusted labels have no weights, and so cannot stand for labels that do.
+    tp, fp, fn = arrived[:3] * (table.squares is None)
+    return ClassTable(tp, fp, fn)
+
+
+def bounded(table: ClassTable, of: Floor, z: float, model: ModelContext) -> BoundedScore:
+    """The figure that the floor is on."""
+    if of.average == "class":
+        name = of.class_name or ""
+        table = table.only(model.classes.index(name) if name in model.classes else None)
+    elif of.average == "micro":
+        table = table.pooled()
+    if not table.present.any():
+        return BoundedScore(np.nan, np.nan, np.nan)
+    if of.figure == "F1" and of.average == "macro":
+        return BoundedScore(table.macro_f1(), *macro_interval(table, 0, z))
+    scores, ends = {
+        "F1": (table.fbeta, f1_interval),
+        "precision": (table.precision, precision_interval),
+        "recall": (table.recall, recall_interval),
+    }[of.figure]
+    values: Floats = np.fmax(scores(), 0)[table.present]
+    below, above = (
+        np.linalg.norm(end[table.present] - values) / len(values) for end in ends(table, z)
+    )
+    return BoundedScore(values.mean(), values.mean() - float(below), values.mean() + float(above))

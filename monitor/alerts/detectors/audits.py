@@ -1,0 +1,268 @@
+"""What a trusted source's audits show, for a model whose other labels are a judge's.
+
+The judge's errors lower F1 by themselves. So the other detectors hold such a model only to what it
+has scored under the same judge. Its floors and its test set are held against audited scores here,
+and each source's agreement against what that used to be.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitor.alerts import moves, tuning
+from monitor.alerts.audited import Blocks, audited_table, bounded
+from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.detectors.f1_decay import F1Decay
+from monitor.alerts.detectors.floors import Floors, floors_of
+from monitor.alerts.detectors.outages import Outages
+from monitor.alerts.explanation import Agreement, AuditedScore, Explanation, Floor
+from monitor.alerts.incidents import Alert, Kind, Resolution
+from monitor.alerts.learned import Learned
+from monitor.alerts.rates.cusum import recovery_likelihood
+from monitor.alerts.steps import Pace, Source, Step
+from monitor.alerts.watched import WatchedModel
+from monitor.arrays import Floats
+from monitor.counts import cells
+from monitor.counts.cells import WHOLE_MODEL, Measure
+from monitor.counts.remap import Remap
+from monitor.counts.sparse import Counts
+from monitor.counts.tally import WHOLE
+from monitor.names import OTHER
+from monitor.scores.intervals import BoundedScore
+from monitor.tasks import sources
+from monitor.tasks.base import class_table
+
+_TEST_SET = "test set"
+_LOOKS = Reading(
+    Source.LABELS,
+    Pace(tuning.AUDITS_LOOK_EVERY, patience=tuning.DAY // 2),
+    cells.FOR_F1 | cells.any_of(Measure.AUDITS, Measure.SOURCES),
+)
+
+
+class Shortfall(NamedTuple):
+    """Checkpoints store it as an array, as they do the next."""
+
+    onset: int
+    opened: int
+    """The first minute of the labels that came after it was found."""
+    at: float
+
+
+class Slip(NamedTuple):
+    """A source's agreement, before and since a minute."""
+
+    onset: int
+    before: float
+    now: float
+    audits: int
+    recovery: float = 0.0
+
+
+@dataclass
+class Audits(Detector):
+    name = "audits"
+
+    blocks: Blocks = field(default_factory=Blocks)
+    tested: Counts = field(default_factory=Counts)
+    """The whole model's in the baseline file, or the audits of a level that was accepted."""
+    shortfalls: dict[str, Shortfall] = field(default_factory=dict)
+    """By the name of the floor, or of the test set."""
+    slips: dict[str, Slip] = field(default_factory=dict)
+    since: dict[str, int] = field(default_factory=dict)
+    """By source or by floor, the first minute that still counts."""
+
+    def reading(self, model: WatchedModel) -> Reading | None:
+        return _LOOKS if model.context.has_judge else None
+
+    def update(self, step: Step, model: WatchedModel) -> None:
+        if not self.blocks.add(step.counts, step.first_minute):
+            return
+        for name, floor in self._floors(model).items():
+            self._hold_to(name, floor, model)
+        for source in [*model.task.settings.label_sources[1:], OTHER]:
+            if source in self.slips:
+                self._follow_slip(source, model)
+            elif slip := self._slip(source, model):
+                self.slips[source] = slip
+                if not self._has_model_fallen(slip.onset, model):
+                    _learn_judge_afresh(model)
+
+    def _floors(self, model: WatchedModel) -> dict[str, Floor]:
+        floors = floors_of(model.task)
+        if len(self.tested):
+            table = class_table(self.tested, len(model.classes))
+            low = bounded(table, _headline(0, model), tuning.TEST_SET_Z, model.context).low
+            if low > model.settings.tolerance:
+                floors[_TEST_SET] = _headline(low - model.settings.tolerance, model)
+        return floors
+
+    def _score(self, first: float, floor: Floor, z: float, model: WatchedModel) -> BoundedScore:
+        table = audited_table(self.blocks.between(first), model.context)
+        return bounded(table, floor, z, model.context)
+
+    def _hold_to(self, name: str, floor: Floor, model: WatchedModel) -> None:
+        shortfall = self.shortfalls.get(name)
+        first = shortfall.opened if shortfall else self.since.get(name, -np.inf)
+        starts = [block.first_minute for block in self.blocks.whole if block.first_minute >= first]
+        for start in dict.fromkeys(
+            starts[-min(span, len(starts))] for span in tuning.AUDIT_SPANS if starts
+        ):
+            if (
+                shortfall
+                and self._score(start, floor, tuning.AUDIT_RECOVERED_Z, model).low > floor.at
+            ):
+                del self.shortfalls[name]
+                self.since[name] = start
+                return
+            if not shortfall and self._score(start, floor, tuning.AUDIT_Z, model).high < floor.at:
+                self.shortfalls[name] = Shortfall(start, model.next_minute(Source.LABELS), floor.at)
+                return
+
+    def _agreement(self, source: str) -> Floats:
+        """For each block that still counts: its first minute, its audits, and those that differ."""
+        first = (Measure.SOURCES << cells.MEASURE_SHIFT) + sources.source_detail(source)
+        keys = first + sources.ARRIVED_COMPARED, first + sources.ARRIVED_AGREEING
+        rows = []
+        for minute, counts in self.blocks.whole:
+            compared, agreeing = (counts.values[counts.keys == key].sum() for key in keys)
+            if minute >= self.since.get(source, minute):
+                rows.append((minute, compared, compared - agreeing))
+        return np.array(rows, np.float64).reshape(-1, 3).T
+
+    def _slip(self, source: str, model: WatchedModel) -> Slip | None:
+        """At the block that parts a higher agreement from a lower one most clearly."""
+        minutes, audits, differing = self._agreement(source)
+        if audits.sum() < 2 * tuning.FEWEST_AGREEMENTS:
+            return None
+        sizes = np.array([audits.cumsum()[:-1], audits.sum() - audits.cumsum()[:-1]])
+        errors = np.array([differing.cumsum()[:-1], differing.sum() - differing.cumsum()[:-1]])
+        rates = errors / np.maximum(sizes, 1)
+        # The arcsine of a share has a variance that does not depend on the share.
+        rises = 2 * np.diff(np.arcsin(np.sqrt(rates)), axis=0)[0]
+        clarity = rises / np.sqrt((1 / np.maximum(sizes, 1)).sum(axis=0))
+        clarity *= (sizes >= tuning.FEWEST_AGREEMENTS).all(axis=0)
+        clarity *= rates[1] - rates[0] > model.settings.tolerance
+        if clarity.max(initial=0) < tuning.SLIP_Z:
+            return None
+        split = int(clarity.argmax())
+        before, now = (1 - rates[:, split]).tolist()
+        return Slip(int(minutes[split + 1]), before, now, int(sizes[1, split]))
+
+    def _follow_slip(self, source: str, model: WatchedModel) -> None:
+        slip, (minutes, audits, differing) = self.slips[source], self._agreement(source)
+        gain = recovery_likelihood(differing[-1], audits[-1], 1 - slip.before, 1 - slip.now)
+        self.slips[source] = slip._replace(recovery=max(0.0, slip.recovery + float(gain)))
+        if self.slips[source].recovery > tuning.SLIP_RECOVERED:
+            del self.slips[source]
+            self.since[source] = int(minutes[-1])
+            if not model.is_paging:
+                _learn_judge_afresh(model)
+
+    def _has_model_fallen(self, onset: int, model: WatchedModel) -> bool:
+        sides = self.blocks.between(-np.inf, onset), self.blocks.between(onset)
+        before, now = (
+            bounded(
+                audited_table(side, model.context),
+                _headline(0, model),
+                tuning.TEST_SET_Z,
+                model.context,
+            )
+            for side in sides
+        )
+        return now.high < before.low - model.settings.tolerance
+
+    def firing(self, model: WatchedModel) -> list[Alert]:
+        pages = [Alert(Kind.F1_DROP, WHOLE, name) for name in sorted(self.shortfalls)]
+        return pages + [Alert(Kind.LABEL_QUALITY, WHOLE, source) for source in sorted(self.slips)]
+
+    def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
+        if alert.kind == Kind.LABEL_QUALITY:
+            slip, trusted = self.slips[alert.name], model.task.settings.label_sources[0]
+            agreement = Agreement(slip.before, slip.now, alert.name, trusted, slip.audits)
+            audited = self._audited(slip.onset, _headline(0, model), model)
+            return Explanation(slip.onset, agreement=agreement, audited=audited)
+        floor, onset = self._floors(model)[alert.name], self.shortfalls[alert.name].onset
+        audited = self._audited(onset, floor, model)
+        assert audited is not None
+        if alert.name != _TEST_SET:
+            return Explanation(onset, floor=floor, audited=audited)
+        tested = msgspec.structs.replace(audited, test_f1=self._test_f1(model))
+        return Explanation(onset, audited=tested)
+
+    def _test_f1(self, model: WatchedModel) -> float:
+        table = class_table(self.tested, len(model.classes))
+        return model.task.headline(table, model.classes).value
+
+    def _audited(self, onset: int, floor: Floor, model: WatchedModel) -> AuditedScore | None:
+        value, low, high = map(float, self._score(onset, floor, 1.96, model))
+        return None if np.isnan(value) else AuditedScore(floor.figure, value, [low, high], None)
+
+    def reset(self, alert: Alert, model: WatchedModel) -> None:
+        """A source's earlier agreement is kept, so a slip that goes on is found again."""
+        if alert.kind == Kind.F1_DROP:
+            del self.shortfalls[alert.name]
+            self.since[alert.name] = model.next_minute(Source.LABELS)
+        else:
+            onset = self.slips.pop(alert.name).onset
+            self.blocks.whole = [it for it in self.blocks.whole if it.first_minute < onset]
+
+    def refusal(self, alert: Alert) -> str | None:
+        is_floor = alert.kind == Kind.F1_DROP and alert.name != _TEST_SET
+        return Floors.why_not_accepted if is_floor else None
+
+    def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
+        if alert.kind == Kind.LABEL_QUALITY:
+            slip = self.slips[alert.name]
+            if slip.recovery > tuning.SLIP_RECOVERED / 2:
+                raise NothingToAccept
+            self.since[alert.name] = self.slips.pop(alert.name).onset
+            return [BaselineChange(f"agreement of {alert.name}", slip.before, slip.now)]
+        before, now = (
+            self._test_f1(model),
+            self._score(self.shortfalls[alert.name].onset, _headline(0, model), 0, model),
+        )
+        self.reset(alert, model)
+        self.tested = Counts()
+        return [BaselineChange("F1 that is expected by the audits", before, float(now.value))]
+
+    def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
+        whole = file.counts.of_slice(WHOLE_MODEL) if file else Counts()
+        is_enough = whole.total(Measure.LABELED) >= tuning.FEWEST_LABELS
+        self.tested = whole.where(cells.FOR_F1[cells.measure_of(whole.keys)] & is_enough)
+        self.shortfalls.pop(_TEST_SET, None)
+        if file is None:
+            self.blocks, self.slips, self.since = Blocks(), {}, {}
+
+    def adapt(self, model: WatchedModel) -> None:
+        if not model.context.has_judge:
+            self.blocks, self.slips, self.shortfalls = Blocks(), {}, {}
+        elif self.shortfalls:
+            floors = self._floors(model)
+            self.shortfalls = {name: it for name, it in self.shortfalls.items() if name in floors}
+
+    def forget(self, remap: Remap, model: WatchedModel) -> None:
+        self.blocks.forget(remap)
+        self.tested = remap.counts(self.tested)
+
+    def show(self, learned: Learned, model: WatchedModel) -> None:
+        if model.context.has_judge:
+            names = [*model.task.settings.label_sources[1:], OTHER]
+            learned.agreement = np.hstack([self._agreement(source) for source in names])
+
+
+def _headline(height: float, model: WatchedModel) -> Floor:
+    if model.task.average == "binary":
+        return Floor("F1", height, "class", model.task.positive)
+    return Floor("F1", height, "macro" if model.task.average == "macro" else "micro", None)
+
+
+def _learn_judge_afresh(model: WatchedModel) -> None:
+    """F1 under another judge has another level, which is no fall or gain of the model."""
+    with moves.noted(model, moves.Why.RESET):
+        model.f1.learn_afresh(model)
+    for kind in (F1Decay, Outages):
+        model.detector(kind).set_baseline(None, model)
+    model.ending = Resolution.JUDGE

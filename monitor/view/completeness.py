@@ -1,0 +1,56 @@
+"""How many of a period's labels are in, for a model whose labels come apart from its predictions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from monitor.metrics.withheld import Why, Withheld
+from monitor.view.snapshot import Snapshot
+
+_FAIR, _COMPLETE = 0.95, 0.99
+_UNEVEN = Withheld(
+    Why.IMMATURE_LABELS,
+    "Figures are withheld from periods that lack many of their labels, because errors and right "
+    "answers are reported after different delays.",
+)
+
+
+@dataclass(frozen=True)
+class Completeness:
+    """Times are minutes."""
+
+    snapshot: Snapshot
+    model: str
+    now: int
+
+    @property
+    def applies(self) -> bool:
+        """With a maturity, the labels that are not complete are left out instead."""
+        join = self.snapshot.settings.join_of(self.model)
+        is_known = self.model in self.snapshot.models and not self.snapshot.is_timeless
+        return is_known and join is not None and not join.matures_after
+
+    def share(self, first: int, end: int) -> float | None:
+        """Of the labels that the period will have in the end. None while that cannot be told."""
+        join, state = self.snapshot.settings.join_of(self.model), self.snapshot.models[self.model]
+        assert join is not None
+        if self.now - end >= join.horizon / 60:
+            return 1.0
+        if lateness := state.learned.lateness:
+            return lateness.completeness(max(self.now - end, 0), max(self.now - first, 0))
+        is_prompt = state.last_label is not None and state.declared_task.settings.alerts.enabled
+        return 1.0 if is_prompt else None
+
+    def withheld(self, first: int, end: int) -> list[Withheld]:
+        lateness = self.applies and self.snapshot.models[self.model].learned.lateness
+        is_unfair = lateness and lateness.is_uneven and (self.share(first, end) or 0) < _FAIR
+        return [_UNEVEN] if is_unfair else []
+
+    def notes(self, periods: Sequence[tuple[str, float | None]]) -> Iterator[str]:
+        """From each period's start, as it is shown, and its share."""
+        for start, share in periods:
+            if share is None:
+                yield f"Labels may still come for the periods from {start} on; how many is not known yet."
+                return
+            if share < _COMPLETE:
+                yield f"Labels are still coming for the periods from {start} on, so their figures can move."
+                return
