@@ -27,7 +27,7 @@ def judged(made: Predictions, wrong: Floats | float = 0.1, audited: float = AUDI
     """The judge answers at once. An audit takes an hour on average, and one in five comes first."""
     rng, size = made.rng, len(made)
     is_first = rng.random(size) < 0.2
-    made.labeled(0.1 + is_first, made.flipped(wrong), "judge")
+    made.labeled(np.where(is_first, 1.1, 0.1), made.flipped(wrong), "judge")
     delays = np.where(is_first, 0.1, rng.exponential(60, size))
     return made.labeled(delays, source="human", chosen=rng.random(size) < audited)
 

@@ -173,8 +173,8 @@ def _model(view: ModelView) -> Iterator[RenderableType]:
     ]:
         yield line(f"For {_listed(judged)}, the {labels.JUDGES}.", "yellow")
     yield from _withheld(view, counts)
-    if found := labels.sources(view):
-        rows_of_sources = [TextRow(name, list(figures)) for name, figures in found.items()]
+    if by_source := labels.sources(view):
+        rows_of_sources = [TextRow(name, list(figures)) for name, figures in by_source.items()]
         yield table(["source of labels", "n", "audits", "agreement"], rows_of_sources)
     yield from _estimates(counts, spans)
     if figures_of_model := _figures({m.title: overall.figure(m.metric) for m in in_text(counts)}):

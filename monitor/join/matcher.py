@@ -246,13 +246,8 @@ class Matcher:
         rules = self._rules[model]
         if not (labels := self._labels_for(entry, prediction)):
             return
-        truth, time, sample, verdicts, weight = (
-            labels[-1].value,
-            labels[-1].time,
-            labels,
-            None,
-            None,
-        )
+        truth, time = labels[-1].value, labels[-1].time
+        sample, verdicts, weight = labels, None, None
         if rules.sources:
             sample, verdicts = rules.by_trust(labels)
             truth = next((said for _, said in verdicts or () if said is not None), None)

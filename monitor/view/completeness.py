@@ -1,4 +1,4 @@
-"""How many of a period's labels are in, for a model whose labels come apart from its predictions."""
+"""How many of a period's labels are in, where labels come apart from their predictions."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -48,9 +48,10 @@ class Completeness:
     def notes(self, periods: Sequence[tuple[str, float | None]]) -> Iterator[str]:
         """From each period's start, as it is shown, and its share."""
         for start, share in periods:
+            which = f"the periods from {start} on"
             if share is None:
-                yield f"Labels may still come for the periods from {start} on; how many is not known yet."
+                yield f"Labels may still come for {which}; how many is not known yet."
                 return
             if share < _COMPLETE:
-                yield f"Labels are still coming for the periods from {start} on, so their figures can move."
+                yield f"Labels are still coming for {which}, so their figures can move."
                 return

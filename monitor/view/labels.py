@@ -35,7 +35,8 @@ def notes(view: ModelView, span: str, scores: SliceScores) -> Iterator[str]:
     if is_judges(scores.counts)[scores.row]:
         yield f"These {JUDGES}."
     elif view.context.has_judge and scores.counts.is_corrected[scores.row]:
+        trusted = view.task.settings.label_sources[0]
         yield (
-            f"F1, precision and recall are corrected by the audits of {view.task.settings.label_sources[0]}. "
+            f"F1, precision and recall are corrected by the audits of {trusted}. "
             "The baseline, the chart, the confusions and the score metrics are not."
         )
