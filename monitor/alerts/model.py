@@ -144,10 +144,11 @@ class ModelAlerts:
 
     def _timed(self, closed: ClosedMinutes, until: int) -> MinuteCounts:
         """The labels that the detectors are to have now."""
-        timing, outages = self.state.timing, self.model.detector(Outages)
+        timing = self.state.timing
         stamped = timing.take(closed.labels, closed.late, predictions_in(closed.traffic))
         if timing.delays is None:
             return closed.labels
+        outages = self.model.detector(Outages)
         outages.add(stamped, self.model)
         return timing.release(stamped, until, outages.told)
 

@@ -138,7 +138,7 @@ def _note_how_pairs_were_dated(
         "they came. Later ones are in that of their prediction."
     )
     joined = (name for name in models if settings.joins(name) and not settings.label_lag_of(name))
-    if gaps := [[name, sentence, BEGINNING, minute + 1] for name in joined]:
+    if gaps := [[name, sentence, minute + 1, minute + 1] for name in joined]:
         history["batches"][history["next_number"]] = {"counts": [], "gaps": gaps}
         history["next_number"] += 1
 

@@ -37,7 +37,10 @@ class NamedCounts(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """What the history lacks in a span of minutes. The order of the fields is the stored format."""
+    """What the history lacks in a span of minutes. The order of the fields is the stored format.
+
+    One of no length lacks nothing. It says that what came before was counted by another rule.
+    """
 
     model: str
     """Empty for every model."""

@@ -230,6 +230,7 @@ class History:
         for sentence, (start, until) in self._lacks(first, end).items():
             span = f"From {self.time(start)} to {self.time(until)}: "
             self.notes.append(sentence if (start, until) == (first, end) else span + sentence)
+        self.notes += [gap.sentence for gap in self._gaps if first < gap.first == gap.until]
         if self.snapshot.health.catching_up or self.snapshot.health.incomplete:
             self.notes.append(
                 "The monitor has not read all of its input, so counts are incomplete."

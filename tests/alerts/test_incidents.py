@@ -108,7 +108,7 @@ def test_a_reference_period_is_the_baseline_whatever_came_before_it():
     assert page.explanation.reported()["before"]["n"] == 3000
 
 
-def test_maturity_keeps_errors_that_are_reported_first_from_paging():
+def test_errors_that_are_reported_first_do_not_page_with_or_without_a_maturity():
     rng, events = seeded("late"), []
     for index, event in enumerate(log((200, 0.1))):
         wait = 60 if event["label"] != event["prediction"] else 1800
@@ -123,7 +123,7 @@ def test_maturity_keeps_errors_that_are_reported_first_from_paging():
     events.sort(key=lambda event: event["ts"])
     events.append({"id": "last", "ts": events[-1]["ts"] + 7200, "prediction": "a"})
     model = {"alerts": {"reference": {"start": (START + 35) * 60, "end": (START + 150) * 60}}}
-    assert played(events, model, join={}).incidents(Kind.F1_DROP)
-    matured = played(events, model, join={"maturity": "1h"})
-    assert report(matured.pipeline.snapshot())["models"]["default"]["detector"]["state"] == "armed"
-    assert matured.incidents() == []
+    for join in ({}, {"maturity": "1h"}):
+        run = played(events, model, join=join)
+        assert report(run.pipeline.snapshot())["models"]["default"]["detector"]["state"] == "armed"
+        assert run.incidents() == []

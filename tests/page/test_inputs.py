@@ -148,7 +148,7 @@ def test_a_drift_ticket_tells_each_of_its_causes() -> None:
 def test_the_estimate_comes_with_its_limits(fleet: Snapshot) -> None:
     for query in ({}, {"segment": "sex", "value": "f"}):
         panel = text(element(live_page(fleet, {"model": "loans"} | query), "model-history"))
-        assert re.search("Estimated F1 ≈.*concept drift.*shifts in the inputs", panel)
+        assert re.search(r"Estimated F1 ≈ 0\.\d+ 0\.\d+ to .*concept drift.*sure and wrong", panel)
 
 
 def test_examples_are_on_their_card_and_follow_the_segment(inputs: Snapshot) -> None:

@@ -29,6 +29,13 @@ def test_missing_has_the_events_from_before_its_segment(upgraded, segment):
     assert upgraded.sql("SELECT count(*) FROM class_counts WHERE min(tp, fp, fn) < 0") == [(0,)]
 
 
+@of("new-segment")
+def test_answers_say_where_pairs_began_to_count_at_their_predictions(upgraded):
+    [note] = [note for note in upgraded.ask()["notes"] if "before the upgrade" in note]
+    assert "2025-12-15T00:00:00Z" in note
+    assert note not in upgraded.ask(**{"from": "2025-12-16", "to": "2025-12-17"})["notes"]
+
+
 @of("aliases")
 def test_both_spellings_are_one_class(upgraded):
     assert upgraded.whole()["confusion"] == {"1": {"0": 60, "1": 140}}

@@ -107,18 +107,18 @@ class Audits(Detector):
         shortfall = self.shortfalls.get(name)
         first = shortfall.opened if shortfall else self.since.get(name, -np.inf)
         starts = [block.first_minute for block in self.blocks.whole if block.first_minute >= first]
-        for start in dict.fromkeys(
-            starts[-min(span, len(starts))] for span in tuning.AUDIT_SPANS if starts
-        ):
-            if (
-                shortfall
-                and self._score(start, floor, tuning.AUDIT_RECOVERED_Z, model).low > floor.at
-            ):
+        spans = {min(span, len(starts)) for span in tuning.AUDIT_SPANS} - {0}
+        for start in (starts[-span] for span in sorted(spans)):
+            if shortfall is None:
+                value, low, high = self._score(start, floor, tuning.AUDIT_Z, model)
+                # Near 1 the upper end is drawn in, but the error of a few audits is not.
+                if max(high, 2 * value - low) < floor.at:
+                    opened = model.next_minute(Source.LABELS)
+                    self.shortfalls[name] = Shortfall(start, opened, floor.at)
+                    return
+            elif self._score(start, floor, tuning.AUDIT_RECOVERED_Z, model).low > floor.at:
                 del self.shortfalls[name]
                 self.since[name] = start
-                return
-            if not shortfall and self._score(start, floor, tuning.AUDIT_Z, model).high < floor.at:
-                self.shortfalls[name] = Shortfall(start, model.next_minute(Source.LABELS), floor.at)
                 return
 
     def _agreement(self, source: str) -> Floats:

@@ -3,7 +3,8 @@
 A fall is that of a block of predictions against the usual ones, both under today's calibration.
 So only the scores can open it, and labels that move the calibration cannot. The usual scores are
 learned for as long as all is calm, with how far healthy blocks fall short of them. Either alert
-takes some blocks in a row to begin, and more to end.
+takes some blocks in a row to begin, and more to end. A fall opens nothing while its predictions get
+their labels at once, since the test of F1 then knows better.
 """
 
 from abc import abstractmethod
@@ -45,6 +46,8 @@ class _EstimateTest(Detector):
     against: int = 0
     """The blocks in a row that have spoken against `is_open`."""
     onset: int = 0
+    suspicious_since: int | None = None
+    """The first minute of the block that would follow a low one."""
     since_onset: Floats = field(default_factory=_no_scores)
     filling: Floats = field(default_factory=_no_scores)
 
@@ -75,12 +78,14 @@ class _EstimateTest(Detector):
         self.against = self.against + 1 if is_low != self.is_open else 0
         if self.is_open and self.against >= tuning.ESTIMATE_CALM_BLOCKS:
             self.is_open, self.against = False, 0
-        elif not self.is_open and self.against >= tuning.ESTIMATE_BLOCKS and self._is_clear(by):
-            self.is_open, self.against = True, 0
+        elif not self.is_open and self.against >= tuning.ESTIMATE_BLOCKS:
+            if self._is_clear(scores, by, model):
+                self.is_open, self.against = True, 0
+        self.suspicious_since = step.minute + 1 if is_low and not self.is_open else None
 
-    def _is_clear(self, by: Calibration) -> bool:
-        """Whether the low blocks since the onset are low beyond chance."""
-        return True
+    @abstractmethod
+    def _is_clear(self, scores: Floats, by: Calibration, model: WatchedModel) -> bool:
+        """Whether the low blocks since the onset, of which `scores` is the last, are a ticket."""
 
     def firing(self, model: WatchedModel) -> list[Alert]:
         return [Alert(Kind.DRIFT, WHOLE, self.name)] if self.is_open else []
@@ -122,6 +127,13 @@ class EstimatedFall(_EstimateTest):
         if not self.is_open:
             self._learn(scores, fall * is_armed, minute)
         return False
+
+    def _is_clear(self, scores: Floats, by: Calibration, model: WatchedModel) -> bool:
+        if model.label_lag or model.timing.age or model.timing.is_holding:
+            return True
+        assert self.suspicious_since is not None
+        labels = model.since(Source.LABELS, self.suspicious_since).of_whole_model(Measure.LABELED)
+        return bool(labels.values.sum() < scores.sum() / 2)
 
     def _learn(self, scores: Floats, fall: float, minute: int) -> None:
         """A fall that has come and gone twice is one of the model's habits."""
@@ -167,7 +179,7 @@ class EstimatedFloor(_EstimateTest):
         assert self.floor is not None
         return bool(by.f1(scores) < self.floor)
 
-    def _is_clear(self, by: Calibration) -> bool:
+    def _is_clear(self, scores: Floats, by: Calibration, model: WatchedModel) -> bool:
         assert self.floor is not None
         return bool(by.by_chance(self.since_onset, tuning.ESTIMATE_FLOOR_Z)[1] < self.floor)
 
