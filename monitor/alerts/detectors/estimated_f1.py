@@ -76,11 +76,9 @@ class _EstimateTest(Detector):
                 self.onset, self.since_onset = step.first_minute, _no_scores()
             self.since_onset = self.since_onset + scores
         self.against = self.against + 1 if is_low != self.is_open else 0
-        if self.is_open and self.against >= tuning.ESTIMATE_CALM_BLOCKS:
-            self.is_open, self.against = False, 0
-        elif not self.is_open and self.against >= tuning.ESTIMATE_BLOCKS:
-            if self._is_clear(scores, by, model):
-                self.is_open, self.against = True, 0
+        needed = tuning.ESTIMATE_CALM_BLOCKS if self.is_open else tuning.ESTIMATE_BLOCKS
+        if self.against >= needed and (self.is_open or self._is_clear(scores, by, model)):
+            self.is_open, self.against = not self.is_open, 0
         self.suspicious_since = step.minute + 1 if is_low and not self.is_open else None
 
     @abstractmethod
