@@ -3,7 +3,7 @@
 Each returns the incidents that it has resolved, and takes the model as it is declared now.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -11,13 +11,13 @@ from monitor.alerts import moves
 from monitor.alerts.closed import VersionChange
 from monitor.alerts.context import ModelContext, class_counts
 from monitor.alerts.correcting import closing_what_is_mended
-from monitor.alerts.detector import BaselineChange, FileBaseline, NothingToAccept, RateDetector
+from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, RateDetector
 from monitor.alerts.detectors.audits import Audits
 from monitor.alerts.detectors.calibration import LatestScores
 from monitor.alerts.detectors.f1_decay import F1Decay
 from monitor.alerts.detectors.f1_drop import F1Drop
 from monitor.alerts.detectors.outages import Outages
-from monitor.alerts.incidents import Incident, Kind, Resolution
+from monitor.alerts.incidents import Alert, Incident, Kind, Resolution
 from monitor.alerts.model import ModelAlerts
 from monitor.alerts.moves import Why
 from monitor.alerts.steps import Source
@@ -58,18 +58,28 @@ class Commands:
         refusals: list[str] = []
         # Tickets first: accepting a page clears the evidence that a ticket beside it rests on.
         for incident in sorted(incidents, key=lambda incident: incident.kind == Kind.F1_DROP):
-            for cause in incident.causes:
-                detector = self._alerts.detectors[cause.detector]
-                if why := detector.refusal(cause.alert):
-                    refusals.append(f"the {incident.kind} incident stays open, because {why}")
-                elif cause.alert.key in {alert.key for alert in detector.firing(self._model)}:
+            with moves.noted(self._model, Why.ACCEPTED):
+                for detector, alert in self._to_accept(incident):
+                    if why := detector.refusal(alert):
+                        refusals.append(f"the {incident.kind} incident stays open, because {why}")
+                        continue
                     try:
-                        with moves.noted(self._model, Why.ACCEPTED):
-                            changes += detector.accept(cause.alert, self._model)
+                        changes += detector.accept(alert, self._model)
                     except NothingToAccept:
                         refusals.append(_is_over(incident))
         resolved = self._resolved(Resolution.ACCEPTED, note)
         return Acceptance(resolved, _in_all(changes), list(dict.fromkeys(refusals)))
+
+    def _to_accept(self, incident: Incident) -> Iterator[tuple[Detector, Alert]]:
+        """An outage has the last word, since late labels by arrival still hold the old level."""
+        model, outages = self._model, self._model.detector(Outages)
+        for cause in sorted(incident.causes, key=lambda cause: cause.detector == outages.name):
+            detector = self._alerts.detectors[cause.detector]
+            if cause.alert.key in {alert.key for alert in detector.firing(model)}:
+                yield detector, cause.alert
+        if any(cause.detector == model.f1.name for cause in incident.causes):
+            silent = outages.silent(model)
+            yield from ((outages, alert) for alert in silent if alert.slice in incident.slices)
 
     def accept_level(self, part: Slice, recent: MinuteCounts) -> Acceptance:
         """For a slice with no incident. `recent` has the latest labeled counts."""

@@ -157,7 +157,10 @@ class Model:
         pairs = labeled.of_whole_model(Measure.LABELED)
         oldest = self.label_queue.note_arrivals(pairs, tick.labels, self.labels.windows)
         if is_watched:
-            self._corrections = _for_detectors(corrections), _for_detectors(news.late_corrections)
+            # An audit is a correction too, and a judge's F1 is held to the judge's own baseline.
+            if not self.declared().has_judge:
+                late = news.late_corrections
+                self._corrections = _for_detectors(corrections), _for_detectors(late)
             self.late_queue.add(_for_detectors(news.late), oldest, self.label_queue)
         wanted = _for_detectors(labeled) if is_watched else pairs
         labels = self.label_queue.release(wanted.where(wanted.minutes >= oldest), tick.labels)

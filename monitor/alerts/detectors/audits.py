@@ -77,9 +77,9 @@ class Audits(Detector):
     def reading(self, model: WatchedModel) -> Reading | None:
         return _LOOKS if model.context.has_judge else None
 
-    def update(self, step: Step, model: WatchedModel) -> None:
+    def update(self, step: Step, model: WatchedModel) -> Resolution | None:
         if not self.blocks.add(step.counts, step.first_minute):
-            return
+            return None
         for name, floor in self._floors(model).items():
             self._hold_to(name, floor, model)
         for source in [*model.task.settings.label_sources[1:], OTHER]:
@@ -89,6 +89,8 @@ class Audits(Detector):
                 self.slips[source] = slip
                 if not self._has_model_fallen(slip.onset, model):
                     _learn_judge_afresh(model)
+        # Only the other detectors' alerts end because of the judge.
+        return model.ending and Resolution.RECOVERED
 
     def _floors(self, model: WatchedModel) -> dict[str, Floor]:
         floors = floors_of(model.task)

@@ -51,6 +51,10 @@ class Outage:
     found_at: int
     is_silent: bool
 
+    @property
+    def alert(self) -> Alert:
+        return Alert(Kind.F1_DROP, self.slice, "by_prediction")
+
 
 @dataclass
 class Outages(Detector):
@@ -194,9 +198,13 @@ class Outages(Detector):
             self._close(end, now)
 
     def firing(self, model: WatchedModel) -> list[Alert]:
-        if self.open is None or self.open.is_silent:
-            return []
-        return [Alert(Kind.F1_DROP, self.open.slice, "by_prediction")]
+        return [self.open.alert] if self.open and not self.open.is_silent else []
+
+    def silent(self, model: WatchedModel) -> list[Alert]:
+        """That of an outage which another detector has paged for, unless it is over."""
+        if self.open and self.open.is_silent and self._end(self.open, model) is None:
+            return [self.open.alert]
+        return []
 
     def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
         assert self.open is not None

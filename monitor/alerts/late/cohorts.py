@@ -15,6 +15,7 @@ from monitor.alerts import tuning
 from monitor.alerts.context import ModelContext
 from monitor.alerts.late.delays import AGES, age_bins
 from monitor.alerts.late.timing import Span
+from monitor.alerts.rates.tables import NEVER
 from monitor.arrays import Bools, Floats, Ints
 from monitor.counts import cells, stamps
 from monitor.counts.cells import WHOLE_MODEL, Measure
@@ -78,13 +79,16 @@ def rate_of(logs: Floats) -> Floats:
 @dataclass
 class Cohorts:
     width: int = _WIDTHS[0]
+    first: int = -NEVER
+    """Labels of earlier predictions are not kept, however late they come."""
     counts: MinuteCounts = NO_COUNTS
     """At the start of their cohorts, as are the next."""
     by_age: MinuteCounts = NO_COUNTS
     """The whole model's trials, in halves. A key is twice the age's bin, and one more if wrong."""
 
     def add(self, stamped: MinuteCounts, model: ModelContext) -> None:
-        stamped = stamped.where(_KEPT[cells.measure_of(stamped.keys)])
+        is_kept = _KEPT[cells.measure_of(stamped.keys)]
+        stamped = stamped.where(is_kept & (stamps.predicted_at(stamped.minutes) >= self.first))
         minutes = np.minimum(
             stamps.predicted_at(stamped.minutes), stamps.counted_at(stamped.minutes)
         )
@@ -101,8 +105,9 @@ class Cohorts:
         fitting = (width for width in _WIDTHS if now - first <= width * _MOST_COHORTS)
         longest = -(-(now - first) // (_MOST_COHORTS * tuning.DAY)) * tuning.DAY
         self.width = max(self.width, next(fitting, longest))
+        self.first = max(self.first, first // self.width * self.width)
         self.counts, self.by_age = (
-            part.between(first // self.width * self.width, now).summed(self.width)
+            part.between(self.first, now).summed(self.width)
             for part in (self.counts, self.by_age)
         )
 

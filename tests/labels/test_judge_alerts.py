@@ -1,0 +1,79 @@
+"""A judge's errors do not page. A worse model does, and a worse judge is a ticket."""
+
+import numpy as np
+import pytest
+
+from benchmarks.alerts import judges
+from benchmarks.alerts.generator import seeded
+from benchmarks.alerts.labels import Predictions
+from benchmarks.alerts.life import day_of
+from tests.labels.runs import JUDGED, SOURCES, JoinedRun, within
+
+
+def run_of(days, error=judges.ERROR, wrong=0.1, change=(4, 99), audited=0.06, **alerts):
+    """With a test set at 0.92. Between the days of `change`, the model and the judge err so."""
+    made = Predictions.of(rng := seeded("judge alerts"), days, 2, judges.EVEN)
+    is_changed = within(made, *change)
+    made.erring(np.where(is_changed, error, judges.ERROR))
+    judges.judged(made, np.where(is_changed, wrong, 0.1), audited)
+    model = JUDGED | {"alerts": alerts}
+    return JoinedRun(made.events(days), model, judges.tested(rng), **SOURCES)
+
+
+@pytest.mark.parametrize("audited", [0, 0.06])
+def test_a_healthy_model_is_quiet_against_its_test_set_and_a_floor(audited):
+    run = run_of(6, audited=audited, min_f1=0.88).until()
+    assert run.model()["overall"]["uncorrected_f1"] < 0.86
+    assert run.incidents() == []
+
+
+def test_a_real_fall_pages_at_the_judges_pace_with_no_audits():
+    [page] = run_of(5, error=0.3, audited=0).until().incidents()
+    assert page.kind == "f1_drop" and 4 < day_of(page) < 4.3
+
+
+def test_a_model_that_is_worse_than_it_tested_from_the_start_pages_by_the_audits():
+    run = run_of(4, error=0.25, change=(0, 99)).until()
+    [page] = run.incidents()
+    assert page.explanation.audited.value == pytest.approx(0.75, abs=0.08)
+    assert "on the test set" in run.told(page)
+    run.command("accept")
+    assert run.story() == [("f1_drop", "accepted")]
+
+
+def test_a_floor_opens_and_recovers_by_the_audits():
+    run = run_of(10, error=0.25, change=(0, 3), min_f1=0.85).until(3)
+    [page] = run.incidents()
+    assert "F1 at 0.85" in [cause.alert.name for cause in page.causes]
+    assert run.until().story() == [("f1_drop", "recovered")]
+
+
+def test_a_worse_judge_is_a_ticket_that_closes_the_page_and_ends_when_it_is_mended():
+    run = run_of(12, wrong=0.25, change=(4, 8), min_f1=0.85).until(8)
+    page, ticket = run.incidents()
+    assert (page.explanation.f1.cause, page.resolution) == ("unknown", "judge")
+    assert "have yet to show whether the judge held" in page.description.summary
+    agreement = ticket.explanation.agreement
+    assert (agreement.before, agreement.now) == pytest.approx((0.9, 0.75), abs=0.08)
+    assert run.until().story() == [("f1_drop", "judge"), ("label_quality", "recovered")]
+
+
+def test_the_page_stays_open_if_the_model_fell_with_the_judge():
+    run = run_of(9, error=0.35, wrong=0.25).until()
+    assert run.story() == [("f1_drop", None), ("label_quality", None)]
+
+
+def test_an_accepted_judge_opens_no_further_ticket():
+    run = run_of(11, wrong=0.25).until(7)
+    run.command("accept", "label_quality")
+    assert run.until().story() == [("f1_drop", "judge"), ("label_quality", "accepted")]
+
+
+def test_any_batches_and_restarts_give_the_incidents_of_a_replay():
+    replayed, live = (run_of(9, wrong=0.25, change=(3, 6), min_f1=0.85) for _ in range(2))
+    for number, day in enumerate(sorted(seeded("cuts").uniform(0, 9, 40))):
+        live.until(day)
+        if number % 5 == 0:
+            live.restart()
+
+    assert live.until().described() == replayed.until().described() != []

@@ -1,0 +1,125 @@
+"""Late labels page for an outage among their predictions, once, and for nothing else."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import f1_score
+
+from benchmarks.alerts.generator import DAY, START, seeded
+from benchmarks.alerts.late import began_on, errors_first, fraud, surging, weeks_late
+from monitor.stored import codec
+from monitor.web.page import live_page
+from tests.labels.runs import JoinedRun, days_late, five_classes, within
+from tests.page.markup import text
+
+
+def outage(days=22, per_minute=0.7, until=13):
+    """By arrival, F1 never falls by more than 0.04."""
+    made = five_classes(days, per_minute)
+    return days_late(made.erring(np.where(within(made, 12, until), 0.4, 0.1)), 2, 10).events()
+
+
+def test_an_outage_pages_once_and_is_dated_at_its_predictions():
+    run = JoinedRun(weeks_late(fraud(seeded("outage"), 30, outage=15, per_minute=0.6)).events())
+    [page] = next(found for day in range(45, 55) if (found := run.until(day).incidents()))
+    assert (page.kind, began_on(page)) == ("f1_drop", pytest.approx(15, abs=1))
+    change = page.explanation.f1
+    assert (change.before.f1, change.now.f1) == pytest.approx((0.77, 0.42), abs=0.15)
+    assert "are for predictions from 3" in run.told(page)
+    assert run.until().story() == [("f1_drop", "recovered")]
+
+
+def test_the_page_says_how_old_the_predictions_in_a_window_are():
+    run = JoinedRun(outage()).until(21)
+    assert run.model()["label_age_seconds"] == pytest.approx(6 * 86_400, rel=0.1)
+    shown = live_page(run.pipeline.snapshot(), {"model": "default", "window": "1h"})
+    assert "are for predictions from about 6 days ago" in text(shown)
+
+
+def test_an_outage_of_one_segment_is_named_after_it():
+    made = five_classes(22, 1.5)
+    regions = made.names["region"] = made.rng.choice(["eu", "us", "asia", "latam"], len(made))
+    made.erring(np.where(within(made, 12, 13) & (regions == "eu"), 0.6, 0.1))
+    [page] = JoinedRun(days_late(made, 2, 10).events()).until().incidents()
+    assert (page.slice, began_on(page)) == (("region", "eu"), pytest.approx(12, abs=0.5))
+
+
+def test_any_batches_and_restarts_give_the_incidents_of_a_replay():
+    made = five_classes(20, 0.7)
+    made.erring(np.where(within(made, 12, 13), 0.4, 0.1))
+    for events in (outage(), errors_first(made, 200).events()):
+        replayed, live = JoinedRun(events).until(), JoinedRun(events)
+        for number, day in enumerate(sorted(made.rng.uniform(0, 30, 60))):
+            live.until(day)
+            if number % 5 == 0:
+                live.restart()
+        assert replayed.story() == [("f1_drop", "recovered")]
+        assert live.until().described() == replayed.described()
+
+
+def test_a_fall_that_lasts_is_one_incident_although_both_tests_see_it():
+    run = JoinedRun(outage(30, until=30)).until(30)
+    assert run.story() == [("f1_drop", None)]
+    assert {cause.detector for cause in run.incidents()[0].causes} == {"outages", "f1_drop"}
+
+
+@pytest.mark.parametrize("day", [16, 18])
+def test_accepting_such_a_fall_ends_it_for_good(day):
+    run = JoinedRun(outage(36, until=36)).until(day)
+    run.command("accept")
+    assert run.until(36).story() == [("f1_drop", "accepted")]
+    assert run.baseline() == pytest.approx(0.5, abs=0.06)
+
+
+def test_accepting_a_fall_that_prompt_labels_showed_first_allows_for_the_late_ones():
+    made = five_classes(30, 1)
+    made.erring(np.where(made.days >= 14, 0.4, 0.1))
+    made.labeled(made.rng.uniform(3, 8, len(made)) * DAY * (made.rng.random(len(made)) < 0.5))
+    run = JoinedRun(made.events(30)).until(16)
+    run.command("accept")
+    assert run.until().story() == [("f1_drop", "accepted")]
+
+
+def test_an_outage_that_is_resolved_by_hand_does_not_page_for_the_rest_of_its_labels():
+    run = JoinedRun(outage())
+    day = next(day for day in np.arange(14, 20, 0.25) if run.until(day).incidents())
+    run.until(day + 0.1).command("resolve")
+    assert run.until().story() == [("f1_drop", "operator")]
+
+
+@pytest.mark.parametrize("times", [10, 0.1])
+def test_errors_that_come_sooner_or_later_than_right_answers_do_not_page(times):
+    made = errors_first(surging(seeded("uneven"), 6, 3), 100 / times**0.5, times)
+    run = JoinedRun(made.events(6), {"alerts": {"min_f1": 0.75}}).until()
+    assert run.incidents("f1_drop") == []
+    assert run.model()["detector"]["state"] == "armed"
+    truth = f1_score(made.truth, made.answers, average="macro")
+    assert run.baseline() == pytest.approx(truth, abs=0.015)
+
+
+def test_a_young_model_that_has_heard_only_of_its_errors_shows_no_f1():
+    made = five_classes(3).erring(0.1)
+    run = JoinedRun(errors_first(made, DAY).events(3), {"alerts": {"min_f1": 0.8}}).until()
+    overall = run.model()["overall"]
+    assert overall["n"] > 500 and (overall["headline_f1"], run.incidents()) == (None, [])
+
+
+def test_prompt_labels_page_as_soon_with_a_join_as_without():
+    made = five_classes(4, 4)
+    made.erring(np.where(made.days >= 3, 0.35, 0.1))
+    at_once = JoinedRun(made.labeled(0).events()).until()
+    made.labels.clear()
+    soon = JoinedRun(made.labeled(made.rng.uniform(0, 10, len(made))).events()).until()
+    [first], [second] = at_once.incidents(), soon.incidents()
+    assert 0 < first.opened / 60 - START - 3 * DAY < 120
+    assert second.opened - first.opened <= 15 * 60
+
+
+def test_what_is_kept_of_late_labels_does_not_grow_with_the_traffic():
+    def size(per_minute):
+        made = errors_first(five_classes(6, per_minute).erring(0.1), 120)
+        [model] = JoinedRun(made.events(6)).until().pipeline.tracker.models.values()
+        kept = model.alert_state.timing, model.alerts.detectors["outages"], model.late_queue
+        assert len(kept[0].held) and kept[1].cohorts
+        return sum(len(codec.encode(part)) for part in kept)
+
+    assert size(20) < 1.6 * size(4)
