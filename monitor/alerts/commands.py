@@ -11,7 +11,13 @@ from monitor.alerts import moves
 from monitor.alerts.closed import VersionChange
 from monitor.alerts.context import ModelContext, class_counts
 from monitor.alerts.correcting import closing_what_is_mended
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, RateDetector
+from monitor.alerts.detector import (
+    BaselineChange,
+    Detector,
+    FileBaseline,
+    NothingToAccept,
+    RateDetector,
+)
 from monitor.alerts.detectors.audits import Audits
 from monitor.alerts.detectors.calibration import LatestScores
 from monitor.alerts.detectors.f1_decay import F1Decay

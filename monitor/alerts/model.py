@@ -155,7 +155,7 @@ class ModelAlerts:
     def _look_at_delays(self, now: int) -> None:
         outages, incidents = self.model.detector(Outages), self.incidents
         self.model.tick = now - 1
-        self.state.timing.look(now)
+        self.state.timing.look(now, outages.allows_uneven_delays)
         outages.look(now, [*incidents.resolved, *incidents.open], self.model)
         self.state.timing.plan_next_look(now, goes_on=outages.open is not None)
         self.follow_alerts()

@@ -9,8 +9,8 @@ from monitor.view.snapshot import Snapshot
 _FAIR, _COMPLETE = 0.95, 0.99
 _UNEVEN = Withheld(
     Why.IMMATURE_LABELS,
-    "Figures are withheld from periods that lack many of their labels, because errors and right "
-    "answers are reported after different delays.",
+    "Figures from labels are withheld where many labels are still to come, because errors and "
+    "right answers are reported after different delays.",
 )
 
 

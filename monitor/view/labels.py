@@ -32,6 +32,11 @@ def notes(view: ModelView, span: str, scores: SliceScores) -> Iterator[str]:
             "Errors and right answers are reported after different delays, so these figures are "
             "off for a while after any change in the amount of traffic. Alerts allow for that."
         )
+    elif (lateness := view.state.learned.lateness) and lateness.is_growing and not scores.withheld:
+        yield (
+            "Its first predictions are still getting labels. If errors are reported sooner than "
+            "right answers, these figures are too low. Alerts wait until that is known."
+        )
     if is_judges(scores.counts)[scores.row]:
         yield f"These {JUDGES}."
     elif view.context.has_judge and scores.counts.is_corrected[scores.row]:

@@ -142,6 +142,7 @@ def _closing_lines(view: ModelView, incident: Incident) -> Iterator[str]:
             yield f"It is no longer under its floor of {why.floor.at:g}."
         elif why.f1 and why.f1.before.f1:
             yield from _recovered_level(view, incident, why.f1.before.f1)
+        yield from filter(None, [wording.lateness(incident.opening.explanation)])
     if incident.note:
         yield f"The note says: {incident.note}"
 

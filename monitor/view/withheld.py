@@ -15,6 +15,7 @@ from monitor.counts.weights import has_weights, weighed
 from monitor.events.times import iso, to_the_minute
 from monitor.metrics.coverage import Doubt
 from monitor.metrics.withheld import Why, Withheld
+from monitor.view.completeness import Completeness
 from monitor.view.sampling import Sampling
 from monitor.view.snapshot import OVERALL, ModelState, Snapshot
 
@@ -35,6 +36,7 @@ class Withholding:
         if span not in self._by_span:
             found = (
                 self.unsettled,
+                self._unfinished() if span == OVERALL else [],
                 self._immature(span),
                 self._uneven_labels(span),
                 self._uneven_scores(span),
@@ -120,6 +122,14 @@ class Withholding:
             > max(now - lateness.longest, state.first_minute + lateness.longest / 8)
         )
         return [Withheld(Why.IMMATURE_LABELS, text, slices=young)] if young else []
+
+    def _unfinished(self) -> list[Withheld]:
+        """`overall` is one long period, and like any other is biased by those that lack labels."""
+        state, now = self._state, int(self._snapshot.now // 60)
+        if not state.learned.lateness or any(it.slices is None for it in self.unsettled):
+            return []
+        end = now if state.last_prediction is None else int(state.last_prediction // 60)
+        return Completeness(self._snapshot, state.name, now).withheld(state.first_minute, end)
 
     def sample(self, span: str) -> Sampling:
         if span not in self._samples:

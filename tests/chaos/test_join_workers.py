@@ -1,5 +1,6 @@
 """The join across workers, while they are killed, frozen, added and given empty disks."""
 
+import json
 import os
 import shutil
 import signal
@@ -12,6 +13,7 @@ from tests.broker.cluster import LocalCluster
 from tests.chaos.load import START, encoded
 from tests.chaos.processes import kafka_settings
 from tests.chaos.reports import cells, differences, replayed
+from tests.support import command
 
 STEPS = ["kill", "freeze", "add", "empty disk", "run"]
 SETTINGS = {
@@ -19,8 +21,9 @@ SETTINGS = {
     "checkpoint_interval": 0.5,
     "windows": ["10m", "24h"],
     "join": {"horizon": "1h"},
-    "fields": {"weight": "w", "alias": "alias"},
+    "fields": {"weight": "w", "alias": "alias", "label_source": "by"},
     "models": {
+        "intent": {"label_sources": ["human", "judge"]},
         "fraud": {"join": {"horizon": "20m", "assume_label": 0}},
         "slow": {"join": {"maturity": "10m"}},
     },
@@ -41,12 +44,17 @@ def messages(count, random):
         for _ in range(random.choice([0, 1, 1, 1, 2, 3])):
             label = {"id": alias or name, "ts": at, "label": random.choice("01")}
             label |= random.choice([{}, {}, {}, {"w": 2.5}, {"label": None, "retracted": True}])
+            label["by"] = random.choice(["human", "judge", None])
             found += [(1, label)] * (1 + (random.random() < 0.05))
             at += random.uniform(1, 100)
     # A replay closes its last minute, and a running monitor does not. So nothing expires in it.
     for later in range(0, 23 * 60 + 1, 10):
         found.append((0, {"ts": START + 2 * count + later, "model": "intent", "prediction": "0"}))
     return sorted(found, key=lambda own: own[1]["ts"])
+
+
+def confusions(periods):
+    return {period["from"]: period["confusion"] for period in periods if period["n"]}
 
 
 def test_every_cell_equals_a_replays(request, fleet, is_long, tmp_path):
@@ -110,6 +118,7 @@ def test_every_cell_equals_a_replays(request, fleet, is_long, tmp_path):
             "the join to reach the end", lambda: run.metric("f1mon_detector_lag_seconds") == 0
         )
         found = run.report()
+        hours = json.loads(run.get("/api/v1/history?model=intent&by=hour"))
         renamed = settings | {"kafka": settings["kafka"] | {"group_id": f"{topics[0]}-new"}}
         for worker in workers:
             worker.kill()
@@ -117,6 +126,10 @@ def test_every_cell_equals_a_replays(request, fleet, is_long, tmp_path):
         stranger.until("its refusal", lambda: "they would count twice" in stranger.log)
     assert wanted["join"]["assumed"] and not any("Traceback" in own.log for own in fleet.processes)
     assert cells(found) == cells(wanted)
+    assert found["models"]["intent"]["label_sources"] == wanted["models"]["intent"]["label_sources"]
+    log = tmp_path / "events.jsonl"
+    by_hour = command.replayed(tmp_path, log, "--by", "hour", **SETTINGS)["models"]["intent"]
+    assert confusions(hours["periods"]) == confusions(by_hour["periods"]) != {}
     for name, model in wanted["models"].items():
         for part in ("overall", "windows", "segments"):
             wrong = differences(found["models"][name][part], model[part], f"{name} {part}")

@@ -95,6 +95,19 @@ def aged() -> list[Json]:
     return events
 
 
+def judged() -> list[Json]:
+    """Eight hours of predictions whose labels take two, from a judge that gets worse halfway."""
+    events: list[Json] = []
+    for index in range(960):
+        at, truth = time.time() - 30 * (1200 - index), index % 2
+        event, is_wrong = {"model": "judged", "id": index}, index % (3 if index > 600 else 31) == 0
+        events.append(event | {"ts": at, "prediction": truth ^ (index % 23 == 0)})
+        label = event | {"ts": at + 7200}
+        events.append(label | {"label": truth ^ is_wrong, "by": "judge"})
+        events.append(label | {"label": truth, "by": "human"})
+    return events
+
+
 @pytest.fixture(scope="module")
 def scraped(broker: Broker, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Scraped]:
     joined, raw = broker.create_topic(), broker.create_topic()
@@ -113,12 +126,17 @@ def scraped(broker: Broker, tmp_path_factory: pytest.TempPathFactory) -> Iterato
         "fields": {"features": "features", "ood_score": "novelty"},
         "models": {"tested": {"baseline": {"file": str(test_set)}, "ood": {"threshold": 5}}},
     }
+    with_a_past = {
+        "clock": "event",
+        "fields": {"label_source": "by"},
+        "models": {"judged": {"join": {"horizon": "1d"}, "label_sources": ["human", "judge"]}},
+    }
     with Stack(folder) as stack:
         monitors = [
             stack.f1mon("demo", "demo"),
             stack.f1mon("joining", "run", with_join),
             stack.f1mon("summing", "run", with_workers),
-            stack.f1mon("aged", "run", {"clock": "event"}),
+            stack.f1mon("aged", "run", with_a_past),
         ]
         places = {"monitor": monitors, "count": [stack.f1mon("worker", "count", with_workers)]}
         prometheus = stack.prometheus(places, twins=True)
@@ -129,8 +147,8 @@ def scraped(broker: Broker, tmp_path_factory: pytest.TempPathFactory) -> Iterato
             return float(stack.until(query, lambda: instant(prometheus, query))[0]["value"][0])
 
         wait('count(f1mon_ready == 1) == 9 and count(f1mon_support{model="counted"})')
-        fetch(monitors[-1], "/api/v1/events", aged())
-        wait('count(f1mon_incident{kind=~"f1_recurring|weak_segment"}) == 4')
+        fetch(monitors[-1], "/api/v1/events", sorted(aged() + judged(), key=lambda it: it["ts"]))
+        wait('count(f1mon_incident{kind=~"f1_recurring|weak_segment|label_quality"}) == 6')
         wait('count(f1mon_support{model="tested", segment="", window="1h"} == 400) == 2')
         # Twice, because a rate needs a counter to move, and last, because it looks back a minute.
         for batch in (1, 2):

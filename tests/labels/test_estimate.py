@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks.alerts import estimate
 from benchmarks.alerts.playback import DATA
-from tests.support.command import f1mon
+from tests.support.command import f1mon, replayed
 from tests.support.rig import NOON, Rig, write_lines
 
 PER_HOUR = 600
@@ -102,10 +102,12 @@ def test_the_floor_is_a_ticket(floor, count):
 def test_the_text_report_shows_it(tmp_path):
     traffic = Traffic()
     traffic.hours(4, labeled=True)
-    found, low, high = traffic.estimate()
-    shown = f1mon("replay", write_lines(tmp_path / "log.jsonl", traffic.events)).stdout
+    log = write_lines(tmp_path / "log.jsonl", traffic.events)
+    window = replayed(tmp_path, log)["models"]["default"]["windows"]["1h"]
+    found, (low, high) = window["estimated_f1"], window["estimated_f1_interval"]
+    shown = f1mon("replay", log).stdout
     table = shown[shown.index("estimated from scores") :]
-    assert f"{found:.3f}" in table and f"{low:.3f} to {high:.3f}" in table
+    assert f"{found:.4f}" in table and f"{low:.3f} to {high:.3f}" in table
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ def outage(days=22, per_minute=0.7, until=13):
 
 def test_an_outage_pages_once_and_is_dated_at_its_predictions():
     run = JoinedRun(weeks_late(fraud(seeded("outage"), 30, outage=15, per_minute=0.6)).events())
-    [page] = next(found for day in range(45, 55) if (found := run.until(day).incidents()))
+    [page] = next(found for day in np.arange(45, 55, 0.1) if (found := run.until(day).incidents()))
     assert (page.kind, began_on(page)) == ("f1_drop", pytest.approx(15, abs=1))
     change = page.explanation.f1
     assert (change.before.f1, change.now.f1) == pytest.approx((0.77, 0.42), abs=0.15)
@@ -96,11 +96,23 @@ def test_errors_that_come_sooner_or_later_than_right_answers_do_not_page(times):
     assert run.baseline() == pytest.approx(truth, abs=0.015)
 
 
-def test_a_young_model_that_has_heard_only_of_its_errors_shows_no_f1():
-    made = five_classes(3).erring(0.1)
-    run = JoinedRun(errors_first(made, DAY).events(3), {"alerts": {"min_f1": 0.8}}).until()
-    overall = run.model()["overall"]
-    assert overall["n"] > 500 and (overall["headline_f1"], run.incidents()) == (None, [])
+def test_a_real_fall_is_not_taken_for_errors_that_are_reported_first():
+    run = JoinedRun(outage(20, until=20)).until(20)
+    assert not run.view().is_settling
+
+
+def test_f1_is_not_shown_calmly_while_errors_have_come_and_right_answers_have_not():
+    made = errors_first(five_classes(12, 0.7).erring(0.1), DAY / 4)
+    run = JoinedRun(made.events(), {"alerts": {"min_f1": 0.7}})
+    shown = live_page(run.until(0.3).pipeline.snapshot(), {"model": "default"})
+    assert "these figures are too low" in text(shown)
+    for day in (3, 12):
+        overall = run.until(day).model()["overall"]
+        assert overall["n"] > 500 and list(overall["withheld"]) == ["immature_labels"]
+    truth = f1_score(made.truth, made.answers, average="macro")
+    assert run.model()["windows"]["24h"]["headline_f1"] == pytest.approx(truth, abs=0.05)
+    assert run.until().model()["overall"]["headline_f1"] == pytest.approx(truth)
+    assert run.incidents("f1_drop") == []
 
 
 def test_prompt_labels_page_as_soon_with_a_join_as_without():

@@ -84,7 +84,9 @@ def two_days(shares):
 
 
 def played(made, **model):
-    return JoinedRun(made.events(), JUDGED | {"alerts": {"enabled": False}} | model, **SOURCES).until()
+    return JoinedRun(
+        made.events(), JUDGED | {"alerts": {"enabled": False}} | model, **SOURCES
+    ).until()
 
 
 @pytest.mark.parametrize("shares", [[0.6, 0.4], list(SHARES)], ids=["binary", "multiclass"])
@@ -105,7 +107,7 @@ def test_audits_correct_the_whole_model_its_segments_and_its_history(shares):
         assert scores["uncorrected_f1"] < truth - 0.05 and not scores["judge_only"]
         wanted = [score(*sides, average=average) for score in (precision_score, recall_score)]
         found = [scores[average][key] for key in ("precision", "recall")]
-        assert found == pytest.approx(wanted, abs=0.03)
+        assert found == pytest.approx(wanted, abs=0.75 * (high - low) * 2**0.5)
     assert model["label_sources"]["judge"]["n"] == len(made)
     assert model["label_sources"]["judge"]["agreement"] == pytest.approx(0.9, abs=0.02)
 

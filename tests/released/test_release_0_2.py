@@ -33,6 +33,10 @@ def assert_as_recorded(found, name, *, is_stored=False):
         oldest = min(start for period, start, *_ in released["views"][view] if period == "hour")
         is_pruned = "new-york" in name
         rows[:] = [row for row in rows if not (is_pruned and row[0] == "hour" and row[1] < oldest)]
+        if "join" in name and name.endswith("continued"):
+            # Later labels are in their predictions' hours, so only the days are as they were.
+            for side in (rows, released["views"][view]):
+                side[:] = [row for row in side if row[0] == "day"]
     broken = broken_promises(json.loads(json.dumps(found)), released, name, is_stored=is_stored)
     broken = [each for each in broken if not any(re.match(c, each) for c in CHANGED)]
     assert not broken, "\n".join(broken[:20])

@@ -29,6 +29,7 @@ PLAIN = {
     "models": {"tags": {"task": "multilabel"}},
 }
 JOINED = PLAIN | {"join": {"horizon": "1h"}}
+WITH_SOURCES = {"fields.label_source": "by", "models.m.label_sources": ["human", "judge"]}
 PERIOD = {"start": "2026-01-01", "end": "2026-01-02"}
 OF_A_MODEL = {
     "owner": "risk",
@@ -54,7 +55,7 @@ OF_A_MODEL = {
     "expect.labels": "1h",
     "alerts.reference": PERIOD,
     "alerts.min_class_f1": {"1": 0.5},
-    **{f"alerts.min_{score}": 0.5 for score in ("f1", "precision", "recall")},
+    **{f"alerts.min_{score}": 0.5 for score in ("f1", "precision", "recall", "estimated_f1")},
     "join.horizon": "30m",
     "join.maturity": "5m",
     "join.assume_label": 0,
@@ -89,6 +90,7 @@ NOT_TRIED = (
     "sources.events.format",  # The reader applies it.
     "ood.quantile",  # It has become `ood.threshold` by then.
     "fields.item",  # Workers refuse it.
+    "label_source",  # Each of the two needs the other, so they have cases of their own.
     "alerts.reference.",
 )
 
@@ -135,7 +137,7 @@ def messages():
         event["features"] = {f"f{n}": random.choice("pqrstuvwxyz") for n in range(12)}
         event["other"] = {"alias": f"a{number}", "weight": 2, "probabilities": [0.2, 0.8]}
         event["other"]["ood_score"] = True
-        label = key | {"ts": at(number + 10), "label": random.choice("01")}
+        label = key | {"ts": at(number + 10), "label": random.choice("01"), "by": "judge"}
         events += [
             [event | {"label": random.choice("01")}],
             [event, label],
@@ -198,6 +200,9 @@ def test_each_setting_changes_both_or_neither(given):
         ({"models.m.shadow_versions": ["v1", "v2"]}, {"models.m.shadow_versions": "v2,v1"}, False),
         ({"bins": {"age": [20, 40]}}, {"bins": {"age": [40, 20]}}, False),
         ({"fields.features": None}, {"limits.features": 1}, False),
+        ({"fields.label_source": "by"}, {"models.m.label_sources": "human,judge"}, True),
+        (WITH_SOURCES, {"models.m.label_sources": "judge,human"}, True),
+        (WITH_SOURCES, {"fields.label_source": "other.by"}, True),
         ({"fields.prediction": "score"}, {"fields.score": "score"}, True),
         ({}, {"fields.score": "score", "fields.prediction": "prediction"}, False),
     ],

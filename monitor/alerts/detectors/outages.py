@@ -24,6 +24,7 @@ from monitor.alerts.late.cohorts import Cohorts, Stretch, Usual, bad_stretches, 
 from monitor.alerts.late.timing import Span
 from monitor.alerts.moves import Why
 from monitor.alerts.rates.cusum import recovery_likelihood
+from monitor.alerts.rates.tables import NEVER
 from monitor.alerts.steps import Step
 from monitor.alerts.streams import POOL
 from monitor.alerts.watched import WatchedModel
@@ -66,6 +67,8 @@ class Outages(Detector):
     """The headline that the cohorts were counted for."""
     open: Outage | None = None
     past: list[Outage] = field(default_factory=list)
+    accepted_from: int = -NEVER
+    """Earlier predictions were at a level that the baseline must not learn again."""
     moved_at: float = 0.0
     """The time of the last move of the F1 baseline that it has followed."""
 
@@ -77,7 +80,11 @@ class Outages(Detector):
 
     @property
     def told(self) -> list[Span]:
-        return [outage.span for outage in self.past]
+        """The predictions whose labels the other detectors are not to have any more."""
+        return [(-NEVER, self.accepted_from), *(outage.span for outage in self.past)]
+
+    def allows_uneven_delays(self) -> bool:
+        return self.cohorts is None or self.cohorts.depends_on_age()
 
     def add(self, stamped: MinuteCounts, model: WatchedModel) -> None:
         if self.cohorts and len(stamped):
@@ -233,7 +240,7 @@ class Outages(Detector):
         level = self._labels((first, now), self.open.early_odds)
         changes = model.f1.accept_level(model.slices.index(alert.slice), level, model)
         self._start_from(first, now)
-        self.moved_at = model.time
+        self.accepted_from, self.moved_at = first, model.time
         return changes
 
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:

@@ -107,12 +107,25 @@ class Cohorts:
         self.width = max(self.width, next(fitting, longest))
         self.first = max(self.first, first // self.width * self.width)
         self.counts, self.by_age = (
-            part.between(self.first, now).summed(self.width)
-            for part in (self.counts, self.by_age)
+            part.between(self.first, now).summed(self.width) for part in (self.counts, self.by_age)
         )
 
     def forget(self, remap: Remap) -> None:
         self.counts = remap.minute_counts(self.counts)
+
+    def depends_on_age(self) -> bool:
+        """Whether, within cohorts, labels of some ages are more often errors than others.
+
+        Over all labels they also are after a real fall, whose errors are the young ones at first.
+        """
+        _, cohorts = np.unique(self.by_age.minutes, return_inverse=True)
+        size = (int(cohorts.max(initial=0)) + 1) * 2 * AGES
+        halves = np.bincount(cohorts * 2 * AGES + self.by_age.keys, self.by_age.values, size)
+        right, errors = (halves.clip(0) / 2).reshape(-1, AGES, 2).transpose(2, 0, 1)
+        rates = errors.sum(axis=1) / np.maximum((right + errors).sum(axis=1), 1)
+        excess = errors.sum(axis=0) - rates @ (right + errors)
+        noise = np.sqrt(rates @ right.sum(axis=1))
+        return bool(np.abs(excess.cumsum()).max() > tuning.UNEVEN_Z * noise > 0)
 
     def table(self, model: ModelContext, left_out: Sequence[Span] = ()) -> Table:
         first, last = int(self.counts.minutes.min()), int(self.counts.minutes.max())

@@ -4,6 +4,7 @@ Labels are counted by age, in bins that widen with it, and fade over weeks. A yo
 less time to show the higher ages, so each bin is set against the time for which it could be filled.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -75,12 +76,12 @@ class Delays:
             is_old = (ages > tuning.PROMPT) & (ages > tuning.FIRST_PREDICTIONS * lives)
             self.lately = self.lately + np.array([labels.sum(), labels @ is_old])
 
-    def learn(self, now: int, predictions: int) -> None:
+    def learn(self, now: int, predictions: int, cohorts_agree: Callable[[], bool]) -> None:
         """From what has been added since it last did. `predictions` is the model's total."""
         self.exposure = self.exposure + (
             now - np.maximum(self.until, self.first_prediction + EDGES[:-1])
         ).clip(0)
-        errors, right = self.labels[2].sum(), self.right.sum()
+        errors, right, was_growing = self.labels[2].sum(), self.right.sum(), self.is_growing
         if self.is_growing:
             labels, old = self.lately
             # Right answers may be confirmed in bulk, long after the last complaint.
@@ -91,8 +92,10 @@ class Delays:
             # The test of Kolmogorov and Smirnov.
             gap = np.abs(self.labels[2].cumsum() / errors - self.right.cumsum() / right).max()
             is_clear = gap * np.sqrt(errors * right / (errors + right)) > tuning.UNEVEN_Z
-            is_still = self.is_uneven and gap > tuning.UNEVEN_GAP / 2
-            self.is_uneven = bool(is_still or (is_clear and gap > tuning.UNEVEN_GAP))
+            # A real fall looks the same, so cohorts must confirm it once they are old enough to.
+            is_still = self.is_uneven and not was_growing and gap > tuning.UNEVEN_GAP / 2
+            is_found = is_clear and gap > tuning.UNEVEN_GAP
+            self.is_uneven = bool(is_still or (is_found and (self.is_growing or cohorts_agree())))
         fade = 0.5 ** (max(now - self.until, 0) / max(tuning.DELAYS_HALF_LIFE, 2 * self.longest))
         self.labels, self.right = fade * self.labels, fade * self.right
         self.exposure, self.until = fade * self.exposure, now

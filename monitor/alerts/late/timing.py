@@ -9,7 +9,7 @@ It does nothing until the first late label. From then on it looks at the delays 
 only a look changes what it does. The times of the looks depend on the events alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -138,9 +138,9 @@ class LabelTiming:
             )
             self.held = held.moved_to(-(-held.minutes // grain) * grain).summed()
 
-    def look(self, now: int) -> None:
+    def look(self, now: int, cohorts_agree: Callable[[], bool]) -> None:
         assert self.delays is not None
-        self.delays.learn(now, self.predictions)
+        self.delays.learn(now, self.predictions, cohorts_agree)
         longest = self.delays.longest
         if self.delays.is_growing or not self.delays.is_uneven or longest <= tuning.PROMPT + 1:
             self.wait = 0
