@@ -1,6 +1,7 @@
 """Writes the made-up files that the guides use into the current directory.
 
-They are of a fraud model that gets 30 payments a minute. The last is from ten minutes ago.
+They are of a fraud model that gets 30 payments a minute, unless a comment says otherwise.
+The last is from ten minutes ago.
 """
 
 import csv
@@ -21,11 +22,13 @@ def when(minute: float) -> str:
     return datetime.fromtimestamp(START + 60 * minute, UTC).isoformat()
 
 
-def payments(minutes: range, wrong: float = 0.04, **fixed: Any) -> list[Event]:
+def payments(
+    minutes: range, wrong: float = 0.04, per_minute: int = 30, **fixed: Any
+) -> list[Event]:
     """`wrong` is the share of them that the model gets wrong."""
     events = []
     for minute in minutes:
-        for _ in range(30):
+        for _ in range(per_minute):
             label, region = int(random.random() < 0.3), random.choice(["eu", "us", "apac"])
             event = {"id": f"{random.getrandbits(48):012x}", "ts": when(minute), "model": "fraud"}
             event |= {"prediction": label ^ (random.random() < wrong), "label": label}
@@ -65,3 +68,22 @@ save("production.csv", payments(range(MINUTES), novelty=1) + unfamiliar)
 
 canary = payments(range(120, MINUTES), wrong=0.15, version="v2")
 save("rollout.csv", payments(range(MINUTES), version="v1") + canary)
+
+# Two months at one payment every two minutes, with three bad days. Labels take 30 to 40 days.
+DAY = 1440
+months, chargebacks = [], []
+for minute in range(-60 * DAY, 0, 2):
+    wrong = 0.3 if -45 * DAY <= minute < -42 * DAY else 0.04
+    months += payments(range(minute, minute + 1), wrong, per_minute=1)
+    if (settled := minute + random.uniform(30, 40) * DAY) < 0:
+        chargebacks.append(months[-1] | {"ts": when(settled)})
+save("payments.csv", months, "id", "ts", "model", "prediction")
+save("chargebacks.csv", chargebacks, "id", "ts", "label")
+
+# A judge that is wrong one time in ten labels every payment, and people audit one in ten.
+verdicts = []
+for event in healthy:
+    verdicts.append(event | {"label": event["label"] ^ (random.random() < 0.1), "by": "judge"})
+    if random.random() < 0.1:
+        verdicts.append(event | {"ts": later[event["ts"]], "by": "human"})
+save("verdicts.csv", verdicts, "id", "ts", "label", "by")

@@ -118,6 +118,8 @@ def render(report: Report, snapshot: Snapshot) -> Iterator[RenderableType]:
             incident["resolution"], "resolved"
         )
         ended = f"{how} {incident['resolved']}" if incident["resolved"] else "still open"
+        if "late_labels" in incident["explanation"]:
+            ended = f"began {incident['began']}, {ended}"
         place = where(incident["model"], incident["segment"], incident["segment_value"])
         style = "red" if incident["kind"] == "f1_drop" else "yellow"
         yield line(f"{incident['opened']}  {incident['kind']}  {place}  ({ended})", style)

@@ -76,6 +76,7 @@ class ColumnResolver:
         for field in filter(given.__contains__, KIN):
             find = self._probabilities if field == "probabilities" else self._given
             self._found[field] = find(getattr(fields, field), f"the {field}")
+        no_source = None
         for field, entry in EVENT_FIELDS.items():
             has_no_usual_names = field not in KIN and entry.kind != FieldKind.SEGMENTS
             if has_no_usual_names and getattr(fields, field) is not None:
@@ -84,6 +85,8 @@ class ColumnResolver:
                 if field == "weight" and not self.has(field):
                     # A test set has none, and with a join only one side needs them.
                     self._diagnostics.note(self._missing.pop())
+                if field == "label_source" and not self.has(field):
+                    no_source = self._missing.pop()
         # A column can be a feature and something else as well.
         features = self._found.get("features")
         taken = self.used - set(features if isinstance(features, list) else ())
@@ -93,6 +96,8 @@ class ColumnResolver:
             if field not in given and not (field == "probabilities" and self.has("prediction")):
                 self._found[field] = self._usual(field, taken)
         found = {field: path for field, path in self._found.items() if path is not None}
+        if no_source and "label" in found and self._complete:
+            self._diagnostics.note(no_source)
         for field in _SIDES:
             if field not in given:
                 self._check_rivals(field)

@@ -17,6 +17,7 @@ from monitor.web.page import live_page
 from tests.join.test_join import cells, label, prediction
 from tests.labels.runs import JUDGED, SOURCES, JoinedRun
 from tests.page.markup import text
+from tests.support.command import replayed
 from tests.support.rig import NOON, Rig
 
 
@@ -141,6 +142,19 @@ def test_with_too_few_audits_the_figure_is_marked_as_the_judges():
     assert scores["headline_f1"] == scores["uncorrected_f1"]
     shown = live_page(run.pipeline.snapshot(), {"model": "default", "window": "overall"})
     assert "These figures are the judge's" in text(shown)
+
+
+def test_only_a_file_of_labels_is_expected_to_name_their_source(tmp_path):
+    files = {"answers": "id,prediction", "labels": "id,label", "test": "label,prediction"}
+    for name, header in files.items():
+        (tmp_path / f"{name}.csv").write_text(header + "\n1,1\n0,0" * 200)
+    model = JUDGED | {"baseline": {"file": str(tmp_path / "test.csv")}}
+    logs = tmp_path / "answers.csv", tmp_path / "labels.csv"
+    found = replayed(tmp_path, *logs, join={}, defaults=model, **SOURCES)
+    notes = [note for note in found["warnings"] if 'no column "source"' in note]
+    assert ["labels.csv" in note for note in notes].count(True) == 1
+    assert "answers.csv" not in str(notes)
+    assert found["models"]["default"]["baseline_files"]["model"]["labels"] == 400
 
 
 def test_the_series_have_each_source():
