@@ -9,7 +9,7 @@ from monitor.alerts import tuning
 from monitor.alerts.context import ModelContext
 from monitor.alerts.explanation import Floor
 from monitor.arrays import Floats
-from monitor.counts.cells import AUDIT_DETAILS, Measure
+from monitor.counts.cells import AUDIT_DETAILS, MOST_DETAILS, Measure
 from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts
 from monitor.scores import audits
@@ -57,6 +57,12 @@ class Blocks:
     def between(self, first: float, end: float = np.inf) -> Counts:
         return Counts.sum(block.counts for block in self.whole if first <= block.first_minute < end)
 
+    @property
+    def audit_lag(self) -> int:
+        """The minutes within which nine audits in ten have followed their pair's first label."""
+        by_lag = self.between(-np.inf).by_detail(Measure.SOURCES, MOST_DETAILS)[: sources.LAGS]
+        return 1 << int(by_lag.cumsum().searchsorted(0.9 * by_lag.sum()))
+
     def forget(self, remap: Remap) -> None:
         self.whole = [Block(first, remap.counts(counts)) for first, counts in self.whole]
         if self.filling:
@@ -66,12 +72,9 @@ class Blocks:
 def audited_table(counts: Counts, model: ModelContext) -> ClassTable:
     """From labels as they first came, and from audits as they arrived.
 
-    Where those cannot correct the labels, it has the trusted labels alone.
+    It is empty if those are too few. A task that they cannot correct has the trusted labels alone.
     """
-    size = len(model.classes)
-    classes, details, values = counts.measure(Measure.AUDITS)
-    by_detail = np.zeros((AUDIT_DETAILS, size))
-    by_detail[details, classes] = values
+    size, by_detail = len(model.classes), _by_detail(counts, model)
     first, arrived = by_detail[: sources.ARRIVED], by_detail[sources.ARRIVED :]
     found = audits.Audits(*first[:3], *arrived[3:])
     tp, fp, fn = (counts.by_class(of, size).clip(0) for of in sources.TRUSTED)
@@ -79,9 +82,23 @@ def audited_table(counts: Counts, model: ModelContext) -> ClassTable:
     table = class_table(counts, size)
     if audits.can_correct(events, found) or not np.any(audits.judged(events, found)):
         return audits.corrected(table, events, found)
+    trusted = trusted_table(counts, model)
     # The trusted labels have no weights, and so cannot stand for labels that do.
-    tp, fp, fn = arrived[:3] * (table.squares is None)
+    can_stand_in = not model.task.single_label and table.squares is None
+    return trusted if can_stand_in else ClassTable(*np.zeros((3, size)))
+
+
+def trusted_table(counts: Counts, model: ModelContext) -> ClassTable:
+    """The trusted labels alone, as they arrived."""
+    tp, fp, fn = _by_detail(counts, model)[sources.ARRIVED :][:3]
     return ClassTable(tp, fp, fn)
+
+
+def _by_detail(counts: Counts, model: ModelContext) -> Floats:
+    classes, details, values = counts.measure(Measure.AUDITS)
+    by_detail = np.zeros((AUDIT_DETAILS, len(model.classes)))
+    by_detail[details, classes] = values
+    return by_detail
 
 
 def bounded(table: ClassTable, of: Floor, z: float, model: ModelContext) -> BoundedScore:

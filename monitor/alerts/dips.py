@@ -84,8 +84,10 @@ class Series:
 
     def _stands_out(self, found: Recurrence, usual: Floats) -> bool:
         """Against all other hours, since what is left between a thin stream's dips is its luck."""
-        is_other = (self.slots >= found.slots[0]) & ~found.hours.hold(self.slots)
-        outside = self._excess(is_other & ~np.isnan(usual), usual)
+        is_other = (self.slots >= found.slots[0]) & ~found.hours.hold(self.slots) & ~np.isnan(usual)
+        # The healthy days after one long outage must not make up for its nights.
+        is_between = is_other & (self.slots <= found.slots[-1])
+        outside = max(self._excess(is_other, usual), self._excess(is_between, usual))
         inside = self.rate(found.slots) - np.nanmedian(np.append(usual, 0))
         return bool(outside < tuning.OTHER_HOURS_SHARE * inside)
 

@@ -200,9 +200,8 @@ class Estimate(_Part, frozen=True):
 class LateLabels(_Part, frozen=True):
     age_seconds: int
     """From the first predictions that it is about to the labels that showed it."""
-    grouped_by: Literal["arrival", "prediction"]
-    is_backdated: bool = False
-    """Whether the onset is that of labels, so that the trouble began so much earlier."""
+    tested: Literal["by_arrival", "by_prediction", "at_maturity", "not_yet"]
+    """With `by_arrival`, the onset is that of labels, and the trouble began so much earlier."""
 
 
 class Explanation(_Part, frozen=True):
@@ -233,12 +232,12 @@ class Explanation(_Part, frozen=True):
     @property
     def is_outage(self) -> bool:
         """Whether its onset and its figures go by the time of the predictions."""
-        return self.late_labels is not None and self.late_labels.grouped_by == "prediction"
+        return self.late_labels is not None and self.late_labels.tested == "by_prediction"
 
     @property
     def began(self) -> int:
         """The minute of the first predictions that it is about."""
-        if self.late_labels is None or not self.late_labels.is_backdated:
+        if self.late_labels is None or self.late_labels.tested != "by_arrival":
             return self.onset
         return self.onset - self.late_labels.age_seconds // 60
 

@@ -141,6 +141,8 @@ class Incident:
         why = self.opening.explanation
         if self.kind not in _EXPLAINED_BY_F1 or why.is_outage or why.audited:
             return None
+        if why.late_labels and why.late_labels.tested == "not_yet":
+            return None
         # The labels since its onset were not kept for a detector that does not look at them.
         return self.onset if why.f1 else int(self.opened // 60) - label_lag
 

@@ -91,6 +91,6 @@ class Learned:
     calibration: Calibration | None = None
     """On the latest labels, once those are enough."""
     agreement: Floats | None = None
-    """For each block of a judge's audits: its first minute, their number, and those that differ."""
+    """For each block of audits: the first minute that it is of, their number, and the differing."""
     steady_from: range = range(0)
     """The minutes from which the features are shown to have been as usual."""

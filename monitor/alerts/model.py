@@ -11,17 +11,17 @@ from typing import Any
 
 import msgspec
 
-from monitor.alerts import wording
+from monitor.alerts import tuning, wording
 from monitor.alerts.closed import ClosedMinutes, VersionChange
 from monitor.alerts.context import Census, ModelContext
 from monitor.alerts.detector import Detector, RateDetector, RowNews
 from monitor.alerts.detectors import DETECTORS
 from monitor.alerts.detectors.outages import Outages
-from monitor.alerts.explanation import LateLabels
+from monitor.alerts.explanation import Explanation, LateLabels
 from monitor.alerts.features.episodes import Episodes
 from monitor.alerts.feed import Feed
 from monitor.alerts.incidents import Alert, Cause, Description, Incident, Incidents, Resolution
-from monitor.alerts.late.timing import LabelTiming, predictions_in
+from monitor.alerts.late.timing import LabelTiming
 from monitor.alerts.learned import Learned
 from monitor.alerts.plan import Plan
 from monitor.alerts.rates.tables import NEVER, Rates
@@ -139,25 +139,25 @@ class ModelAlerts:
                 plan.add(source, of_source, until, detectors, self.state.gatherers, self.model)
             yield plan
             if timing.next_look <= until:
-                self._look_at_delays(timing.next_look)
+                self._look_at_delays(timing.next_look, closed.horizon)
             start = end
 
     def _timed(self, closed: ClosedMinutes, until: int) -> MinuteCounts:
         """The labels that the detectors are to have now."""
         timing = self.state.timing
-        stamped = timing.take(closed.labels, closed.late, predictions_in(closed.traffic))
+        stamped = timing.take(closed.labels, closed.late, closed.traffic)
         if timing.delays is None:
             return closed.labels
         outages = self.model.detector(Outages)
         outages.add(stamped, self.model)
-        return timing.release(stamped, until, outages.told)
+        return timing.release(stamped, closed.traffic, until, outages.told)
 
-    def _look_at_delays(self, now: int) -> None:
+    def _look_at_delays(self, now: int, horizon: int) -> None:
         outages, incidents = self.model.detector(Outages), self.incidents
         self.model.tick = now - 1
-        self.state.timing.look(now, outages.allows_uneven_delays)
+        self.state.timing.look(now, horizon, outages.allows_uneven_delays)
         outages.look(now, [*incidents.resolved, *incidents.open], self.model)
-        self.state.timing.plan_next_look(now, goes_on=outages.open is not None)
+        self.state.timing.plan_next_look(now, goes_on=bool(outages.open))
         self.follow_alerts()
         self.model.tick = None
 
@@ -249,10 +249,8 @@ class ModelAlerts:
         why = detector.explain(alert, model)
         reading = detector.reading(model)
         sources = {watch.source for watch in detector.watches} | {reading and reading.source}
-        is_of_labels = Source.LABELS in sources
-        if (is_of_labels or why.f1) and not why.late_labels and (age := model.timing.age):
-            late = LateLabels(60 * age, "arrival", is_backdated=is_of_labels)
-            why = msgspec.structs.replace(why, late_labels=late)
+        if not why.late_labels:
+            why = _with_lateness(why, model, is_of_labels=Source.LABELS in sources)
         lead = wording.lead(alert.name, why)
         return Cause(name, alert, Description(why, lead, wording.summary(lead, why)))
 
@@ -353,3 +351,14 @@ class ModelAlerts:
     def learned(self, declared: ModelContext) -> Learned:
         self.model.context = self.state.census.context(declared)
         return self.model.learned()
+
+
+def _with_lateness(why: Explanation, model: WatchedModel, *, is_of_labels: bool) -> Explanation:
+    if (age := model.timing.age) and is_of_labels:
+        return msgspec.structs.replace(why, late_labels=LateLabels(60 * age, "by_arrival"))
+    if age:
+        # The labels since its onset are for earlier predictions, and would only reassure.
+        return msgspec.structs.replace(why, f1=None, late_labels=LateLabels(60 * age, "not_yet"))
+    if is_of_labels and (lag := model.label_lag) >= tuning.SPREAD_OUT:
+        return msgspec.structs.replace(why, late_labels=LateLabels(60 * lag, "at_maturity"))
+    return why

@@ -84,8 +84,10 @@ LATELY = 300
 
 PROMPT = 2
 """A label that takes no longer is not late."""
-FIRST_PREDICTIONS, STILL_COMING = 0.85, 0.03
-"""Delays are unknown while 3% of the latest labels have taken 85% of the model's life or more."""
+FIRST_PREDICTIONS, STILL_COMING = 0.15, 0.03
+"""Delays are unknown while 3% of the latest labels are for the first 15% of the labeled time."""
+HARDLY_ANY = 0.02
+"""They are also unknown while right answers or the commonest class have this share of their due."""
 UNEVEN_GAP, UNEVEN_Z = 0.1, 2.5
 """How far the share of errors that has come by some age must be from that of right answers, and
 how clearly. Chance passes the second once in 100,000 looks."""
@@ -94,6 +96,10 @@ DELAYS_HALF_LIFE, DELAYS_LOOK_EVERY = 4 * WEEK, 256
 """An outage makes errors young for a while, which must be a small part of all that are known."""
 SPREAD_OUT = 64
 """Labels that are spread over less hide nothing, and are too fresh to be called late."""
+EARLY_ODDS = 3.0
+"""Predictions whose labels so far have more times the usual odds of an error are not judged yet."""
+LACKING_SHARE, LACKING_Z = 0.1, 3.0
+"""Held predictions that lack this share of their usual labels, clearly, are not tested."""
 COHORTS_KEPT, FEWEST_COHORTS = 15 * DAY, 4
 """Beyond the longest delay. Two weeks show how far healthy cohorts differ, weekends included."""
 
@@ -105,6 +111,8 @@ AUDIT_SPANS, AUDIT_Z, AUDIT_RECOVERED_Z = (2, 4, 8, 16, 32, 64, 127), 4.0, 2.0
 """Spans are in blocks. Each is looked at with every block, so a page must be very sure."""
 FEWEST_AGREEMENTS, SLIP_Z, SLIP_RECOVERED = 50, 3.7, 6.0
 """A source's agreement is compared across every block's start, with this many on either side."""
+JUDGES_PART = 0.5
+"""A fall is the judge's if the audits leave less than this share of it to the model."""
 
 # The estimate of F1. [estimate, real-rhythms, real-changes]
 

@@ -86,7 +86,9 @@ def replay(
         fail("\n".join(["there is no usable event in the input", *result["warnings"]]))
     for name, answer in ranges.items():
         result["models"][name]["periods"] = answer["periods"]
-        result["warnings"] += [f"Model {name}: {note}" for note in answer["notes"]]
+        told = {warning.casefold() for warning in result["warnings"]}
+        notes = (f"Model {name}: {note}" for note in answer["notes"])
+        result["warnings"] += [note for note in notes if note.casefold() not in told]
     if output == Format.JSON:
         print(json.dumps(result, indent=2, allow_nan=False))
     else:

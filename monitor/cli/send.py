@@ -119,6 +119,6 @@ def _losses(total: Counter[str], labels: int) -> Iterator[str]:
         )
     if (unpaired := labels - total["paired"] - total["duplicate"] - total["rejected"]) > 0:
         yield (
-            f"{unpaired:,} of {labels:,} labels made no new pair. They are corrections, or their "
-            "predictions have not come yet, or those have passed the horizon."
+            f"{unpaired:,} of {labels:,} labels made no new pair. They are corrections or audits, "
+            "or their predictions have not come yet, or those have passed the horizon."
         )

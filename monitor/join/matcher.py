@@ -28,7 +28,7 @@ from monitor.join.notes import Notes
 from monitor.join.output import JoinOutput
 from monitor.join.rules import JoinRules
 from monitor.join.stats import JoinStats
-from monitor.names import DEFAULT_MODEL
+from monitor.names import DEFAULT_MODEL, OTHER
 
 _PREDICTIONS_KEPT = 200
 _SAME_SCORE = 0.01
@@ -286,7 +286,9 @@ class Matcher:
         (_, truth), *others = verdicts
         (_, known), *compared = prediction.counted_verdicts or [("", None)]
         if truth is not None and (known is None or (others and not compared)):
-            self._out.audits.append(Pair(prediction, truth, time, verdicts=verdicts))
+            first = time if prediction.counted_at is None else prediction.counted_at
+            label, lag = truth if known is None else None, int(time - first) // 60
+            self._out.audits.append(Pair(prediction, label, time, delay=lag, verdicts=verdicts))
 
     def _labels_for(self, entry: JoinEntry, prediction: HeldPrediction) -> list[HeldLabel]:
         model, horizon = prediction.model, self._rules[prediction.model].horizon
@@ -297,8 +299,8 @@ class Matcher:
             and (label.model == model if label.model else self._is_valid_label(model, label.value))
         ]
         if len(labels) > 1 and entry.is_shared:
-            sources = self._rules[model].sources
-            return [label for label in labels if label.model or label.source in sources] or labels
+            source_of = self._rules[model].source_of
+            return [label for label in labels if label.model or source_of(label) != OTHER] or labels
         return labels
 
     def _note_first_pair(

@@ -37,6 +37,13 @@ class ModelRules:
     def sources(self) -> list[str]:
         return self.task.settings.label_sources
 
+    @cached_property
+    def _by_fold(self) -> dict[str | None, str]:
+        return {source.casefold(): source for source in self.sources}
+
+    def source_of(self, label: HeldLabel) -> str:
+        return self._by_fold.get(label.source and label.source.casefold(), OTHER)
+
     def by_trust(self, labels: list[HeldLabel]) -> tuple[list[HeldLabel], Verdicts | None]:
         """The labels of the least trusted source, whose weights count, and what each source says.
 
@@ -45,7 +52,7 @@ class ModelRules:
         """
         standing: dict[str, list[HeldLabel]] = {}
         for label in labels:
-            source = label.source if label.source in self.sources else OTHER
+            source = self.source_of(label)
             if label.value is not None:
                 standing.setdefault(source, []).append(label)
             elif label.source is None:

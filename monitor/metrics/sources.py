@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.arrays import Bools, Floats, Ints
-from monitor.counts.cells import MOST_DETAILS, Measure
+from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
 from monitor.metrics.metric import InText, Metric, NumberFormat, OnPage
 from monitor.metrics.series import Series
@@ -13,7 +13,7 @@ from monitor.metrics.slice_counts import SliceCounts, once
 from monitor.metrics.withheld import Figures
 from monitor.names import OTHER
 from monitor.scores import audits
-from monitor.scores.classes import share
+from monitor.scores.classes import defined
 from monitor.tasks import sources
 from monitor.tasks.base import Task
 
@@ -28,14 +28,13 @@ class SourceFigures(NamedTuple):
 
 def by_source(task: Task, whole: Counts) -> dict[str, SourceFigures]:
     """The most trusted first. Labels that name none of them are those of `(other)`."""
-    counts, found = whole.by_detail(Measure.SOURCES, MOST_DETAILS), {}
+    found = {}
     for source in [*task.settings.label_sources, OTHER] if task.settings.label_sources else []:
-        first = sources.source_detail(source)
-        n, compared, agreeing = counts[first : first + sources.AGREEING + 1].tolist()
-        if n or source != OTHER:
+        labels, compared, agreeing = sources.of_source(whole, source)[: sources.AGREEING + 1]
+        if (n := int(labels.sum())) or source != OTHER:
             is_first = source == task.settings.label_sources[0]
-            agreement = 1.0 if is_first and n else share(agreeing, compared)
-            found[source] = SourceFigures(n, compared, agreement)
+            agreement = 1.0 if is_first and n else audits.agreement(labels, compared, agreeing)[0]
+            found[source] = SourceFigures(n, int(compared.sum()), defined(agreement))
     return found
 
 

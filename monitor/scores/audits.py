@@ -67,6 +67,19 @@ def can_correct(events: ClassCounts, audits: Audits) -> Bools:
     return np.asarray(has_both & (of_agreed + of_disputed >= FEWEST_AUDITS))
 
 
+def agreement(labels: Numbers, compared: Numbers, agreeing: Numbers) -> tuple[float, float]:
+    """Of all a source's labels, with its variance. Each argument is by stratum.
+
+    Audits may favor disputes, so each stratum counts for its labels. It is NaN if one has no audit.
+    """
+    labels = np.maximum(labels, compared)
+    if not labels.sum() or ((labels > 0) & (compared <= 0)).any():
+        return np.nan, np.nan
+    shares, audits = labels / labels.sum(), np.maximum(compared, 1)
+    smooth = (agreeing + 1) / (compared + 2)
+    return float(shares @ (agreeing / audits)), float(shares**2 @ (smooth * (1 - smooth) / audits))
+
+
 def corrected(table: TableT, events: ClassCounts, audits: Audits) -> TableT:
     """`events` is `table` without weights. A slice that has too few audits stays as it is.
 

@@ -69,6 +69,7 @@ def _too_short(snapshot: Snapshot) -> list[str]:
         if (minutes := len(model.history["overall"]))
         and (minutes <= _MINUTES_TO_PAGE or not model.learned.armed[:1].any())
         and not (model.open_incidents or model.resolved_incidents)
+        and not (model.learned.lateness and model.learned.lateness.is_growing)
     ]
 
 

@@ -161,7 +161,7 @@ class ModelSettings(Section):
             lowest, highest = self.score_range
             if not lowest < highest:
                 raise ValueError("score_range is [lowest, highest]")
-        if len(set(self.label_sources)) < len(self.label_sources):
+        if len(set(map(str.casefold, self.label_sources))) < len(self.label_sources):
             raise ValueError("label_sources names a source twice")
         return self
 

@@ -11,8 +11,10 @@ from zlib import crc32
 
 import numpy as np
 
+from monitor.arrays import Ints
 from monitor.counts.cells import AUDIT_DETAILS, MOST_DETAILS, Measure
 from monitor.counts.counter import CellCounter, Selection, among
+from monitor.counts.sparse import Counts
 from monitor.events.batch import Rejected
 from monitor.events.columns import Events, Value, Verdicts
 from monitor.names import OTHER, UNANSWERED
@@ -31,7 +33,11 @@ ARRIVED = AUDIT_DETAILS // 2
 
 # The details of `Measure.SOURCES`, from a source's first.
 LABELS, COMPARED, AGREEING, ARRIVED_COMPARED, ARRIVED_AGREEING = range(5)
-SOURCE_DETAILS = 8
+DISPUTED = 8
+"""It is added where the source's label is not the model's answer."""
+SOURCE_DETAILS = 2 * DISPUTED
+LAGS = 32
+"""The details before any source's count audits by the bits of the minutes that they took."""
 
 Cell = tuple[Measure, str, int]
 """With its class and its detail."""
@@ -39,7 +45,16 @@ Cell = tuple[Measure, str, int]
 
 def source_detail(source: str) -> int:
     """A hash, so that counts keep their meaning when the order of the sources changes."""
-    return crc32(source.encode()) * SOURCE_DETAILS % MOST_DETAILS
+    return LAGS + crc32(source.encode()) * SOURCE_DETAILS % (MOST_DETAILS - LAGS)
+
+
+def of_source(counts: Counts, source: str) -> Ints:
+    """A source's counts by detail. Each has those of agreed events, and those of disputed ones."""
+    _, details, values = counts.measure(Measure.SOURCES)
+    offsets = details - source_detail(source)
+    is_its = (offsets >= 0) & (offsets < SOURCE_DETAILS)
+    sums = np.bincount(offsets[is_its], values[is_its], SOURCE_DETAILS)
+    return sums.astype(np.int64).reshape(2, DISPUTED).T
 
 
 def count_sources(
@@ -67,24 +82,37 @@ def count_sources(
     places = np.arange(sizes.sum()) + (firsts + sizes - sizes.cumsum()).repeat(sizes)
     owners = among(rows, judged.repeat(sizes))
     assert isinstance(owners, np.ndarray)
+    is_repeat = np.zeros(len(places), np.bool_)
+    if have_arrived:
+        # An audit with no label is of a trusted one that has been counted as it arrived.
+        is_repeat = (measures == Measure.AUDITS) & (details < ARRIVED + len(TRUSTED))
+        is_repeat = is_repeat[places] & ~events.label.present[judged.repeat(sizes)]
+        _, bits = np.frexp(np.nan_to_num(events.column("delay")).clip(0))
+        other = np.full(len(bits), counter.code(OTHER))
+        counter.count(Measure.SOURCES, rows, other, bits.astype(np.int64))
     for measure in (Measure.SOURCES, Measure.AUDITS):
-        is_its = measures[places] == measure
+        is_its = (measures[places] == measure) & ~is_repeat
         counter.count(measure, owners[is_its], classes[places[is_its]], details[places[is_its]])
 
 
 def _cells(task: Task, prediction: Value, verdicts: Verdicts, has_arrived: bool) -> Iterator[Cell]:
     (_, truth), *others = verdicts
+
+    def first_detail(source: str, label: Value) -> int:
+        outcomes = task.outcomes(label, prediction)
+        return source_detail(source) + DISPUTED * any(of != Measure.TP for of, _ in outcomes)
+
     for source, label in verdicts:
         if label is not None and not has_arrived:
-            yield Measure.SOURCES, OTHER, source_detail(source) + LABELS
+            yield Measure.SOURCES, OTHER, first_detail(source, label) + LABELS
     if truth is None:
         return
-    compared = ARRIVED_COMPARED if has_arrived else COMPARED
     for source, label in others:
         assert label is not None
-        yield Measure.SOURCES, OTHER, source_detail(source) + compared
+        compared = first_detail(source, label) + (ARRIVED_COMPARED if has_arrived else COMPARED)
+        yield Measure.SOURCES, OTHER, compared
         if task.parse_label(label) == task.parse_label(truth):
-            yield Measure.SOURCES, OTHER, source_detail(source) + compared + 1
+            yield Measure.SOURCES, OTHER, compared + 1
     judge = others[0][1] if others else None
     for name, detail in _audit(task, prediction, truth, judge):
         yield Measure.AUDITS, name, detail + ARRIVED * has_arrived

@@ -52,6 +52,8 @@ class ClockTick(NamedTuple):
     labels: Cutoffs
     label_lag: int
     """In whole minutes, so that labels and traffic close together."""
+    horizon: int
+    """The join's, in minutes, or 0."""
     is_new_minute: bool
     """Unless a cutoff has passed a whole minute, a model with no new events stays as it is."""
 
@@ -62,13 +64,15 @@ class _Trail(NamedTuple):
     detectors: int
     windows: float
     waits_for_expiry: bool
+    horizon: int
 
 
 def _trail(settings: Settings, model: str | None) -> _Trail:
     lag, join = settings.label_lag_of(model), settings.join_of(model)
     # Assumed labels exist only for minutes that have wholly expired.
     assumes = join is not None and join.assume_label is not None
-    return _Trail(math.ceil(lag / 60), lag + 60 if assumes else lag, assumes)
+    horizon = math.ceil(join.horizon / 60) if join else 0
+    return _Trail(math.ceil(lag / 60), lag + 60 if assumes else lag, assumes, horizon)
 
 
 class EventTime:
@@ -102,7 +106,8 @@ class EventTime:
             labels = self._cutoffs(_bounded(self.now - trail.windows), ahead, 60 * trail.detectors)
             last = before.get((trail, model))
             is_new = not last or _minutes(last.traffic, last.labels) != _minutes(traffic, labels)
-            self._ticks[trail, model] = ClockTick(traffic, labels, trail.detectors, is_new)
+            tick = ClockTick(traffic, labels, trail.detectors, trail.horizon, is_new)
+            self._ticks[trail, model] = tick
         return any(tick.is_new_minute for tick in self._ticks.values())
 
     def tick(self, model: str) -> ClockTick:

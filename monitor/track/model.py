@@ -176,7 +176,14 @@ class Model:
         ):
             late = self.late_queue.release(self.label_queue) if len(labels) else NO_COUNTS
             closed = ClosedMinutes(
-                self.declared(), until, labels, traffic, features, late, tick.label_lag
+                self.declared(),
+                until,
+                labels,
+                traffic,
+                features,
+                late,
+                tick.label_lag,
+                tick.horizon,
             )
             closed = self.rollout.follow(closed)
         self.events += arrived

@@ -307,7 +307,8 @@ class History:
         chosen = []
         for number, counts in enumerate(sums):
             withheld = [one for one in self._distortions if one.reaches(counts, model.slices)]
-            withheld += self._completeness.withheld(*self.bounds[number : number + 2])
+            if self._completeness.applies:
+                withheld += self._completeness.withheld(self._share_of_labels(number))
             chosen.append(
                 ChosenSlices(str(number), [counts], _active(counts, model.slices), withheld)
             )
@@ -331,8 +332,7 @@ class History:
             if code == WHOLE_MODEL:
                 period |= scores
                 if self._completeness.applies:
-                    ends = self.bounds[int(span) : int(span) + 2]
-                    period["label_completeness"] = self._completeness.share(*ends)
+                    period["label_completeness"] = self._share_of_labels(int(span))
                 if model.task.single_label:
                     period["confusion"] = confusion(sums[int(span)], model.classes)
                 if compared_segments(model):
@@ -340,6 +340,9 @@ class History:
             elif segment in self.query.segments:
                 period.setdefault("segments", {}).setdefault(segment, {})[value] = scores
         return found
+
+    def _share_of_labels(self, period: int) -> float | None:
+        return self._completeness.share_of(self._sums[period], *self.bounds[period : period + 2])
 
     def _notes_on_labels(self) -> Iterator[str]:
         if self._completeness.applies:

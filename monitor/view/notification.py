@@ -1,9 +1,10 @@
 """An incident as a title and a few short lines, for someone who has just been woken by it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from monitor.alerts import tuning, wording
+from monitor.alerts.detectors.estimated_f1 import EstimatedFall
 from monitor.alerts.explanation import F1Change
 from monitor.alerts.features.record import Problem
 from monitor.alerts.incidents import Incident, Kind, Resolution
@@ -93,7 +94,7 @@ def _title(view: ModelView, incident: Incident) -> str:
 def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
     change = figures_of(incident.explanation.f1)
     if incident.kind not in (Kind.F1_DROP, Kind.DATA_QUALITY) or incident.explanation.audited:
-        yield from dict.fromkeys(cause.description.lead for cause in incident.causes)
+        yield from _leads(incident)
     if change:
         yield wording.scores(task, change)
     yield f"It began at {to_the_minute(iso(incident.began * 60))} UTC."
@@ -115,6 +116,13 @@ def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
 def cause_of(change: F1Change, incident: Incident) -> str | None:
     is_broken = any(feature.problem != Problem.MOVED for feature in incident.features)
     return wording.cause(change, has_broken_input=is_broken)
+
+
+def _leads(incident: Incident) -> Iterable[str]:
+    """Other kinds of drift tell of the estimate's fall too."""
+    told = [cause for cause in incident.causes if cause.detector != EstimatedFall.name]
+    has_fall = any(cause.description.explanation.estimated_f1 for cause in told)
+    return dict.fromkeys(it.description.lead for it in (told if has_fall else incident.causes))
 
 
 def _likely_cause(change: F1Change, incident: Incident) -> str | None:
@@ -142,7 +150,8 @@ def _closing_lines(view: ModelView, incident: Incident) -> Iterator[str]:
             yield f"It is no longer under its floor of {why.floor.at:g}."
         elif why.f1 and why.f1.before.f1:
             yield from _recovered_level(view, incident, why.f1.before.f1)
-        yield from filter(None, [wording.lateness(incident.opening.explanation)])
+        if why.late_labels:
+            yield f"It is about predictions from {to_the_minute(iso(incident.began * 60))} UTC on."
     if incident.note:
         yield f"The note says: {incident.note}"
 

@@ -129,7 +129,8 @@ class Withholding:
         if not state.learned.lateness or any(it.slices is None for it in self.unsettled):
             return []
         end = now if state.last_prediction is None else int(state.last_prediction // 60)
-        return Completeness(self._snapshot, state.name, now).withheld(state.first_minute, end)
+        labels = Completeness(self._snapshot, state.name, now)
+        return labels.withheld(labels.share(state.first_minute, end)) if labels.applies else []
 
     def sample(self, span: str) -> Sampling:
         if span not in self._samples:

@@ -2,9 +2,11 @@
 
 from benchmarks.alerts.generator import DAY, SHARES, seeded
 from benchmarks.alerts.labels import Predictions
+from monitor import Settings
 from monitor.pipeline import Pipeline, StoredPipeline
 from monitor.stored import codec
 from monitor.track.history import HistoryLog
+from monitor.track.reconcile import reconcile
 from monitor.track.tracker import no_baselines
 from monitor.view.incidents import incidents
 from monitor.view.model import model_views
@@ -33,10 +35,13 @@ class JoinedRun(Run):
         super().__init__(events, baselines, model, **{"join": {"horizon": "45d"}} | settings)
         self.pipeline.tracker.history = HistoryLog()
 
-    def restart(self):
+    def restart(self, **settings):
+        old = self.pipeline.settings
+        new = Settings.model_validate(settings) if settings else old
         stored = codec.decode(codec.encode(self.pipeline.dump()), StoredPipeline)
         (overlay := self.pipeline.joiner.overlay).commit()
-        self.pipeline = Pipeline(self.pipeline.settings, stored, overlay.store, self.baselines)
+        self.pipeline = Pipeline(new, stored, overlay.store, self.baselines)
+        self.dropped = list(reconcile(self.pipeline.tracker, old))
         return self
 
     def view(self):

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from benchmarks.alerts import judges
-from benchmarks.alerts.generator import seeded
+from benchmarks.alerts.generator import DAY, seeded
 from benchmarks.alerts.labels import Predictions
 from benchmarks.alerts.life import day_of
-from tests.labels.runs import JUDGED, SOURCES, JoinedRun, within
+from monitor.alerts.audited import trusted_table
+from tests.labels.runs import JUDGED, SOURCES, JoinedRun, five_classes, within
 
 
 def run_of(days, error=judges.ERROR, wrong=0.1, change=(4, 99), audited=0.06, **alerts):
@@ -25,6 +26,39 @@ def test_a_healthy_model_is_quiet_against_its_test_set_and_a_floor(audited):
     run = run_of(6, audited=audited, min_f1=0.88).until()
     assert run.model()["overall"]["uncorrected_f1"] < 0.86
     assert run.incidents() == []
+
+
+@pytest.mark.parametrize("of_agreed", [0, 0.005])
+def test_audits_that_favor_disputes_do_not_page(of_agreed):
+    made = Predictions.of(rng := seeded("disputes"), 4, 2, judges.EVEN).erring(judges.ERROR)
+    verdicts = made.flipped(0.1)
+    is_audited = rng.random(len(made)) < np.where(verdicts == made.answers, of_agreed, 0.3)
+    made.labeled(0.1, verdicts, "judge").labeled(30, source="human", chosen=is_audited)
+    model = JUDGED | {"alerts": {"min_f1": 0.85}}
+    assert JoinedRun(made.events(4), model, judges.tested(rng), **SOURCES).until().incidents() == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_late_audits_neither_vouch_for_a_worse_judge_nor_blame_the_model(seed):
+    made = Predictions.of(rng := seeded("d", seed), 4, 10, judges.EVEN).erring(judges.ERROR)
+    made.labeled(0.1, made.flipped(np.where(made.days > 3, 0.25, 0.1)), "judge")
+    made.labeled(1.5 * DAY, source="human", chosen=rng.random(len(made)) < 0.3)
+    run = JoinedRun(made.events(4), JUDGED | {"alerts": {"min_f1": 0.9}}, **SOURCES).until()
+    [page] = run.incidents()
+    assert [cause.detector for cause in page.causes] == ["f1_drop"]
+    assert run.described()[0]["latest"]["may_be_judge"]
+
+
+@pytest.mark.parametrize("first", ["human", "judge"])
+def test_the_detectors_have_each_trusted_label_once(first):
+    made = five_classes(1).erring(0.1)
+    for source in ("human", "judge"):
+        made.labeled(0.1 if source == first else 1.1, source=source)
+    [model] = JoinedRun(made.events(), JUDGED, **SOURCES).until().pipeline.tracker.models.values()
+    counts = model.alerts.detectors["audits"].blocks.between(-np.inf)
+    assert trusted_table(counts, model.declared()).support.sum() == pytest.approx(
+        len(made), abs=150
+    )
 
 
 def test_a_real_fall_pages_at_the_judges_pace_with_no_audits():

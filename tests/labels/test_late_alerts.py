@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from benchmarks.alerts.generator import DAY, START, seeded
+from benchmarks.alerts.labels import Predictions
 from benchmarks.alerts.late import began_on, errors_first, fraud, surging, weeks_late
 from monitor.stored import codec
 from monitor.web.page import live_page
@@ -41,6 +42,38 @@ def test_an_outage_of_one_segment_is_named_after_it():
     made.erring(np.where(within(made, 12, 13) & (regions == "eu"), 0.6, 0.1))
     [page] = JoinedRun(days_late(made, 2, 10).events()).until().incidents()
     assert (page.slice, began_on(page)) == (("region", "eu"), pytest.approx(12, abs=0.5))
+
+
+def test_a_fall_that_is_open_in_one_segment_value_does_not_hide_an_outage_in_another():
+    made = five_classes(32, 1.2)
+    regions = made.names["region"] = made.rng.choice(["eu", "us", "asia"], len(made))
+    is_bad = (within(made, 24, 25) & (regions == "us")) | ((made.days > 12) & (regions == "eu"))
+    run = JoinedRun(days_late(made.erring(np.where(is_bad, 0.6, 0.1)), 2, 12).events(32)).until()
+    found = [(page.slice[1], round(began_on(page))) for page in run.incidents("f1_drop")]
+    assert found == [("eu", 12), ("us", 24)]
+
+
+def test_setting_a_maturity_ends_an_outage_that_could_no_longer_be_followed():
+    run = JoinedRun(outage(until=22)).until(16.5)
+    assert [cause.detector for cause in run.incidents()[0].causes] == ["outages"]
+    run.restart(join={"horizon": "45d", "maturity": "11d"})
+    assert run.story() == [("f1_drop", "settings")]
+
+
+@pytest.mark.parametrize(("precision", "wait"), [(0.08, 0.3), (0.005, 1.2)])
+def test_labels_that_are_nearly_all_false_alarms_do_not_wait_for_ever(precision, wait):
+    made = Predictions.of(seeded("alarms"), 2, 8, [0.7, 0.3])
+    made.truth = made.answers * (made.rng.random(len(made)) < precision)
+    events = made.labeled(10, chosen=made.answers == 1).events()
+    run = JoinedRun(events, {"alerts": {"min_precision": 0.3}}, join={"horizon": "1d"})
+    assert run.until(wait).story() == [("f1_drop", None)]
+
+
+@pytest.mark.parametrize("latest", [30, 33])
+def test_a_floor_pages_in_a_log_that_is_shorter_than_its_delays(latest):
+    made = days_late(five_classes(3, 2).erring(0.4), 30, latest)
+    run = JoinedRun(made.events(), {"alerts": {"min_f1": 0.75}}).until()
+    assert run.story() == [("f1_drop", None)]
 
 
 def test_any_batches_and_restarts_give_the_incidents_of_a_replay():

@@ -5,6 +5,7 @@ has scored under the same judge. Its floors and its test set are held against au
 and each source's agreement against what that used to be.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,15 +13,16 @@ import msgspec
 import numpy as np
 
 from monitor.alerts import moves, tuning
-from monitor.alerts.audited import Blocks, audited_table, bounded
+from monitor.alerts.audited import Blocks, audited_table, bounded, trusted_table
 from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.detectors.f1_decay import F1Decay
 from monitor.alerts.detectors.floors import Floors, floors_of
 from monitor.alerts.detectors.outages import Outages
-from monitor.alerts.explanation import Agreement, AuditedScore, Explanation, Floor
+from monitor.alerts.explanation import Agreement, AuditedScore, Explanation, Floor, Move
 from monitor.alerts.incidents import Alert, Kind, Resolution
 from monitor.alerts.learned import Learned
 from monitor.alerts.rates.cusum import recovery_likelihood
+from monitor.alerts.rates.states import PAGED
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Floats
@@ -30,6 +32,8 @@ from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE
 from monitor.names import OTHER
+from monitor.scores.audits import agreement
+from monitor.scores.classes import ClassTable
 from monitor.scores.intervals import BoundedScore
 from monitor.tasks import sources
 from monitor.tasks.base import class_table
@@ -58,7 +62,11 @@ class Slip(NamedTuple):
     before: float
     now: float
     audits: int
+    of_all_labels: Move
+    """The others are of the audits as they are, which may favor disputes."""
     recovery: float = 0.0
+    is_learned: bool = False
+    """Whether F1 under this judge has been learned afresh."""
 
 
 @dataclass
@@ -67,12 +75,13 @@ class Audits(Detector):
 
     blocks: Blocks = field(default_factory=Blocks)
     tested: Counts = field(default_factory=Counts)
-    """The whole model's in the baseline file, or the audits of a level that was accepted."""
+    """The whole model's in the baseline file, until an operator accepts a level under it."""
     shortfalls: dict[str, Shortfall] = field(default_factory=dict)
     """By the name of the floor, or of the test set."""
     slips: dict[str, Slip] = field(default_factory=dict)
     since: dict[str, int] = field(default_factory=dict)
     """By source or by floor, the first minute that still counts."""
+    paged_until: int | None = None
 
     def reading(self, model: WatchedModel) -> Reading | None:
         return _LOOKS if model.context.has_judge else None
@@ -87,8 +96,12 @@ class Audits(Detector):
                 self._follow_slip(source, model)
             elif slip := self._slip(source, model):
                 self.slips[source] = slip
-                if not self._has_model_fallen(slip.onset, model):
-                    _learn_judge_afresh(model)
+        for source, slip in self.slips.items():
+            if not slip.is_learned and self._has_model_held(slip.onset, model):
+                self.slips[source] = slip._replace(is_learned=True)
+                _learn_judge_afresh(model)
+        if model.is_paging:
+            self.paged_until = step.minute
         # Only the other detectors' alerts end because of the judge.
         return model.ending and Resolution.RECOVERED
 
@@ -108,13 +121,14 @@ class Audits(Detector):
     def _hold_to(self, name: str, floor: Floor, model: WatchedModel) -> None:
         shortfall = self.shortfalls.get(name)
         first = shortfall.opened if shortfall else self.since.get(name, -np.inf)
+        if not (shortfall or model.is_paging or self.paged_until is None):
+            # The audits of a fall that has paged and recovered must not page for it again.
+            first = max(first, self.paged_until + self.blocks.audit_lag)
         starts = [block.first_minute for block in self.blocks.whole if block.first_minute >= first]
         spans = {min(span, len(starts)) for span in tuning.AUDIT_SPANS} - {0}
         for start in (starts[-span] for span in sorted(spans)):
             if shortfall is None:
-                value, low, high = self._score(start, floor, tuning.AUDIT_Z, model)
-                # Near 1 the upper end is drawn in, but the error of a few audits is not.
-                if max(high, 2 * value - low) < floor.at:
+                if self._is_surely_under(start, floor, model):
                     opened = model.next_minute(Source.LABELS)
                     self.shortfalls[name] = Shortfall(start, opened, floor.at)
                     return
@@ -123,14 +137,21 @@ class Audits(Detector):
                 self.since[name] = start
                 return
 
+    def _is_surely_under(self, first: int, floor: Floor, model: WatchedModel) -> bool:
+        value, low, high = self._score(first, floor, tuning.AUDIT_Z, model)
+        # Near 1 the upper end is drawn in, but the error of a few audits is not.
+        if not max(high, 2 * value - low) < floor.at:
+            return False
+        # Late audits are of an earlier judge, who may have been better than today's.
+        trusted = trusted_table(self.blocks.between(first), model.context)
+        return not bounded(trusted, floor, tuning.AUDIT_RECOVERED_Z, model.context).high > floor.at
+
     def _agreement(self, source: str) -> Floats:
         """For each block that still counts: its first minute, its audits, and those that differ."""
-        first = (Measure.SOURCES << cells.MEASURE_SHIFT) + sources.source_detail(source)
-        keys = first + sources.ARRIVED_COMPARED, first + sources.ARRIVED_AGREEING
-        rows = []
+        rows, details = [], [sources.ARRIVED_COMPARED, sources.ARRIVED_AGREEING]
         for minute, counts in self.blocks.whole:
-            compared, agreeing = (counts.values[counts.keys == key].sum() for key in keys)
             if minute >= self.since.get(source, minute):
+                compared, agreeing = sources.of_source(counts, source)[details].sum(axis=1)
                 rows.append((minute, compared, compared - agreeing))
         return np.array(rows, np.float64).reshape(-1, 3).T
 
@@ -150,31 +171,50 @@ class Audits(Detector):
         if clarity.max(initial=0) < tuning.SLIP_Z:
             return None
         split = int(clarity.argmax())
-        before, now = (1 - rates[:, split]).tolist()
-        return Slip(int(minutes[split + 1]), before, now, int(sizes[1, split]))
+        onset, (before, now) = int(minutes[split + 1]), (1 - rates[:, split]).tolist()
+        if (of_all_labels := self._fall_of_agreement(source, onset)) is None:
+            return None
+        return Slip(onset, before, now, int(sizes[1, split]), of_all_labels)
+
+    def _fall_of_agreement(self, source: str, onset: int) -> Move | None:
+        """Unless the audits have only come to hold more of the disputes."""
+        details = [sources.LABELS, sources.ARRIVED_COMPARED, sources.ARRIVED_AGREEING]
+        (before, of_before), (now, of_now) = (
+            agreement(*sources.of_source(self.blocks.between(*span), source)[details])
+            for span in ((self.since.get(source, -np.inf), onset), (onset, np.inf))
+        )
+        is_clear = before - now > tuning.AUDIT_RECOVERED_Z * np.sqrt(of_before + of_now)
+        return Move(before, now) if is_clear else None
 
     def _follow_slip(self, source: str, model: WatchedModel) -> None:
         slip, (minutes, audits, differing) = self.slips[source], self._agreement(source)
+        if not slip.recovery:
+            # The audits that first showed it are likely to have been its worst.
+            is_since = minutes >= slip.onset
+            slip = slip._replace(now=1 - float(differing @ is_since / max(audits @ is_since, 1)))
         gain = recovery_likelihood(differing[-1], audits[-1], 1 - slip.before, 1 - slip.now)
         self.slips[source] = slip._replace(recovery=max(0.0, slip.recovery + float(gain)))
         if self.slips[source].recovery > tuning.SLIP_RECOVERED:
             del self.slips[source]
             self.since[source] = int(minutes[-1])
-            if not model.is_paging:
+            if slip.is_learned and not model.is_paging:
                 _learn_judge_afresh(model)
 
-    def _has_model_fallen(self, onset: int, model: WatchedModel) -> bool:
+    def _has_model_held(self, onset: int, model: WatchedModel) -> bool:
+        """Whether the judge accounts for the fall of its F1, and so for any page that is open."""
+        pages = [case for case in model.f1.policy.cases.values() if case.verdict in PAGED]
+        if any(case.key != WHOLE for case in pages):
+            return False
+        onset, context = min([onset, *(case.onset for case in pages)]), model.context
         sides = self.blocks.between(-np.inf, onset), self.blocks.between(onset)
-        before, now = (
-            bounded(
-                audited_table(side, model.context),
-                _headline(0, model),
-                tuning.TEST_SET_Z,
-                model.context,
-            )
-            for side in sides
-        )
-        return now.high < before.low - model.settings.tolerance
+
+        def fall(tables: Iterable[ClassTable]) -> float:
+            before, now = (bounded(it, _headline(0, model), 0, context).value for it in tables)
+            return before - now
+
+        by_audits = fall(audited_table(side, context) for side in sides)
+        by_judge = fall(class_table(side, len(model.classes)) for side in sides)
+        return by_audits < max(model.settings.tolerance, tuning.JUDGES_PART * by_judge)
 
     def firing(self, model: WatchedModel) -> list[Alert]:
         pages = [Alert(Kind.F1_DROP, WHOLE, name) for name in sorted(self.shortfalls)]
@@ -183,7 +223,8 @@ class Audits(Detector):
     def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
         if alert.kind == Kind.LABEL_QUALITY:
             slip, trusted = self.slips[alert.name], model.task.settings.label_sources[0]
-            agreement = Agreement(slip.before, slip.now, alert.name, trusted, slip.audits)
+            fall = slip.of_all_labels
+            agreement = Agreement(fall.before, fall.now, alert.name, trusted, slip.audits)
             audited = self._audited(slip.onset, _headline(0, model), model)
             return Explanation(slip.onset, agreement=agreement, audited=audited)
         floor, onset = self._floors(model)[alert.name], self.shortfalls[alert.name].onset
@@ -221,14 +262,15 @@ class Audits(Detector):
             if slip.recovery > tuning.SLIP_RECOVERED / 2:
                 raise NothingToAccept
             self.since[alert.name] = self.slips.pop(alert.name).onset
-            return [BaselineChange(f"agreement of {alert.name}", slip.before, slip.now)]
+            fall = slip.of_all_labels
+            return [BaselineChange(f"agreement of {alert.name}", fall.before, fall.now)]
         before, now = (
             self._test_f1(model),
             self._score(self.shortfalls[alert.name].onset, _headline(0, model), 0, model),
         )
         self.reset(alert, model)
         self.tested = Counts()
-        return [BaselineChange("F1 that is expected by the audits", before, float(now.value))]
+        return [BaselineChange("F1 as the audits correct it", before, float(now.value))]
 
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         whole = file.counts.of_slice(WHOLE_MODEL) if file else Counts()
@@ -253,6 +295,7 @@ class Audits(Detector):
         if model.context.has_judge:
             names = [*model.task.settings.label_sources[1:], OTHER]
             learned.agreement = np.hstack([self._agreement(source) for source in names])
+            learned.agreement[0] -= self.blocks.audit_lag
 
 
 def _headline(height: float, model: WatchedModel) -> Floor:

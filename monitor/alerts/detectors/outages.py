@@ -1,10 +1,11 @@
 """A fall of F1 among the predictions of some hours or days, whose labels are spread over many more.
 
 By arrival such labels are mixed with healthy ones, which can hide the fall. So they are also kept
-by the time of their predictions, and searched at each look of `LabelTiming`. At most one outage is
-open. It is over once later predictions are shown to be healthy, and what is still to come of its
-labels is then kept from the other detectors. One that they have paged for already is followed in
-silence. So one outage is one incident, whichever way it was seen first.
+by the time of their predictions, and searched at each look of `LabelTiming`. An outage is over
+once later predictions are shown to be healthy, and what is still to come of its labels is then kept
+from the other detectors. One that they have paged for already is followed in silence. So one outage
+is one incident, whichever way it was seen first. Those that are open together are of values of one
+segment, which share no events.
 """
 
 from collections.abc import Iterable
@@ -65,7 +66,7 @@ class Outages(Detector):
     """None unless labels are spread out."""
     average: str = ""
     """The headline that the cohorts were counted for."""
-    open: Outage | None = None
+    open: list[Outage] = field(default_factory=list)
     past: list[Outage] = field(default_factory=list)
     accepted_from: int = -NEVER
     """Earlier predictions were at a level that the baseline must not learn again."""
@@ -100,19 +101,26 @@ class Outages(Detector):
         ):
             self.cohorts = None
             return
-        self.cohorts, self.average = self.cohorts or Cohorts(), model.task.average
+        # A cohort whose earliest labels were missed would look better or worse than it is.
+        first = -NEVER if delays.is_growing else now - delays.quantile(1 - tuning.NEARLY_ALL)
+        self.cohorts, self.average = self.cohorts or Cohorts(first=first), model.task.average
         self._follow_baseline(now, model)
         self.cohorts.keep(now - delays.longest - tuning.COHORTS_KEPT, now)
-        if self.open and (self.open.is_silent or now >= self.open.found_at + tuning.SPREAD_OUT):
-            if (end := self._end(self.open, model)) is not None:
-                self._close(end, now)
-        elif not self.open and len(self.cohorts.counts) and (found := self._search(model)):
+        had_open = bool(self.open)
+        for outage in list(self.open):
+            is_due = outage.is_silent or now >= outage.found_at + tuning.SPREAD_OUT
+            if is_due and (end := self._end(outage, model)) is not None:
+                self._close(outage, end, now)
+        if (had_open and not self.open) or not len(self.cohorts.counts):
+            return
+        if found := self._search(model):
             first_label = found.span[0] + model.timing.youngest - self.cohorts.width
             is_told = any(
                 it.kind == Kind.F1_DROP and it.onset >= first_label and not it.explanation.is_outage
                 for it in incidents
             )
-            self.open = Outage(model.slices[found.code], *found[2:], now, is_told)
+            is_told |= any(abs(it.span[0] - found.span[0]) <= tuning.DAY for it in self.open)
+            self.open.append(Outage(model.slices[found.code], *found[2:], now, is_told))
 
     def _follow_baseline(self, now: int, model: WatchedModel) -> None:
         """A level that has been accepted or replaced is not compared with the days before."""
@@ -120,29 +128,34 @@ class Outages(Detector):
         if moves and moves[0] > self.moved_at:
             self.moved_at = moves[0]
             if not self.firing(model):
-                self._start_from(
-                    self.open.span[0] if self.open else now - model.timing.youngest, now
-                )
+                onsets = (outage.span[0] for outage in self.open)
+                self._start_from(max(onsets, default=now - model.timing.youngest), now)
+                self.open = []
 
     def _start_from(self, first: int, now: int) -> None:
         assert self.cohorts is not None
         self.cohorts.keep(first + self.cohorts.width, now)
-        self.open = None
 
     def _search(self, model: WatchedModel) -> Stretch | None:
         assert self.cohorts is not None
+        is_tested = f1_rows.is_watched(model)
+        is_tested[list(filter(model.context.is_shadow, model.context.versions))] = False
+        for outage in self.open:
+            segment, _ = outage.slice
+            is_tested &= [name[0] == segment and name != outage.slice for name in model.slices]
+        if not is_tested.any():
+            return None
         table = self.cohorts.table(model.context, self.told)
         # Like a dip that recurs, the same trouble pages only a few times in a row.
         least_rates = np.zeros(len(model.slices))
         recent = [outage for outage in self.past if outage.span[1] > table.starts[0]]
         if len(recent) >= tuning.DIP_TIMES:
             least_rates += sorted(outage.rate for outage in recent)[-tuning.DIP_TIMES]
-        is_tested = f1_rows.is_watched(model)
-        is_tested[list(filter(model.context.is_shadow, model.context.versions))] = False
         found = bad_stretches(table, self.cohorts.width, is_tested, least_rates, model.context)
         for stretch in islice(found, _STRETCHES_TRIED):
             fall = self._compare(stretch.code, stretch.span, stretch.early_odds, model)
-            if (fall.code == WHOLE_MODEL or fall.stands_out(POOL)) and not _is_class_mix(fall):
+            is_its_own = self.open or fall.code == WHOLE_MODEL or fall.stands_out(POOL)
+            if is_its_own and _is_worse(fall) and not _is_class_mix(fall):
                 return stretch
         return None
 
@@ -186,77 +199,84 @@ class Outages(Detector):
         is_over = from_each.max() > model.settings.threshold
         return int(table.starts[is_since][from_each.argmax()]) if is_over else None
 
-    def _close(self, end: int, now: int) -> None:
+    def _close(self, outage: Outage, end: int, now: int) -> None:
         """The cohort on either side may hold a part of it."""
-        assert self.open is not None and self.cohorts is not None
-        if end > self.open.span[0]:
+        assert self.cohorts is not None
+        if end > outage.span[0]:
             width = self.cohorts.width
-            self.open.span = self.open.span[0] - width, max(end, min(end + width, now - width))
-            self.past = [*self.past[1 - _PAST_KEPT :], self.open]
-        self.open = None
+            outage.span = outage.span[0] - width, max(end, min(end + width, now - width))
+            self.past = [*self.past[1 - _PAST_KEPT :], outage]
+        self.open = [other for other in self.open if other is not outage]
 
     def correct_late(self, stamped: MinuteCounts, now: int, model: WatchedModel) -> None:
-        """Only an open outage takes corrections, or older cohorts would look better for theirs."""
+        """Only open outages take corrections, or older cohorts would look better for theirs."""
         if not (self.open and self.cohorts):
             return
-        is_its = stamps.predicted_at(stamped.minutes) >= self.open.span[0]
-        self.cohorts.add(stamped.where(is_its), model.context)
-        if (end := self._end(self.open, model)) is not None and end <= self.open.span[0]:
-            self._close(end, now)
+        is_theirs = stamps.predicted_at(stamped.minutes) >= min(it.span[0] for it in self.open)
+        self.cohorts.add(stamped.where(is_theirs), model.context)
+        for outage in list(self.open):
+            if (end := self._end(outage, model)) is not None and end <= outage.span[0]:
+                self._close(outage, end, now)
 
     def firing(self, model: WatchedModel) -> list[Alert]:
-        return [self.open.alert] if self.open and not self.open.is_silent else []
+        return [outage.alert for outage in self.open if not outage.is_silent]
 
     def silent(self, model: WatchedModel) -> list[Alert]:
-        """That of an outage which another detector has paged for, unless it is over."""
-        if self.open and self.open.is_silent and self._end(self.open, model) is None:
-            return [self.open.alert]
-        return []
+        """Those of the outages that have been paged for otherwise, unless they are over."""
+        return [it.alert for it in self.open if it.is_silent and self._end(it, model) is None]
+
+    def _outage_of(self, alert: Alert) -> Outage:
+        return next(outage for outage in self.open if outage.slice == alert.slice)
 
     def explain(self, alert: Alert, model: WatchedModel) -> Explanation:
-        assert self.open is not None
-        outage, (first, end) = self.open, self.open.span
-        fall = self._compare(
-            model.slices.index(outage.slice), outage.span, outage.early_odds, model
-        )
+        outage = self._outage_of(alert)
+        code, (first, end) = model.slices.index(outage.slice), outage.span
+        fall = self._compare(code, outage.span, outage.early_odds, model)
         features = model.episodes.at_onset(first, end)
         earlier = cells.slice_of(self._earlier(first - tuning.NEW_VERSION_FOR).keys)
         known = Circumstances.of(first, end, features, model.learned())
         known = known._replace(old_versions=frozenset(np.unique(earlier).tolist()))
-        late = LateLabels(age_seconds=60 * (outage.found_at - first), grouped_by="prediction")
+        late = LateLabels(age_seconds=60 * (outage.found_at - first), tested="by_prediction")
         return Explanation(first, explain(fall, known), late_labels=late)
 
     def reset(self, alert: Alert, model: WatchedModel) -> None:
-        assert self.open is not None and self.cohorts is not None
-        latest = int(self.cohorts.counts.minutes.max(initial=self.open.span[0]))
-        now = int(model.time // 60)
-        self._close(min(latest + self.cohorts.width, now), now)
+        assert self.cohorts is not None
+        outage, now = self._outage_of(alert), int(model.time // 60)
+        latest = int(self.cohorts.counts.minutes.max(initial=outage.span[0]))
+        self._close(outage, min(latest + self.cohorts.width, now), now)
 
     def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
-        assert self.open is not None
-        if self._end(self.open, model) is not None:
+        outage = self._outage_of(alert)
+        if self._end(outage, model) is not None:
             raise NothingToAccept
-        first, now = self.open.span[0], int(model.time // 60)
-        level = self._labels((first, now), self.open.early_odds)
+        first, now = outage.span[0], int(model.time // 60)
+        level = self._labels((first, now), outage.early_odds)
         changes = model.f1.accept_level(model.slices.index(alert.slice), level, model)
         self._start_from(first, now)
+        self.open = [other for other in self.open if other is not outage]
         self.accepted_from, self.moved_at = first, model.time
         return changes
 
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         if file is None:
-            self.cohorts = self.open = None
+            self.cohorts, self.open = None, []
 
     def adapt(self, model: WatchedModel) -> None:
-        is_unwatched = self.open and model.slices.index(self.open.slice) in model.context.unwatched
-        if self.average != model.task.average or is_unwatched:
-            self.cohorts = self.open = None
+        if self.average != model.task.average or model.timing.delays is None:
+            self.cohorts, self.open = None, []
+        unwatched = model.context.unwatched if self.open else ()
+        self.open = [it for it in self.open if model.slices.index(it.slice) not in unwatched]
 
     def forget(self, remap: Remap, model: WatchedModel) -> None:
         if self.cohorts:
             self.cohorts.forget(remap)
-        if self.open and self.open.slice not in model.slices:
-            self.open = None
+        self.open = [outage for outage in self.open if outage.slice in model.slices]
+
+
+def _is_worse(fall: Comparison) -> bool:
+    """The search has no weights and knows no classes, and this has both."""
+    task, classes = fall.context.task, fall.context.classes
+    return bool(fall.is_worse()[task.positive_code(classes) if task.average == "binary" else POOL])
 
 
 def _is_class_mix(fall: Comparison) -> bool:

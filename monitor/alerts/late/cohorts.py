@@ -206,8 +206,9 @@ def bad_stretches(
     for length in _LENGTHS:
         ends = np.minimum(firsts + length, len(firsts))
         size, seen, shift = compared(ends)
-        evidence = size * _divergence(seen, rate_of(limits + shift))
-        evidence *= is_known & (size >= tuning.FEWEST_LABELS)
+        # A backlog brings errors at ages that usually have few, so age only ever raises a limit.
+        evidence = size * _divergence(seen, rate_of(limits + shift.clip(0)))
+        evidence *= is_known & (size >= tuning.FEWEST_LABELS) & (shift < np.log(tuning.EARLY_ODDS))
         for first, code in np.argwhere(evidence > model.settings.threshold).tolist():
             above = float(log_odds(rates[first, code]) - log_odds(whole[first, 0]))
             found.append(

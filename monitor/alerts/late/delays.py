@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.alerts import tuning
+from monitor.alerts.rates.tables import NEVER
 from monitor.arrays import Floats, Ints
 from monitor.counts import cells, stamps
 from monitor.counts.cells import Measure
-from monitor.counts.sparse import MinuteCounts
+from monitor.counts.sparse import Counts, MinuteCounts
 
 EDGES = np.unique(np.r_[0, np.rint(2 ** np.arange(0, 23, 1 / 8))]).astype(np.int64)
 """In minutes. Each bin runs from its edge to the next."""
@@ -58,6 +59,10 @@ class Delays:
     """By age: all labels, the sum of their ages, and the errors among their trials."""
     right: Floats = field(default_factory=lambda: np.zeros(AGES))
     exposure: Floats = field(default_factory=lambda: np.zeros(AGES))
+    truths: Counts = field(default_factory=Counts)
+    """The hits and misses by class, while it is growing."""
+    newest: int = -NEVER
+    """The latest prediction that has had a label."""
     lately: Floats = field(default_factory=lambda: np.zeros(2))
     """About the last hundred labels, and those of them that were of the first predictions."""
 
@@ -71,34 +76,61 @@ class Delays:
             np.bincount(bins, of, AGES) for of in (labels, labels * ages, errors)
         ]
         self.right = self.right + np.bincount(bins, whole.values * (measures == Measure.TP), AGES)
-        if self.is_growing:
-            lives = stamps.counted_at(whole.minutes) - self.first_prediction
-            is_old = (ages > tuning.PROMPT) & (ages > tuning.FIRST_PREDICTIONS * lives)
+        if self.is_growing and len(whole):
+            self.truths += whole.where(np.isin(measures, [Measure.TP, Measure.FN])).counts()
+            predicted = stamps.predicted_at(whole.minutes)
+            newest = np.maximum.accumulate(np.maximum(predicted, self.newest))
+            self.newest, first = int(newest[-1]), self.first_prediction
+            is_old = predicted - first <= tuning.FIRST_PREDICTIONS * (newest - first)
+            is_old &= ages > tuning.PROMPT
             self.lately = self.lately + np.array([labels.sum(), labels @ is_old])
 
-    def learn(self, now: int, predictions: int, cohorts_agree: Callable[[], bool]) -> None:
-        """From what has been added since it last did. `predictions` is the model's total."""
+    def learn(
+        self, now: int, predictions: Counts, horizon: int, cohorts_agree: Callable[[], bool]
+    ) -> None:
+        """From what has been added since it last did. `predictions` are the model's, by class."""
         self.exposure = self.exposure + (
             now - np.maximum(self.until, self.first_prediction + EDGES[:-1])
         ).clip(0)
-        errors, right, was_growing = self.labels[2].sum(), self.right.sum(), self.is_growing
+        was_growing, is_one_sided = self.is_growing, False
         if self.is_growing:
-            labels, old = self.lately
-            # Right answers may be confirmed in bulk, long after the last complaint.
-            has_only_errors = right < errors / 9 and self.labels[0].sum() < predictions / 2
-            self.is_growing = bool(old > tuning.STILL_COMING * labels or has_only_errors)
+            (labels, old), is_one_sided = self.lately, self._is_one_sided(predictions)
+            may_grow = old > tuning.STILL_COMING * labels or is_one_sided
+            is_complete = self.labels[0].sum() >= tuning.NEARLY_ALL * predictions.values.sum() > 0
+            is_in_reach = now - self.first_prediction < horizon
+            self.is_growing = bool(may_grow and is_in_reach and not is_complete)
             self.lately = self.lately * _GROWTH_LABELS / max(labels, _GROWTH_LABELS)
-        if errors and right:
-            # The test of Kolmogorov and Smirnov.
-            gap = np.abs(self.labels[2].cumsum() / errors - self.right.cumsum() / right).max()
-            is_clear = gap * np.sqrt(errors * right / (errors + right)) > tuning.UNEVEN_Z
+        gap, clarity = self._gap()
+        is_found = clarity > tuning.UNEVEN_Z and gap > tuning.UNEVEN_GAP
+        if self.is_growing:
+            is_known = self.labels[0].sum() >= tuning.FEWEST_LABELS
+            self.is_uneven = bool(is_found or (is_one_sided and is_known))
+        else:
             # A real fall looks the same, so cohorts must confirm it once they are old enough to.
             is_still = self.is_uneven and not was_growing and gap > tuning.UNEVEN_GAP / 2
-            is_found = is_clear and gap > tuning.UNEVEN_GAP
-            self.is_uneven = bool(is_still or (is_found and (self.is_growing or cohorts_agree())))
-        fade = 0.5 ** (max(now - self.until, 0) / max(tuning.DELAYS_HALF_LIFE, 2 * self.longest))
+            self.is_uneven = is_still or (is_found and cohorts_agree())
+        passed = 0 if self.is_growing else max(now - self.until, 0)
+        fade = 0.5 ** (passed / max(tuning.DELAYS_HALF_LIFE, 2 * self.longest))
         self.labels, self.right = fade * self.labels, fade * self.right
         self.exposure, self.until = fade * self.exposure, now
+
+    def _is_one_sided(self, predictions: Counts) -> bool:
+        """Whether right answers, or the commonest class, may yet be confirmed in bulk."""
+        labels, made = self.labels[0].sum(), predictions.values.sum()
+        if labels >= made / 2:
+            return False
+        commonest = cells.class_of(predictions.keys[predictions.values.argmax()])
+        of_commonest = self.truths.values[cells.class_of(self.truths.keys) == commonest].sum()
+        is_absent = of_commonest < tuning.HARDLY_ANY * labels * predictions.values.max() / made
+        return bool(is_absent or self.right.sum() < tuning.HARDLY_ANY * self.labels[2].sum())
+
+    def _gap(self) -> tuple[float, float]:
+        """Between the ages of errors and of right answers, with Kolmogorov and Smirnov's figure."""
+        errors, right = float(self.labels[2].sum()), float(self.right.sum())
+        if not (errors and right):
+            return 0.0, 0.0
+        gap = float(np.abs(self.labels[2].cumsum() / errors - self.right.cumsum() / right).max())
+        return gap, gap * (errors * right / (errors + right)) ** 0.5
 
     def _shares(self, by_age: Floats) -> Floats:
         """Those that have come by the end of each bin."""

@@ -3,25 +3,26 @@
 Labels go on as they arrive, which is quickest, unless errors and right answers are reported after
 different delays. Any change of the traffic would then look like one of F1. So each label is held
 until its prediction is as old as the longest delay, as with a `maturity`, and one that comes later
-still is not tested. Labels are held too while a young model has yet to show how late they can be.
+still is not tested. Nor are predictions that lack their usual share of labels by then, as when a
+feed has stalled. Labels are held too while a young model has yet to show how late they can be.
 
 It does nothing until the first late label. From then on it looks at the delays now and then, and
 only a look changes what it does. The times of the looks depend on the events alone.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from monitor.alerts import tuning
 from monitor.alerts.late.delays import Delays, Lateness
 from monitor.alerts.rates.tables import NEVER
-from monitor.arrays import Bools, Ints
+from monitor.arrays import Bools, Floats, Ints
 from monitor.counts import cells, stamps
-from monitor.counts.cells import Measure
+from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.remap import Remap
-from monitor.counts.sparse import NO_COUNTS, MinuteCounts
+from monitor.counts.sparse import NO_COUNTS, Counts, MinuteCounts
 
 _SPANS = 128
 """Held labels are summed in about so many spans of time, so that they take little room."""
@@ -33,14 +34,21 @@ Span = tuple[int, int]
 @dataclass
 class LabelTiming:
     first_prediction: int = NEVER
-    predictions: int = 0
+    predictions: Counts = field(default_factory=Counts)
+    """By class, for as long as the delays are unknown."""
     is_established: bool = False
     """Whether the model is known to be older than any delay."""
     delays: Delays | None = None
     wait: int = 0
     """The age at which labels are judged. With 0 it is on arrival."""
     held: MinuteCounts = NO_COUNTS
-    """By the minute of their predictions, rounded up."""
+    """By the minute of their predictions, rounded up, and with the number of those."""
+    held_from: int = -NEVER
+    """Earlier predictions had some labels handed on before the holding began."""
+    ripe: Floats = field(default_factory=lambda: np.zeros(2))
+    """The labels and the predictions that have waited long enough. They fade."""
+    coverage: float = 0.0
+    """The ratio of those two, as of the last look."""
     next_look: int = NEVER
 
     @property
@@ -84,9 +92,10 @@ class LabelTiming:
         every = _power_of_two(every)
         return (minute // every + 1) * every
 
-    def take(self, labels: MinuteCounts, late: MinuteCounts, predictions: int) -> MinuteCounts:
+    def take(self, labels: MinuteCounts, late: MinuteCounts, traffic: MinuteCounts) -> MinuteCounts:
         """Learns from closed labels, and returns them all under stamps, once any has been late."""
-        self.predictions += predictions
+        if not self.is_established and (self.delays is None or self.delays.is_growing):
+            self.predictions += traffic.of_whole_model(Measure.PREDICTED).counts()
         if not len(labels):
             return NO_COUNTS
         first = int(labels.minutes.min())
@@ -102,30 +111,46 @@ class LabelTiming:
         self.delays.add(stamped)
         return stamped
 
-    def release(self, stamped: MinuteCounts, end: int, told: Sequence[Span]) -> MinuteCounts:
+    def release(
+        self, stamped: MinuteCounts, traffic: MinuteCounts, end: int, told: Sequence[Span]
+    ) -> MinuteCounts:
         """What the detectors are to have before `end`, but for the predictions in `told`."""
         assert self.delays is not None
         predicted = stamps.predicted_at(stamped.minutes)
         stamped = stamped.where(~_are_in(predicted, told))
         due = NO_COUNTS
         if self.is_holding:
-            self._hold(stamped)
+            made = traffic.of_whole_model(Measure.PREDICTIONS)
+            self._hold(MinuteCounts.concat([stamped, made.moved_to(stamps.stamped(made.minutes))]))
         else:
             due = stamped.moved_to(stamps.counted_at(stamped.minutes))
         if self.delays.is_growing or not len(self.held):
             return due
-        minutes = np.maximum(self.held.minutes + self.wait, self.delays.until)
-        is_due = minutes < end
-        ripe = (
-            self.held.moved_to(minutes).where(is_due & ~_are_in(self.held.minutes, told)).summed()
-        )
-        self.held = self.held.where(~is_due)
+        is_due = np.maximum(self.held.minutes + self.wait, self.delays.until) < end
+        ripe, self.held = self.held.where(is_due), self.held.where(~is_due)
+        ripe = self._with_their_labels(ripe.where(~_are_in(ripe.minutes, told)))
+        ripe = ripe.moved_to(np.maximum(ripe.minutes + self.wait, self.delays.until)).summed()
         # A correction can take back a label that was never held.
         is_kept = (ripe.values > 0) | (cells.measure_of(ripe.keys) >= cells.FIRST_EXTRA)
         return MinuteCounts.concat([due, ripe.where(is_kept)])
 
+    def _with_their_labels(self, ripe: MinuteCounts) -> MinuteCounts:
+        """The labels of those spans of time that have about as many as is usual."""
+        spans, places = np.unique(ripe.minutes, return_inverse=True)
+        measures, is_whole = cells.measure_of(ripe.keys), cells.slice_of(ripe.keys) == WHOLE_MODEL
+        labels, predictions = (
+            np.bincount(places, ripe.values * (is_whole & (measures == measure)), len(spans))
+            for measure in (Measure.LABELED, Measure.PREDICTIONS)
+        )
+        self.ripe = self.ripe + np.array([labels @ (predictions > 0), predictions.sum()])
+        usual = self.coverage * predictions
+        noise = tuning.LACKING_Z * np.sqrt(usual * (1 - self.coverage))
+        is_whole_span = (labels >= (1 - tuning.LACKING_SHARE) * usual - noise) | (self.wait == 0)
+        return ripe.where(is_whole_span[places] & (measures != Measure.PREDICTIONS))
+
     def _hold(self, stamped: MinuteCounts) -> None:
         assert self.delays is not None
+        stamped = stamped.where(stamps.predicted_at(stamped.minutes) >= self.held_from)
         if not self.delays.is_growing:
             stamped = stamped.where(stamps.delay_of(stamped.minutes) <= self.wait)
         if len(stamped):
@@ -138,20 +163,24 @@ class LabelTiming:
             )
             self.held = held.moved_to(-(-held.minutes // grain) * grain).summed()
 
-    def look(self, now: int, cohorts_agree: Callable[[], bool]) -> None:
+    def look(self, now: int, horizon: int, cohorts_agree: Callable[[], bool]) -> None:
         assert self.delays is not None
-        self.delays.learn(now, self.predictions, cohorts_agree)
+        was_holding, passed = self.is_holding, max(now - self.delays.until, 0)
+        self.delays.learn(now, self.predictions, horizon, cohorts_agree)
         longest = self.delays.longest
         if self.delays.is_growing or not self.delays.is_uneven or longest <= tuning.PROMPT + 1:
             self.wait = 0
         elif not self.wait / 2 < longest <= self.wait:
             self.wait = longest
+        if self.is_holding and not was_holding:
+            self.held_from = now - self.delays.quantile(1 - tuning.NEARLY_ALL)
+        self.coverage = min(float(self.ripe[0] / max(self.ripe[1], 1)), 1.0)
+        self.ripe = self.ripe * 0.5 ** (passed / (2 * max(self.wait, tuning.DAY)))
 
     def plan_next_look(self, now: int, *, goes_on: bool) -> None:
         """Unless it `goes_on` or holds labels, that is the first after another label."""
         assert self.delays is not None
-        is_due = goes_on or (len(self.held) and not self.delays.is_growing)
-        self.next_look = self._look_after(now) if is_due else NEVER
+        self.next_look = self._look_after(now) if goes_on or len(self.held) else NEVER
 
     def correct(self, corrections: MinuteCounts, late: MinuteCounts, now: int) -> MinuteCounts:
         """Returns those of labels that have been handed on, at the minutes that those had."""
@@ -172,11 +201,9 @@ class LabelTiming:
         self.held = self.held.where(cells.slice_of(self.held.keys) != code)
 
     def forget(self, remap: Remap) -> None:
-        self.held = remap.minute_counts(self.held)
-
-
-def predictions_in(traffic: MinuteCounts) -> int:
-    return int(traffic.of_whole_model(Measure.PREDICTIONS).values.sum())
+        self.held, self.predictions = remap.minute_counts(self.held), remap.counts(self.predictions)
+        if self.delays:
+            self.delays.truths = remap.counts(self.delays.truths)
 
 
 def _are_in(minutes: Ints, spans: Sequence[Span]) -> Bools:
