@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks.alerts.generator import seeded
+from benchmarks.alerts.labels import Predictions
 from benchmarks.alerts.lives import answered, nightly_dip
 from tests.alerts.lives import Run, life
+from tests.labels.runs import JoinedRun, within
 
 
 def nightly(days, until=10_000):
@@ -165,3 +167,10 @@ def test_a_binary_models_dip_is_told_by_its_own_f1():
     run = Run(answered(traffic.rng, traffic.minutes, truth, errors)).until()
     found = run.incidents("f1_recurring")[0].explanation.recurring
     assert (found.class_name, found.f1_now) == ("1", pytest.approx(0.43, abs=0.08))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_thin_models_long_outage_is_no_daily_dip(seed):
+    made = Predictions.of(seeded("long outage", seed), 30, 0.35, [0.7, 0.3])
+    made.erring(np.where(within(made, 15, 18), 0.3, 0.05))
+    assert JoinedRun(made.labeled(0).events()).until().story() == [("f1_drop", "recovered")]

@@ -99,6 +99,13 @@ def test_the_floor_is_a_ticket(floor, count):
     assert [it["resolution"] for it in traffic.rig.report()["incidents"]] == ["settings"] * count
 
 
+def test_a_floor_that_has_no_estimate_gets_a_warning():
+    traffic = Traffic(defaults={"alerts": {"min_estimated_f1": 0.8}})
+    for labeled in (False, True):
+        traffic.hours(1, labeled=labeled)
+        assert ("has no estimate" in str(traffic.rig.report()["warnings"])) != labeled
+
+
 def test_the_text_report_shows_it(tmp_path):
     traffic = Traffic()
     traffic.hours(4, labeled=True)

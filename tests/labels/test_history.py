@@ -98,6 +98,13 @@ def test_a_period_says_what_share_of_its_labels_has_come():
     assert "Labels are still coming for the periods from 2026-01-21" in " ".join(known["notes"])
 
 
+def test_a_period_whose_labels_have_stalled_is_not_called_complete():
+    made = five_classes(8, 0.5).erring(0.1)
+    run = JoinedRun(made.labeled(20, chosen=made.days < 6).events(8)).until()
+    shares = [period["label_completeness"] for period in by_day(run)["periods"]]
+    assert shares == pytest.approx([1] * 6 + [0] * 2, abs=0.01)
+
+
 def test_a_period_that_has_its_errors_but_not_its_right_answers_has_no_f1():
     made = five_classes(24, 0.5).erring(0.1)
     made.labeled(made.rng.exponential(1440 * (1 - 0.9 * made.is_wrong)))

@@ -97,6 +97,35 @@ def test_the_page_stays_open_if_the_model_fell_with_the_judge():
     assert run.story() == [("f1_drop", None), ("label_quality", None)]
 
 
+def test_a_worse_judge_does_not_close_the_page_of_a_segment():
+    made = Predictions.of(rng := seeded("segment"), 9, 2, judges.EVEN)
+    regions = made.names["region"] = rng.choice(["eu", "us"], len(made), p=[0.15, 0.85])
+    made.erring(np.where((made.days > 4) & (regions == "eu"), 0.4, judges.ERROR))
+    judges.judged(made, np.where(made.days > 6, 0.25, 0.1), 0.06)
+    run = JoinedRun(made.events(9), JUDGED, **SOURCES).until()
+    assert run.story() == [("f1_drop", None), ("label_quality", None)]
+
+
+def test_auditing_more_of_the_disputes_does_not_make_the_judge_worse():
+    made = Predictions.of(rng := seeded("more disputes"), 9, 2, judges.EVEN).erring(judges.ERROR)
+    verdicts = made.flipped(0.1)
+    shares = np.where((verdicts != made.answers) & (made.days > 5), 0.5, 0.05)
+    made.labeled(0.1, verdicts, "judge")
+    made.labeled(30, source="human", chosen=rng.random(len(made)) < shares)
+    run = JoinedRun(made.events(9), JUDGED, **SOURCES).until()
+    assert run.model()["label_sources"]["judge"]["agreement"] == pytest.approx(0.9, abs=0.02)
+    assert run.incidents() == []
+
+
+def test_late_audits_do_not_page_again_for_a_fall_that_is_over():
+    made = Predictions.of(rng := seeded("twice"), 12, 2, judges.EVEN)
+    made.erring(np.where(within(made, 5, 7), 0.35, judges.ERROR))
+    made.labeled(0.1, made.flipped(0.1), "judge")
+    made.labeled(3 * DAY, source="human", chosen=rng.random(len(made)) < 0.2)
+    run = JoinedRun(made.events(12), JUDGED | {"alerts": {"min_f1": 0.88}}, **SOURCES).until()
+    assert run.story() == [("f1_drop", "recovered")]
+
+
 def test_an_accepted_judge_opens_no_further_ticket():
     run = run_of(11, wrong=0.25).until(7)
     run.command("accept", "label_quality")

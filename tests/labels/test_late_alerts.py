@@ -1,5 +1,7 @@
 """Late labels page for an outage among their predictions, once, and for nothing else."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import f1_score
@@ -8,6 +10,7 @@ from benchmarks.alerts.generator import DAY, START, seeded
 from benchmarks.alerts.labels import Predictions
 from benchmarks.alerts.late import began_on, errors_first, fraud, surging, weeks_late
 from monitor.stored import codec
+from monitor.view.warnings import model_warnings
 from monitor.web.page import live_page
 from tests.labels.runs import JoinedRun, days_late, five_classes, within
 from tests.page.markup import text
@@ -127,6 +130,81 @@ def test_errors_that_come_sooner_or_later_than_right_answers_do_not_page(times):
     assert run.model()["detector"]["state"] == "armed"
     truth = f1_score(made.truth, made.answers, average="macro")
     assert run.baseline() == pytest.approx(truth, abs=0.015)
+
+
+def stalled(made):
+    """The feed of labels is down on days 9 and 10, and then sends its backlog."""
+    times = made.minutes + made.rng.exponential(np.where(made.is_wrong, 30, 300))
+    is_held_up = (times > 9 * DAY) & (times < 11 * DAY)
+    return (
+        np.where(is_held_up, 11 * DAY + made.rng.uniform(0, 120, len(made)), times) - made.minutes
+    )
+
+
+def weekly(made):
+    """Complaints come at once, and confirmations in a weekly file."""
+    until_file = (120 - made.minutes) % (7 * DAY)
+    return np.where(made.is_wrong, made.rng.exponential(120, len(made)), until_file)
+
+
+@pytest.mark.parametrize("delays", [stalled, weekly])
+def test_errors_whose_right_answers_are_held_up_do_not_page(delays):
+    made = five_classes(24, 0.6).erring(0.1)
+    run = JoinedRun(made.labeled(delays(made)).events(24), {"alerts": {"min_f1": 0.7}}).until()
+    assert (run.incidents("f1_drop"), run.model()["detector"]["state"]) == ([], "armed")
+
+
+def test_fraud_that_is_reported_weeks_before_the_rest_is_cleared_does_not_page():
+    made = fraud(seeded("fraud first"), 50, None, 0.5)
+    made.labeled(made.rng.uniform(3, 4, len(made)) * DAY * np.where(made.truth, 1, 6))
+    run = JoinedRun(made.events(50), {"alerts": {"min_f1": 0.65}}).until()
+    assert run.incidents() == [] and run.baseline() == pytest.approx(0.77, abs=0.03)
+
+
+def test_a_reset_does_not_take_earlier_predictions_last_labels_for_their_level():
+    run = JoinedRun(errors_first(five_classes(16).erring(0.1), 200).events(16)).until(10)
+    [model] = run.pipeline.tracker.models.values()
+    model.commands(run.times[-1]).set_baseline(None)
+    assert run.until().incidents() == []
+
+
+def test_more_of_a_hard_class_is_no_outage():
+    made = five_classes(26, 0.8)
+    made.truth[within(made, 12, 15) & (made.rng.random(len(made)) < 0.5)] = 4
+    days_late(made.erring(np.where(made.truth == 4, 0.45, 0.06)), 2, 10)
+    assert JoinedRun(made.events(26)).until().incidents("f1_drop") == []
+
+
+def test_a_larger_sample_of_easy_events_with_its_weights_is_no_outage():
+    made = Predictions.of(seeded("w"), 20, 2, [0.85, 0.15])
+    made.erring(np.where(made.truth, 0.3, 0.02))
+    shares = np.where(made.answers, 1, np.where(made.days > 12, 0.6, 0.05))
+    [labels] = days_late(made, 1, 5).labels
+    weighted = replace(labels, further={"weight": 1 / shares})
+    made.labels = [weighted.where(made.rng.random(len(made)) < shares)]
+    assert JoinedRun(made.events(20), fields={"weight": "weight"}).until().incidents() == []
+
+
+def test_a_horizon_that_cuts_labels_off_gets_a_warning():
+    for horizon, count in (("6d", 1), ("12d", 0)):
+        run = JoinedRun(outage(18), join={"horizon": horizon}).until(18)
+        assert str(model_warnings(run.view())).count("just within `join.horizon`") == count
+
+
+def test_with_a_maturity_the_notification_says_how_old_the_predictions_are():
+    run = JoinedRun(outage(24, until=24), join={"horizon": "45d", "maturity": "10d"}).until(24)
+    [page] = run.incidents()
+    assert began_on(page) == pytest.approx(12, abs=0.2)
+    assert "predictions from 10 days earlier" in run.told(page)
+
+
+def test_a_drift_ticket_does_not_reassure_with_the_labels_of_earlier_predictions():
+    made = five_classes(12, 2)
+    made.truth[(made.days > 11) & (made.rng.random(len(made)) < 0.6)] = 3
+    run = JoinedRun(days_late(made.erring(0.1), 2, 3).events(12)).until()
+    [ticket] = run.described()
+    assert (ticket["kind"], ticket.get("latest")) == ("drift", None)
+    assert "cannot show its effect yet" in ticket["summary"] and "F1" not in ticket["summary"]
 
 
 def test_a_real_fall_is_not_taken_for_errors_that_are_reported_first():

@@ -157,6 +157,16 @@ def test_only_a_file_of_labels_is_expected_to_name_their_source(tmp_path):
     assert found["models"]["default"]["baseline_files"]["model"]["labels"] == 400
 
 
+def test_a_source_may_be_in_any_case_and_an_unknown_one_gets_a_warning():
+    rig = Rig(join={}, defaults=JUDGED | {"alerts": {"min_f1": 0.5}}, **SOURCES)
+    rig.send(prediction("e"), label("e", "h", source="Human"), label("e", "j", source="judge"))
+    rig.send(prediction("f"), label("f", source="humans"))
+    assert cells(rig.overall()) == {("h", "a"): 1, ("a", "a"): 1}
+    warnings = " ".join(rig.report()["warnings"])
+    assert "1 of its pairs have a label that names none" in warnings
+    assert "cannot page until there are enough audits" in warnings
+
+
 def test_the_series_have_each_source():
     rig = rig_with_sources()
     for number in range(4):

@@ -183,7 +183,7 @@ class Audits(Detector):
             agreement(*sources.of_source(self.blocks.between(*span), source)[details])
             for span in ((self.since.get(source, -np.inf), onset), (onset, np.inf))
         )
-        is_clear = before - now > tuning.AUDIT_RECOVERED_Z * np.sqrt(of_before + of_now)
+        is_clear = before - now > tuning.SLIP_CONFIRMED_Z * np.sqrt(of_before + of_now)
         return Move(before, now) if is_clear else None
 
     def _follow_slip(self, source: str, model: WatchedModel) -> None:

@@ -275,8 +275,12 @@ class Outages(Detector):
 
 def _is_worse(fall: Comparison) -> bool:
     """The search has no weights and knows no classes, and this has both."""
-    task, classes = fall.context.task, fall.context.classes
-    return bool(fall.is_worse()[task.positive_code(classes) if task.average == "binary" else POOL])
+    task, settings = fall.context.task, fall.context.settings
+    stream = task.positive_code(fall.context.classes) if task.average == "binary" else POOL
+    if not fall.mix_shifted():
+        return bool(fall.is_worse()[stream])
+    evidence = fall.evidence_beyond_mix(fall.usual_rates + settings.tolerance) / fall.design_effects
+    return bool(evidence[:, stream].max() > settings.threshold)
 
 
 def _is_class_mix(fall: Comparison) -> bool:

@@ -183,14 +183,16 @@ def bad_stretches(
     follows = (known < tuning.THIN_BASELINE) & np.isin(np.arange(known.shape[1]), model.versions)
     known, rates = (np.where(follows, of[:, [WHOLE_MODEL]], of) for of in (known, rates))
     by_age = (errors_by_age[:-1] + whole) / (trials_by_age[:-1] + 1)
-    expected_errors = _before(table.trials_by_age @ by_age.T).T
+    # By the first cohort of a stretch, the error rate that each cohort's ages lead one to expect.
+    by_ages = by_age @ table.trials_by_age.T / np.maximum(table.trials_by_age.sum(axis=1), 1e-9)
 
     def compared(ends: Ints) -> tuple[Floats, Floats, Floats]:
         """From each cohort to its end: the trials, their error rate, and what their ages add."""
         size = trials[ends] - trials[:-1]
-        by_ages = expected_errors[firsts, ends] - expected_errors[firsts, firsts]
-        shift = log_odds(by_ages / np.maximum(size[:, WHOLE_MODEL], 1e-9)) - log_odds(whole[:, 0])
-        return size, (errors[ends] - errors[:-1]) / np.maximum(size, 1e-9), shift[:, None]
+        is_in = (firsts >= firsts[:, None]) & (firsts < ends[:, None])
+        expected = (by_ages * is_in) @ table.trials / np.maximum(size, 1e-9)
+        seen = (errors[ends] - errors[:-1]) / np.maximum(size, 1e-9)
+        return size, seen, log_odds(expected) - log_odds(whole)
 
     size, seen, shift = compared(firsts + 1)
     is_known = known >= tuning.THIN_BASELINE
@@ -200,7 +202,9 @@ def bad_stretches(
     margin = tuning.MARGIN_Z * np.sqrt(spread + rates * (1 - rates) / np.maximum(known, 1))
     margin += model.settings.tolerance + tuning.UNSEEN_DAY * (span < tuning.WEEK)
     limits = log_odds(np.maximum(rates, least_rates) + margin)
-    is_known &= is_tested & (span >= max(tuning.DAY, tuning.FEWEST_COHORTS * width))
+    is_known &= (
+        (table.trials > 0) & is_tested & (span >= max(tuning.DAY, tuning.FEWEST_COHORTS * width))
+    )
 
     found = []
     for length in _LENGTHS:
@@ -217,9 +221,9 @@ def bad_stretches(
                     code,
                     (int(table.starts[first]), int(table.starts[ends[first] - 1]) + width),
                     Usual(by_age[first], above),
-                    float(rate_of(log_odds(seen[first, code]) - shift[first, 0])),
+                    float(rate_of(log_odds(seen[first, code]) - shift[first, code])),
                     float(rates[first, code]),
-                    float(np.exp(shift[first, 0])),
+                    float(np.exp(shift[first, code])),
                 )
             )
     # Of stretches with the same labels, the shortest.

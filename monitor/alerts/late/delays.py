@@ -61,6 +61,8 @@ class Delays:
     exposure: Floats = field(default_factory=lambda: np.zeros(AGES))
     truths: Counts = field(default_factory=Counts)
     """The hits and misses by class, while it is growing."""
+    run: float = 0.0
+    """The errors since the last minute with a right answer, likewise."""
     newest: int = -NEVER
     """The latest prediction that has had a label."""
     lately: Floats = field(default_factory=lambda: np.zeros(2))
@@ -78,6 +80,11 @@ class Delays:
         self.right = self.right + np.bincount(bins, whole.values * (measures == Measure.TP), AGES)
         if self.is_growing and len(whole):
             self.truths += whole.where(np.isin(measures, [Measure.TP, Measure.FN])).counts()
+            counted = stamps.counted_at(whole.minutes)
+            last_right = counted[measures == Measure.TP].max(initial=-NEVER)
+            self.run = self.run * bool(last_right == -NEVER) + float(
+                errors @ (counted > last_right)
+            )
             predicted = stamps.predicted_at(whole.minutes)
             newest = np.maximum.accumulate(np.maximum(predicted, self.newest))
             self.newest, first = int(newest[-1]), self.first_prediction
@@ -122,7 +129,7 @@ class Delays:
         commonest = cells.class_of(predictions.keys[predictions.values.argmax()])
         of_commonest = self.truths.values[cells.class_of(self.truths.keys) == commonest].sum()
         is_absent = of_commonest < tuning.HARDLY_ANY * labels * predictions.values.max() / made
-        return bool(is_absent or self.right.sum() < tuning.HARDLY_ANY * self.labels[2].sum())
+        return bool(is_absent or not self.right.any() or self.run * tuning.HARDLY_ANY >= 1)
 
     def _gap(self) -> tuple[float, float]:
         """Between the ages of errors and of right answers, with Kolmogorov and Smirnov's figure."""
