@@ -30,8 +30,8 @@ class ClosedMinutes(NamedTuple):
     late: MinuteCounts = NO_COUNTS
     """Those of the labels that were predicted in another minute, again under stamps."""
     label_lag: int = 0
-    horizon: int = NEVER
-    """The most minutes that a label can take."""
+    horizon: int = 0
+    """The most minutes that a label can take, which is 0 with no join."""
     versions: Sequence[VersionChange] = ()
 
     def ticks(self) -> MinuteCounts:

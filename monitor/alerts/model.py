@@ -11,13 +11,12 @@ from typing import Any
 
 import msgspec
 
-from monitor.alerts import tuning, wording
+from monitor.alerts import wording
 from monitor.alerts.closed import ClosedMinutes, VersionChange
 from monitor.alerts.context import Census, ModelContext
 from monitor.alerts.detector import Detector, RateDetector, RowNews
 from monitor.alerts.detectors import DETECTORS
 from monitor.alerts.detectors.outages import Outages
-from monitor.alerts.explanation import Explanation, LateLabels
 from monitor.alerts.features.episodes import Episodes
 from monitor.alerts.feed import Feed
 from monitor.alerts.incidents import Alert, Cause, Description, Incident, Incidents, Resolution
@@ -144,6 +143,8 @@ class ModelAlerts:
 
     def _timed(self, closed: ClosedMinutes, until: int) -> MinuteCounts:
         """The labels that the detectors are to have now."""
+        if not closed.horizon:
+            return closed.labels
         timing = self.state.timing
         stamped = timing.take(closed.labels, closed.late, closed.traffic)
         if timing.delays is None:
@@ -250,7 +251,7 @@ class ModelAlerts:
         reading = detector.reading(model)
         sources = {watch.source for watch in detector.watches} | {reading and reading.source}
         if not why.late_labels:
-            why = _with_lateness(why, model, is_of_labels=Source.LABELS in sources)
+            why = model.with_lateness(why, is_of_labels=Source.LABELS in sources)
         lead = wording.lead(alert.name, why)
         return Cause(name, alert, Description(why, lead, wording.summary(lead, why)))
 
@@ -351,14 +352,3 @@ class ModelAlerts:
     def learned(self, declared: ModelContext) -> Learned:
         self.model.context = self.state.census.context(declared)
         return self.model.learned()
-
-
-def _with_lateness(why: Explanation, model: WatchedModel, *, is_of_labels: bool) -> Explanation:
-    if (age := model.timing.age) and is_of_labels:
-        return msgspec.structs.replace(why, late_labels=LateLabels(60 * age, "by_arrival"))
-    if age:
-        # The labels since its onset are for earlier predictions, and would only reassure.
-        return msgspec.structs.replace(why, f1=None, late_labels=LateLabels(60 * age, "not_yet"))
-    if is_of_labels and (lag := model.label_lag) >= tuning.SPREAD_OUT:
-        return msgspec.structs.replace(why, late_labels=LateLabels(60 * lag, "at_maturity"))
-    return why

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from msgspec.structs import replace
+
+from monitor.alerts import tuning
 from monitor.alerts.blame import Circumstances
 from monitor.alerts.context import Census, ModelContext
 from monitor.alerts.explain import estimated_fall, explain
-from monitor.alerts.explanation import F1Change, Move
+from monitor.alerts.explanation import Explanation, F1Change, LateLabels, Move
 from monitor.alerts.features.episodes import Episodes
 from monitor.alerts.feed import Feed
 from monitor.alerts.incidents import Resolution
@@ -109,6 +112,16 @@ class WatchedModel:
         known = Circumstances.of(onset, self.next_minute(Source.LABELS), features, learned)
         is_watched = onset - age in learned.steady_from
         return known._replace(has_steady_features=known.has_steady_features and is_watched)
+
+    def with_lateness(self, why: Explanation, *, is_of_labels: bool) -> Explanation:
+        if (age := self.timing.age) and is_of_labels:
+            return replace(why, late_labels=LateLabels(60 * age, "by_arrival"))
+        if age:
+            # The labels since its onset are for earlier predictions, and would only reassure.
+            return replace(why, f1=None, late_labels=LateLabels(60 * age, "not_yet"))
+        if is_of_labels and self.label_lag >= tuning.SPREAD_OUT:
+            return replace(why, late_labels=LateLabels(60 * self.label_lag, "at_maturity"))
+        return why
 
     def estimated_fall(self, traffic: Counts) -> Move | None:
         """If the scores of these predictions promise a lower F1 than the usual ones did."""

@@ -13,29 +13,26 @@ import msgspec
 import numpy as np
 
 from monitor.alerts import moves, tuning
-from monitor.alerts.audited import Blocks, audited_table, bounded, trusted_table
+from monitor.alerts.agreement import Slip, by_block, find_slip, followed
+from monitor.alerts.audited import Block, Blocks, audited_table, bounded, trusted_table
 from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.detectors.f1_decay import F1Decay
 from monitor.alerts.detectors.floors import Floors, floors_of
 from monitor.alerts.detectors.outages import Outages
-from monitor.alerts.explanation import Agreement, AuditedScore, Explanation, Floor, Move
+from monitor.alerts.explanation import Agreement, AuditedScore, Explanation, Floor
 from monitor.alerts.incidents import Alert, Kind, Resolution
 from monitor.alerts.learned import Learned
-from monitor.alerts.rates.cusum import recovery_likelihood
 from monitor.alerts.rates.states import PAGED
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.watched import WatchedModel
-from monitor.arrays import Floats
 from monitor.counts import cells
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE
 from monitor.names import OTHER
-from monitor.scores.audits import agreement
 from monitor.scores.classes import ClassTable
 from monitor.scores.intervals import BoundedScore
-from monitor.tasks import sources
 from monitor.tasks.base import class_table
 
 _TEST_SET = "test set"
@@ -47,26 +44,12 @@ _LOOKS = Reading(
 
 
 class Shortfall(NamedTuple):
-    """Checkpoints store it as an array, as they do the next."""
+    """Checkpoints store it as an array."""
 
     onset: int
     opened: int
     """The first minute of the labels that came after it was found."""
     at: float
-
-
-class Slip(NamedTuple):
-    """A source's agreement, before and since a minute."""
-
-    onset: int
-    before: float
-    now: float
-    audits: int
-    of_all_labels: Move
-    """The others are of the audits as they are, which may favor disputes."""
-    recovery: float = 0.0
-    is_learned: bool = False
-    """Whether F1 under this judge has been learned afresh."""
 
 
 @dataclass
@@ -94,7 +77,7 @@ class Audits(Detector):
         for source in [*model.task.settings.label_sources[1:], OTHER]:
             if source in self.slips:
                 self._follow_slip(source, model)
-            elif slip := self._slip(source, model):
+            elif slip := find_slip(self._blocks_of(source), source, model.settings.tolerance):
                 self.slips[source] = slip
         for source, slip in self.slips.items():
             if not slip.is_learned and self._has_model_held(slip.onset, model):
@@ -146,57 +129,15 @@ class Audits(Detector):
         trusted = trusted_table(self.blocks.between(first), model.context)
         return not bounded(trusted, floor, tuning.AUDIT_RECOVERED_Z, model.context).high > floor.at
 
-    def _agreement(self, source: str) -> Floats:
-        """For each block that still counts: its first minute, its audits, and those that differ."""
-        rows, details = [], [sources.ARRIVED_COMPARED, sources.ARRIVED_AGREEING]
-        for minute, counts in self.blocks.whole:
-            if minute >= self.since.get(source, minute):
-                compared, agreeing = sources.of_source(counts, source)[details].sum(axis=1)
-                rows.append((minute, compared, compared - agreeing))
-        return np.array(rows, np.float64).reshape(-1, 3).T
-
-    def _slip(self, source: str, model: WatchedModel) -> Slip | None:
-        """At the block that parts a higher agreement from a lower one most clearly."""
-        minutes, audits, differing = self._agreement(source)
-        if audits.sum() < 2 * tuning.FEWEST_AGREEMENTS:
-            return None
-        sizes = np.array([audits.cumsum()[:-1], audits.sum() - audits.cumsum()[:-1]])
-        errors = np.array([differing.cumsum()[:-1], differing.sum() - differing.cumsum()[:-1]])
-        rates = errors / np.maximum(sizes, 1)
-        # The arcsine of a share has a variance that does not depend on the share.
-        rises = 2 * np.diff(np.arcsin(np.sqrt(rates)), axis=0)[0]
-        clarity = rises / np.sqrt((1 / np.maximum(sizes, 1)).sum(axis=0))
-        clarity *= (sizes >= tuning.FEWEST_AGREEMENTS).all(axis=0)
-        clarity *= rates[1] - rates[0] > model.settings.tolerance
-        if clarity.max(initial=0) < tuning.SLIP_Z:
-            return None
-        split = int(clarity.argmax())
-        onset, (before, now) = int(minutes[split + 1]), (1 - rates[:, split]).tolist()
-        if (of_all_labels := self._fall_of_agreement(source, onset)) is None:
-            return None
-        return Slip(onset, before, now, int(sizes[1, split]), of_all_labels)
-
-    def _fall_of_agreement(self, source: str, onset: int) -> Move | None:
-        """Unless the audits have only come to hold more of the disputes."""
-        details = [sources.LABELS, sources.ARRIVED_COMPARED, sources.ARRIVED_AGREEING]
-        (before, of_before), (now, of_now) = (
-            agreement(*sources.of_source(self.blocks.between(*span), source)[details])
-            for span in ((self.since.get(source, -np.inf), onset), (onset, np.inf))
-        )
-        is_clear = before - now > tuning.SLIP_CONFIRMED_Z * np.sqrt(of_before + of_now)
-        return Move(before, now) if is_clear else None
+    def _blocks_of(self, source: str) -> list[Block]:
+        first = self.since.get(source, -np.inf)
+        return [block for block in self.blocks.whole if block.first_minute >= first]
 
     def _follow_slip(self, source: str, model: WatchedModel) -> None:
-        slip, (minutes, audits, differing) = self.slips[source], self._agreement(source)
-        if not slip.recovery:
-            # The audits that first showed it are likely to have been its worst.
-            is_since = minutes >= slip.onset
-            slip = slip._replace(now=1 - float(differing @ is_since / max(audits @ is_since, 1)))
-        gain = recovery_likelihood(differing[-1], audits[-1], 1 - slip.before, 1 - slip.now)
-        self.slips[source] = slip._replace(recovery=max(0.0, slip.recovery + float(gain)))
-        if self.slips[source].recovery > tuning.SLIP_RECOVERED:
+        slip = self.slips[source] = followed(self.slips[source], self._blocks_of(source), source)
+        if slip.recovery > tuning.SLIP_RECOVERED:
             del self.slips[source]
-            self.since[source] = int(minutes[-1])
+            self.since[source] = self.blocks.whole[-1].first_minute
             if slip.is_learned and not model.is_paging:
                 _learn_judge_afresh(model)
 
@@ -294,7 +235,7 @@ class Audits(Detector):
     def show(self, learned: Learned, model: WatchedModel) -> None:
         if model.context.has_judge:
             names = [*model.task.settings.label_sources[1:], OTHER]
-            learned.agreement = np.hstack([self._agreement(source) for source in names])
+            learned.agreement = np.hstack([by_block(self._blocks_of(name), name) for name in names])
             learned.agreement[0] -= self.blocks.audit_lag
 
 

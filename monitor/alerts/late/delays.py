@@ -82,9 +82,8 @@ class Delays:
             self.truths += whole.where(np.isin(measures, [Measure.TP, Measure.FN])).counts()
             counted = stamps.counted_at(whole.minutes)
             last_right = counted[measures == Measure.TP].max(initial=-NEVER)
-            self.run = self.run * bool(last_right == -NEVER) + float(
-                errors @ (counted > last_right)
-            )
+            earlier = self.run if last_right == -NEVER else 0.0
+            self.run = earlier + float(errors @ (counted > last_right))
             predicted = stamps.predicted_at(whole.minutes)
             newest = np.maximum.accumulate(np.maximum(predicted, self.newest))
             self.newest, first = int(newest[-1]), self.first_prediction
@@ -95,7 +94,7 @@ class Delays:
     def learn(
         self, now: int, predictions: Counts, horizon: int, cohorts_agree: Callable[[], bool]
     ) -> None:
-        """From what has been added since it last did. `predictions` are the model's, by class."""
+        """From what has been added since it last did."""
         self.exposure = self.exposure + (
             now - np.maximum(self.until, self.first_prediction + EDGES[:-1])
         ).clip(0)
@@ -103,7 +102,8 @@ class Delays:
         if self.is_growing:
             (labels, old), is_one_sided = self.lately, self._is_one_sided(predictions)
             may_grow = old > tuning.STILL_COMING * labels or is_one_sided
-            is_complete = self.labels[0].sum() >= tuning.NEARLY_ALL * predictions.values.sum() > 0
+            made = predictions.total(Measure.PREDICTIONS)
+            is_complete = self.labels[0].sum() >= tuning.NEARLY_ALL * made > 0
             is_in_reach = now - self.first_prediction < horizon
             self.is_growing = bool(may_grow and is_in_reach and not is_complete)
             self.lately = self.lately * _GROWTH_LABELS / max(labels, _GROWTH_LABELS)
@@ -123,12 +123,13 @@ class Delays:
 
     def _is_one_sided(self, predictions: Counts) -> bool:
         """Whether right answers, or the commonest class, may yet be confirmed in bulk."""
-        labels, made = self.labels[0].sum(), predictions.values.sum()
-        if labels >= made / 2:
+        labels, made = self.labels[0].sum(), predictions.total(Measure.PREDICTIONS)
+        classes, _, predicted = predictions.measure(Measure.PREDICTED)
+        if labels >= made / 2 or not len(classes):
             return False
-        commonest = cells.class_of(predictions.keys[predictions.values.argmax()])
-        of_commonest = self.truths.values[cells.class_of(self.truths.keys) == commonest].sum()
-        is_absent = of_commonest < tuning.HARDLY_ANY * labels * predictions.values.max() / made
+        is_commonest = cells.class_of(self.truths.keys) == classes[predicted.argmax()]
+        due = labels * predicted.max() / made
+        is_absent = self.truths.values[is_commonest].sum() < tuning.HARDLY_ANY * due
         return bool(is_absent or not self.right.any() or self.run * tuning.HARDLY_ANY >= 1)
 
     def _gap(self) -> tuple[float, float]:

@@ -35,7 +35,7 @@ Span = tuple[int, int]
 class LabelTiming:
     first_prediction: int = NEVER
     predictions: Counts = field(default_factory=Counts)
-    """By class, for as long as the delays are unknown."""
+    """In all and by class, for as long as the delays are unknown."""
     is_established: bool = False
     """Whether the model is known to be older than any delay."""
     delays: Delays | None = None
@@ -95,6 +95,7 @@ class LabelTiming:
     def take(self, labels: MinuteCounts, late: MinuteCounts, traffic: MinuteCounts) -> MinuteCounts:
         """Learns from closed labels, and returns them all under stamps, once any has been late."""
         if not self.is_established and (self.delays is None or self.delays.is_growing):
+            self.predictions += traffic.of_whole_model(Measure.PREDICTIONS).counts()
             self.predictions += traffic.of_whole_model(Measure.PREDICTED).counts()
         if not len(labels):
             return NO_COUNTS
@@ -145,8 +146,8 @@ class LabelTiming:
         self.ripe = self.ripe + np.array([labels @ (predictions > 0), predictions.sum()])
         usual = self.coverage * predictions
         noise = tuning.LACKING_Z * np.sqrt(usual * (1 - self.coverage))
-        is_whole_span = (labels >= (1 - tuning.LACKING_SHARE) * usual - noise) | (self.wait == 0)
-        return ripe.where(is_whole_span[places] & (measures != Measure.PREDICTIONS))
+        has_enough = (labels >= (1 - tuning.LACKING_SHARE) * usual - noise) | (self.wait == 0)
+        return ripe.where(has_enough[places] & (measures != Measure.PREDICTIONS))
 
     def _hold(self, stamped: MinuteCounts) -> None:
         assert self.delays is not None
