@@ -1,6 +1,7 @@
 """Prints a Markdown table of targets and measurements. Exits 1 if a target is missed."""
 
 import argparse
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -88,6 +89,7 @@ def main() -> int:
     if unknown := [name for name in names if name not in scenarios]:
         parser.error(f"no scenario {unknown[0]!r}; there are {', '.join(scenarios)}")
     print("| Scenario | Check | Target | Measured | |\n|---|---|---|---|---|")
+    logging.disable(logging.WARNING)
     missed = 0
     for name in names:
         if name in REAL and not DATA.is_dir():

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from monitor.alerts import wording
+from monitor.alerts import moves, tuning, wording
 from monitor.alerts.closed import ClosedMinutes, VersionChange
 from monitor.alerts.context import Census, ModelContext
 from monitor.alerts.detector import Detector, RateDetector, RowNews
@@ -156,9 +156,16 @@ class ModelAlerts:
     def _look_at_delays(self, now: int, horizon: int) -> None:
         outages, incidents = self.model.detector(Outages), self.incidents
         self.model.tick = now - 1
-        self.state.timing.look(now, horizon, outages.allows_uneven_delays)
+        was_holding, timing, model = self.state.timing.is_holding, self.state.timing, self.model
+        timing.look(now, horizon, outages.allows_uneven_delays)
+        is_young = now - timing.first_prediction < tuning.WEEK
+        is_learning = is_young and not (model.is_paging or model.context.has_baseline_file)
+        if timing.is_holding and not was_holding and is_learning:
+            # What it has learned so far has too many of the labels that come first.
+            with moves.noted(model, moves.Why.RESET):
+                model.f1.learn_afresh(model)
         outages.look(now, [*incidents.resolved, *incidents.open], self.model)
-        self.state.timing.plan_next_look(now, goes_on=bool(outages.open))
+        timing.plan_next_look(now, goes_on=bool(outages.open))
         self.follow_alerts()
         self.model.tick = None
 

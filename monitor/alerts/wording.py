@@ -169,9 +169,10 @@ def age(seconds: float) -> str:
 def lateness(why: Explanation) -> str | None:
     if not (late := why.late_labels):
         return None
+    earlier = f"for predictions from {age(late.age_seconds)} earlier"
     if late.tested == "not_yet":
-        return f"Labels take {age(late.age_seconds)} or more, so they cannot show its effect yet."
-    return f"Labels come late: these are for predictions from {age(late.age_seconds)} earlier."
+        return f"Labels are {earlier}, so they cannot show its effect yet."
+    return f"Labels come late: these are {earlier}."
 
 
 def narration(why: Explanation) -> str:

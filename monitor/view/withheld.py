@@ -125,9 +125,10 @@ class Withholding:
 
     def _unfinished(self) -> list[Withheld]:
         """`overall` is one long period, and like any other is biased by those that lack labels."""
-        state, now = self._state, int(self._snapshot.now // 60)
+        state = self._state
         if not state.learned.lateness or any(it.slices is None for it in self.unsettled):
             return []
+        now = int(self._snapshot.now // 60)
         end = now if state.last_prediction is None else int(state.last_prediction // 60)
         labels = Completeness(self._snapshot, state.name, now)
         return labels.withheld(labels.share(state.first_minute, end)) if labels.applies else []

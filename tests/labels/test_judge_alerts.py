@@ -10,6 +10,8 @@ from benchmarks.alerts.life import day_of
 from monitor.alerts.audited import trusted_table
 from tests.labels.runs import JUDGED, SOURCES, JoinedRun, five_classes, within
 
+pytestmark = pytest.mark.slow
+
 
 def run_of(days, error=judges.ERROR, wrong=0.1, change=(4, 99), audited=0.06, **alerts):
     """With a test set at 0.92. Between the days of `change`, the model and the judge err so."""

@@ -15,6 +15,8 @@ from monitor.web.page import live_page
 from tests.labels.runs import JoinedRun, days_late, five_classes, within
 from tests.page.markup import text
 
+pytestmark = pytest.mark.slow
+
 
 def outage(days=22, per_minute=0.7, until=13):
     """By arrival, F1 never falls by more than 0.04."""
@@ -130,6 +132,13 @@ def test_errors_that_come_sooner_or_later_than_right_answers_do_not_page(times):
     assert run.model()["detector"]["state"] == "armed"
     truth = f1_score(made.truth, made.answers, average="macro")
     assert run.baseline() == pytest.approx(truth, abs=0.015)
+
+
+def test_a_baseline_is_not_left_with_the_right_answers_that_came_first():
+    name = "Errors after five hours, right answers after half an hour"
+    made = errors_first(surging(seeded("late and healthy", name, 1), 9, 4), 300, 0.1)
+    run = JoinedRun(made.events(4)).until()
+    assert run.incidents() == [] and [move["why"] for move in run.changes()] == ["reset"]
 
 
 def stalled(made):

@@ -212,7 +212,7 @@ def bad_stretches(
         size, seen, shift = compared(ends)
         # A backlog brings errors at ages that usually have few, so age only ever raises a limit.
         evidence = size * _divergence(seen, rate_of(limits + shift.clip(0)))
-        evidence *= is_known & (size >= tuning.FEWEST_LABELS) & (shift < np.log(tuning.EARLY_ODDS))
+        evidence *= is_known & (size >= tuning.FEWEST_LABELS)
         for first, code in np.argwhere(evidence > model.settings.threshold).tolist():
             above = float(log_odds(rates[first, code]) - log_odds(whole[first, 0]))
             found.append(
@@ -227,12 +227,23 @@ def bad_stretches(
                 )
             )
     # Of stretches with the same labels, the shortest.
-    return iter(
-        sorted(
-            found,
-            key=lambda it: (-round(it.evidence, 6), it.span[1] - it.span[0], model.slices[it.code]),
-        )
+    found.sort(
+        key=lambda it: (-round(it.evidence, 6), it.span[1] - it.span[0], model.slices[it.code])
     )
+    return _without_early(found)
+
+
+def _without_early(found: list[Stretch]) -> Iterator[Stretch]:
+    """One that has mostly its early errors must wait, as must any that begins before it."""
+    waiting: list[Stretch] = []
+    for stretch in found:
+        (first, end), spans = stretch.span, (it.span for it in waiting if it.code == stretch.code)
+        if any(first < other[0] < end for other in spans):
+            continue
+        if stretch.early_odds < tuning.EARLY_ODDS:
+            yield stretch
+        else:
+            waiting.append(stretch)
 
 
 def _spread(trials: Floats, seen: Floats, expected: Floats) -> Floats:
