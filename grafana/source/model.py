@@ -93,6 +93,8 @@ def _precision_and_recall() -> Panel:
 
 def _classes() -> list[list[Panel]]:
     f1, baseline = _whole("class_f1", "class"), merged("baseline_class_f1", "class", MODEL, WHOLE)
+    # A baseline has a judge's errors, and a corrected F1 would always look better than it.
+    corrected = f"{_whole('judge_only')} == 0"
     classes = listing(
         "Classes, worst first",
         "Each class in the window against its own baseline. With a baseline file that is its test "
@@ -101,7 +103,9 @@ def _classes() -> list[list[Panel]]:
         {
             "F1": Column(f1),
             "Baseline": Column(baseline),
-            "Below baseline": Column(f"{baseline} - {f1}", colors=F1_GAP),
+            "Below baseline": Column(
+                f"({baseline} - {f1}) unless on () {corrected}", colors=F1_GAP
+            ),
             "Precision": Column(_whole("class_precision", "class")),
             "Recall": Column(_whole("class_recall", "class")),
             "Support": Column(_whole("class_support", "class"), COUNT),

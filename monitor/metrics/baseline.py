@@ -7,6 +7,7 @@ from monitor.metrics.headline import HEADLINE_F1
 from monitor.metrics.metric import Metric
 from monitor.metrics.series import Series
 from monitor.metrics.slice_counts import SliceCounts, once
+from monitor.metrics.sources import UNCORRECTED_F1
 from monitor.metrics.values import values_of
 from monitor.metrics.withheld import Figures
 
@@ -16,7 +17,9 @@ BASELINE_F1 = Metric(
 
 
 def _gap(counts: SliceCounts) -> Numbers:
-    return values_of(BASELINE_F1, counts) - values_of(HEADLINE_F1, counts)
+    # A baseline has a judge's errors, so it is compared with a figure that has them too.
+    f1 = UNCORRECTED_F1 if counts.task.settings.label_sources else HEADLINE_F1
+    return values_of(BASELINE_F1, counts) - values_of(f1, counts)
 
 
 @once
@@ -43,7 +46,7 @@ METRICS = (
         in_baseline=False,
         series=Series(
             "f1mon_f1_gap",
-            "The baseline's headline F1 less the window's.",
+            "The baseline's headline F1 less the window's, before any correction by audits.",
             section="Incidents and baselines",
         ),
     ),

@@ -17,7 +17,7 @@ def sources(view: ModelView, span: str = OVERALL) -> dict[str, SourceFigures]:
 
 
 def late_note(view: ModelView, span: str) -> str | None:
-    if (seconds := view.label_age(span)) is None or span == OVERALL:
+    if (seconds := view.label_age(span)) is None:
         return None
     return (
         f"Labels come late: those that arrive now are for predictions from about {age(seconds)} "

@@ -1,5 +1,6 @@
 """A trusted source's label wins, and its audits correct the scores of a judge's labels."""
 
+import re
 from itertools import permutations
 
 import numpy as np
@@ -13,6 +14,8 @@ from benchmarks.alerts.labels import Predictions
 from monitor import Settings
 from monitor.counts.calendar import Period
 from monitor.view.history import History, Query
+from monitor.view.series import scrape
+from monitor.view.series.exposition import exposition
 from monitor.web.page import live_page
 from tests.join.test_join import cells, label, prediction
 from tests.labels.runs import JUDGED, SOURCES, JoinedRun
@@ -133,6 +136,16 @@ def test_the_interval_narrows_as_the_audit_grows_until_it_is_that_of_true_labels
     assert widths[0] > 2 * widths[1]
     plain = JoinedRun(two_days([0.6, 0.4]).labeled(0).events()).until().model()["overall"]
     assert interval(1) == pytest.approx(plain["headline_interval"], abs=1e-4)
+
+
+def test_a_corrected_f1_is_not_compared_with_a_baseline_that_has_the_judges_errors():
+    run = JoinedRun(judged(two_days([0.6, 0.4])).events(1), JUDGED, **SOURCES).until()
+    snapshot = run.pipeline.snapshot()
+    shown = text(live_page(snapshot, {"model": "default", "window": "24h"}))
+    assert "corrected by the audits" in shown and not re.search(r"\+0\.(0[4-9]|1)", shown)
+    series = exposition(scrape(snapshot)).decode()
+    [gap] = re.findall(r'f1mon_f1_gap{.*segment="",.*"24h"} (.*)', series)
+    assert float(gap) == pytest.approx(0, abs=0.02)
 
 
 def test_with_too_few_audits_the_figure_is_marked_as_the_judges():

@@ -65,7 +65,9 @@ def _class_f1s(scores: SliceScores) -> dict[str, BoundedScore]:
 def classes(scope: Scope, limit: int) -> ClassListing:
     view = scope.view
     baseline = view.baseline(scope.code)
-    usual = {} if baseline is None else _class_f1s(baseline)
+    # A baseline has a judge's errors, and a corrected F1 would always look better than it.
+    is_corrected = view.context.has_judge and scope.scores.counts.is_corrected[scope.scores.row]
+    usual = {} if baseline is None or is_corrected else _class_f1s(baseline)
     new, tolerance = set(view.new_classes(scope.span)), view.context.settings.tolerance
     tested, rows = view.test_class_f1(scope.code), []
     for name, f1 in _class_f1s(scope.scores).items():
