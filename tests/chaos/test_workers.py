@@ -84,7 +84,9 @@ def test_workers_count_as_one_process_would(
     found, wanted = run.report(), replayed(load.sent, settings, tmp_path)
     assert cells(found) == cells(wanted) == recount(load.sent)
     for part in ("overall", "windows", "segments"):
-        assert not list(differences(found["models"]["m"][part], wanted["models"]["m"][part]))
+        wrong = differences(found["models"]["m"][part], wanted["models"]["m"][part])
+        # The estimate is learned from minutes as they close, and a replay closes them otherwise.
+        assert [own for own in wrong if "/estimated_f1" not in own] == []
     assert incident in open_drops(found)
     assert not list(differences(incident, open_drops(wanted)[0]))
     assert not any("Traceback" in process.log for process in fleet.processes)
