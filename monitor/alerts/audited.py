@@ -9,7 +9,7 @@ from monitor.alerts import tuning
 from monitor.alerts.context import ModelContext
 from monitor.alerts.explanation import Floor
 from monitor.arrays import Floats
-from monitor.counts.cells import AUDIT_DETAILS, MOST_DETAILS, Measure
+from monitor.counts.cells import AUDIT_DETAILS, Measure
 from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts
 from monitor.scores import audits
@@ -60,7 +60,11 @@ class Blocks:
     @property
     def audit_lag(self) -> int:
         """The minutes within which nine audits in ten have followed their pair's first label."""
-        by_lag = self.between(-np.inf).by_detail(Measure.SOURCES, MOST_DETAILS)[: sources.LAGS]
+        by_lag = np.zeros(sources.LAGS, np.int64)
+        for block in self.whole:
+            _, details, values = block.counts.measure(Measure.SOURCES)
+            is_lag = details < sources.LAGS
+            by_lag[details[is_lag]] += values[is_lag]
         return 1 << int(by_lag.cumsum().searchsorted(0.9 * by_lag.sum()))
 
     def forget(self, remap: Remap) -> None:

@@ -158,7 +158,7 @@ class Model:
         oldest = self.label_queue.note_arrivals(pairs, tick.labels, self.labels.windows)
         if is_watched:
             # An audit is a correction too, and a judge's F1 is held to the judge's own baseline.
-            if not self.declared().has_judge:
+            if not self.task.settings.label_sources:
                 late = news.late_corrections
                 self._corrections = _for_detectors(corrections), _for_detectors(late)
             self.late_queue.add(_for_detectors(news.late), oldest, self.label_queue)

@@ -41,7 +41,7 @@ class JoinedRun(Run):
         stored = codec.decode(codec.encode(self.pipeline.dump()), StoredPipeline)
         (overlay := self.pipeline.joiner.overlay).commit()
         self.pipeline = Pipeline(new, stored, overlay.store, self.baselines)
-        self.dropped = list(reconcile(self.pipeline.tracker, old))
+        list(reconcile(self.pipeline.tracker, old))
         return self
 
     def view(self):

@@ -87,10 +87,8 @@ def two_days(shares):
     return made.erring(0.04 * np.where(regions == "eu", 3, 1) * np.where(made.days < 1, 1, 2))
 
 
-def played(made, **model):
-    return JoinedRun(
-        made.events(), JUDGED | {"alerts": {"enabled": False}} | model, **SOURCES
-    ).until()
+def played(made):
+    return JoinedRun(made.events(), JUDGED | {"alerts": {"enabled": False}}, **SOURCES).until()
 
 
 @pytest.mark.parametrize("shares", [[0.6, 0.4], list(SHARES)], ids=["binary", "multiclass"])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from monitor.alerts.detectors.floors import floors_of
 from monitor.alerts.late.delays import EDGES
 from monitor.alerts.tuning import ARM_AT
 from monitor.counts.cells import WHOLE_MODEL, Measure
@@ -41,9 +42,7 @@ def _sources(view: ModelView) -> Iterator[str]:
             f"{found[OTHER].n:,} of its pairs have a label that names none of its `label_sources`, "
             "and so is trusted least."
         )
-    alerts = view.task.settings.alerts
-    has_floor = alerts.min_f1 or alerts.min_precision or alerts.min_recall or alerts.min_class_f1
-    is_held_to_one = has_floor or "" in view.state.given.origins
+    is_held_to_one = floors_of(view.task) or view.context.has_baseline_file
     if (
         is_held_to_one
         and view.task.single_label
