@@ -24,6 +24,7 @@ from monitor.counts.cells import Measure
 from monitor.counts.remap import Remap
 from monitor.counts.sparse import MinuteCounts, run_starts
 from monitor.counts.tally import Slice
+from monitor.counts.windows import Buckets
 from monitor.names import MISSING
 
 _PACES = {
@@ -75,6 +76,14 @@ class Recent:
         counts = self.counts.where((self.counts.minutes < now) & (self.counts.minutes >= onset))
         minutes = _coarsened(counts.minutes)
         return counts.moved_to(minutes).where(minutes >= onset)
+
+    def in_buckets(self, onset: int) -> Buckets:
+        """Of one width, which is that of the longest span."""
+        counts = self.counts.where(self.counts.minutes >= onset)
+        length = int(np.ptp(counts.minutes)) if len(counts) else 0
+        buckets = Buckets(1 << (length // (2 * _GRAINS)).bit_length())
+        buckets.put(counts)
+        return buckets
 
     def with_more(self, counts: MinuteCounts) -> "Recent":
         return Recent(MinuteCounts.concat([self.counts, counts]), self.compact_size)

@@ -22,6 +22,7 @@ from monitor.alerts.features.changes import FeatureChange, without_values
 from monitor.alerts.incidents import Description, Incident
 from monitor.counts.forgotten import FORGOTTEN, Forgotten
 from monitor.names import VERSION, slice_name, split_slice
+from monitor.tasks.base import Task
 
 Part = TypeVar("Part", SegmentLoss, SegmentShare, SegmentShift, Trigger)
 
@@ -37,18 +38,18 @@ def without_value(change: FeatureChange, gone: Forgotten) -> FeatureChange:
     return without_values(change) if change.feature == segment and value in change.text else change
 
 
-def unnamed(incident: Incident, gone: Forgotten) -> Incident:
+def unnamed(incident: Incident, gone: Forgotten, task: Task) -> Incident:
     assert gone.slice is not None
     segment = incident.slice[0]
     causes = (
-        replace(cause, description=_description(cause.description, segment, gone))
+        replace(cause, description=_description(cause.description, segment, gone, task))
         for cause in incident.causes
     )
     examples = (one for one in incident.examples if not any(map(gone.covers, one.segments)))
     word = re.compile(rf"(?<![^\W_]){re.escape(gone.slice[1])}(?![^\W_])")
     return replace(
         incident,
-        opening=_description(incident.opening, segment, gone),
+        opening=_description(incident.opening, segment, gone, task),
         causes=tuple(causes),
         slices=tuple(part for part in incident.slices if not gone.covers(part)),
         note=incident.note and word.sub(FORGOTTEN, incident.note),
@@ -58,12 +59,12 @@ def unnamed(incident: Incident, gone: Forgotten) -> Incident:
     )
 
 
-def _description(told: Description, segment: str, gone: Forgotten) -> Description:
+def _description(told: Description, segment: str, gone: Forgotten, task: Task) -> Description:
     """`segment` is the one whose groups a gap is between."""
     if (why := _explanation(told.explanation, segment, gone)) == told.explanation:
         return told
     lead = wording.lead("", why) if why.gaps or why.segment_shares else told.lead
-    return Description(why, lead, wording.summary(lead, why))
+    return Description(why, lead, wording.summary(lead, why, task))
 
 
 def _explanation(why: Explanation, segment: str, gone: Forgotten) -> Explanation:

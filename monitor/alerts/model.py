@@ -285,7 +285,7 @@ class ModelAlerts:
         if not why.late_labels:
             why = model.with_lateness(why, is_of_labels=Source.LABELS in sources)
         lead = wording.lead(alert.name, why)
-        return Cause(name, alert, Description(why, lead, wording.summary(lead, why)))
+        return Cause(name, alert, Description(why, lead, wording.summary(lead, why, model.task)))
 
     def end_plan(self) -> None:
         """Lets go of the steps that no explanation can need any more."""

@@ -161,9 +161,9 @@ def _gap(gap: Gap) -> str:
     return f"The {_RATES[gap.rate]} is {low:.1%} for {least} and {high:.1%} for {most}."
 
 
-def summary(lead: str, why: Explanation) -> str:
+def summary(lead: str, why: Explanation, task: Task) -> str:
     """The lead, and then what F1 has done since the onset."""
-    text = " ".join(filter(None, [lead, narration(why), lateness(why)]))
+    text = " ".join(filter(None, [lead, narration(why, task), lateness(why)]))
     return text or ("Errors rose, and the headline F1 is undefined." if why.trigger else "")
 
 
@@ -181,7 +181,8 @@ def lateness(why: Explanation) -> str | None:
     return f"Labels come late: these are {earlier}."
 
 
-def narration(why: Explanation) -> str:
+def narration(why: Explanation, task: Task | None = None) -> str:
+    """With no task, it is as release 0.2 stored it."""
     if (change := why.f1) is None:
         return ""
     if change.now.f1 is None:
@@ -195,6 +196,8 @@ def narration(why: Explanation) -> str:
         sentences.insert(0, f"It is {rounded(getattr(change.now, why.floor.figure))}")
     sentences += _causes(change)
     sentences += filter(None, [_judge(change), _what_changed(change), _unanswered(change)])
+    is_binary = task is not None and task.average == "binary"
+    mistakes = "Mistakes" if is_binary else "Confusions"
     lists = {
         "New version": change.new_versions,
         "More than one version fell": change.fallen_versions,
@@ -202,9 +205,9 @@ def narration(why: Explanation) -> str:
             f"{slice_name(s.segment, s.segment_value)} ({s.share_of_loss:.0%} of the loss)"
             for s in change.segments
         ],
-        "Classes": list(map(_class, change.classes)),
-        "Confusions" if change.whole_model else "Confusions in the whole model": [
-            f"{c.truth} taken for {c.predicted} ({c.count:,}, usually {c.expected:,.0f})"
+        "Classes": [] if is_binary else list(map(_class, change.classes)),
+        mistakes if change.whole_model else f"{mistakes} in the whole model": [
+            f"{_mistake(task, c.truth, c.predicted)} ({c.count:,}, usually {c.expected:,.0f})"
             for c in change.confusions
         ],
     }
@@ -413,14 +416,23 @@ def worst_classes(change: F1Change) -> str | None:
     return f"The loss is mostly in {', '.join(c.class_name for c in change.classes[:_NAMED])}."
 
 
+def binary_mistake(task: Task | None, truth: str, predicted: str) -> str | None:
+    if task is None or task.average != "binary" or task.positive not in (truth, predicted):
+        return None
+    return "missed positives" if truth == task.positive else "false alarms"
+
+
+def _mistake(task: Task | None, truth: str, predicted: str) -> str:
+    return binary_mistake(task, truth, predicted) or f"{truth} taken for {predicted}"
+
+
 def leading_mistake(task: Task, change: F1Change) -> str | None:
     """The confusion that grew most."""
     if not change.confusions:
         return None
     worst = change.confusions[0]
     what = f"“{worst.truth}” was taken for “{worst.predicted}” {worst.count:,} times"
-    if task.average == "binary" and task.positive in (worst.truth, worst.predicted):
-        kind = "missed positives" if worst.truth == task.positive else "false alarms"
+    if kind := binary_mistake(task, worst.truth, worst.predicted):
         what = f"There were {worst.count:,} {kind}"
     scope = "" if change.whole_model else " in the whole model"
     return f"{what}{scope}, against a usual {worst.expected:,.0f}."

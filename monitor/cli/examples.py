@@ -16,9 +16,9 @@ from monitor.cli.client import (
     with_query,
 )
 from monitor.cli.common import Config, TableFormat, fail, settings_from
-from monitor.cli.spreadsheet import id_cell, write_rows
 from monitor.cli.tables import console
 from monitor.names import printable, slice_name
+from monitor.view.spreadsheet import id_cell, write_rows
 
 _LISTED = 20
 

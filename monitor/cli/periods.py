@@ -1,43 +1,33 @@
-"""A model's scores period by period, for a terminal or a spreadsheet."""
+"""A model's scores period by period, for a terminal."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 import typer
 from rich.console import RenderableType
 
-from monitor.cli.spreadsheet import text_cell, write_rows
 from monitor.cli.tables import TextRow, line, table
 from monitor.counts.calendar import Period
 from monitor.events.times import to_the_minute
 from monitor.names import slice_name
 from monitor.tasks import KINDS
+from monitor.view.history_csv import Scores, segment_scores
 
 From = Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day, or time.")]
 To = Annotated[str | None, typer.Option("--to", metavar="DATE", help="The first that is left out.")]
 By = Annotated[Period | None, typer.Option("--by", help="One row for each of these.")]
-
-Scores = dict[str, Any]
-_NAMES = ("model", "segment", "segment_value", "class")
-_NESTED = {"from", "to", "classes", "confusion", "segments", "fairness", "lacks", "withheld"}
-
-
-def _slices(period: Scores) -> Iterator[tuple[str, str, Scores]]:
-    yield "", "", period
-    for segment, values in period.get("segments", {}).items():
-        yield from ((segment, value, scores) for value, scores in values.items())
 
 
 def as_text(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
     task, rows = KINDS[answer["task"]], []
     parts = ["precision", "recall"] if task.has_classes else []
     for period in answer["periods"]:
-        for segment, value, scores in _slices(period):
-            name = f"  {slice_name(segment, value)}" if segment else _span(period, answer["by"])
-            name += " (incomplete)" if period["lacks"] and not segment else ""
-            name += _marks(scores)
+        title = _span(period, answer["by"]) + (" (incomplete)" if period["lacks"] else "")
+        within = [(f"  {slice_name(*part)}", scores) for part, scores in segment_scores(period)]
+        for name, scores in [(title, period), *within]:
             figures = [scores[key] for key in ("n", "headline_f1", "headline_interval")]
-            rows.append(TextRow(name, figures + [scores[answer["headline"]][key] for key in parts]))
+            figures += [scores[answer["headline"]][key] for key in parts]
+            rows.append(TextRow(name + _marks(scores), figures))
     headings = [task.headline_name, "95% interval", *parts]
     corner = f"{answer['by'] or 'range'}, {answer['time_zone']}"
     yield table([corner, "n", *headings], rows, most=len(rows))
@@ -64,38 +54,3 @@ def _span(period: Scores, by: str | None) -> str:
     if by == Period.HOUR:
         return first
     return (first if by else f"{first} to {end}").replace(" 00:00", "")
-
-
-def write_csv(answer: Mapping[str, Any], file: TextIO) -> None:
-    """A row for each slice of each period, and one for each of its classes."""
-    rows = []
-    for period in answer["periods"]:
-        for segment, value, scores in _slices(period):
-            parts = [("", {key: score for key, score in scores.items() if key not in _NESTED})]
-            for name, figures in [*parts, *scores["classes"].items()]:
-                cells = (text_cell(text, file) for text in (answer["model"], segment, value, name))
-                names = zip(_NAMES, cells, strict=True)
-                rows.append(
-                    {
-                        "from": period["from"],
-                        "to": period["to"],
-                        **dict(names),
-                        **dict(_flat(figures)),
-                        "lacks": " ".join([*period["lacks"], *scores.get("withheld", {}).values()]),
-                    }
-                )
-    columns = dict.fromkeys(key for row in rows for key in row if key != "lacks")
-    write_rows([*columns, "lacks"], rows, file)
-
-
-def _flat(figures: Scores, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in figures.items():
-        if key.endswith("interval"):
-            ends = zip(("low", "high"), value or (None, None), strict=True)
-            yield from ((f"{prefix}{key}_{end}", bound) for end, bound in ends)
-        elif isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}_")
-        elif isinstance(value, list):
-            yield from _flat({str(at): item for at, item in enumerate(value, 1)}, f"{prefix}{key}_")
-        else:
-            yield f"{prefix}{key}", value

@@ -17,6 +17,8 @@ from monitor.cli.client import (
 from monitor.cli.common import Config, TableFormat, settings_from
 from monitor.names import printable
 from monitor.tasks import KINDS
+from monitor.view.history_csv import slice_of, write_csv
+from monitor.view.incidents import where
 
 
 def report(
@@ -26,7 +28,10 @@ def report(
     by: periods.By = None,
     segment: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Also each value of this segment, such as `version`."),
+        typer.Option(
+            metavar="NAME[=VALUE]",
+            help="Also each value of this segment, such as `version`, or one value alone.",
+        ),
     ] = None,
     output: Annotated[
         TableFormat, typer.Option("--format", help="How to print it.")
@@ -41,13 +46,13 @@ def report(
     if output == TableFormat.JSON:
         print(json.dumps(answer, indent=2))
     elif output == TableFormat.CSV:
-        periods.write_csv(answer, sys.stdout)
+        write_csv(answer, sys.stdout)
         for note in answer["notes"]:
             print(printable(f"f1mon: {note}"), file=sys.stderr)
     else:
         console = tables.console()
         has_classes = KINDS[answer["task"]].has_classes
         headline = f": the headline is {answer['headline']} F1" if has_classes else ""
-        console.print(Text(printable(answer["model"] + headline)))
+        console.print(Text(printable(where(answer["model"], *slice_of(answer)) + headline)))
         for part in periods.as_text(answer):
             console.print(part)

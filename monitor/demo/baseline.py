@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from pathlib import Path
 from random import Random
 
@@ -16,7 +17,7 @@ def simulated_test_set() -> str:
     events = [moderation(random, healthy) for _ in range(_ROWS)]
     table = csv.DictWriter(text := io.StringIO(), list(events[0]), lineterminator="\n")
     table.writeheader()
-    table.writerows(events)
+    table.writerows(event | {"features": json.dumps(event["features"])} for event in events)
     return text.getvalue()
 
 

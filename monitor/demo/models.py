@@ -113,6 +113,7 @@ def moderation(random: Random, now: Conditions) -> SimulatedEvent:
         "prediction": prediction,
         "score": _confidence(random, is_unfamiliar or label == prediction),
         "embedding": [round(random.gauss(at, 5)) for at in _skewed(random, topics)],
+        "features": {"reports": round(random.expovariate(1 / 3))},
     }
 
 

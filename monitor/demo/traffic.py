@@ -17,7 +17,6 @@ from monitor.demo.models import MODELS, Conditions, SimulatedEvent
 
 HISTORY_SECONDS = 25 * 3600
 _FULL_RATE_SECONDS = 70 * 60
-_JUNK_SHARE = 0.00005
 
 
 class _Spell(NamedTuple):
@@ -76,5 +75,4 @@ class Traffic:
                 self._count += 1
                 event: SimulatedEvent = {"id": f"{self._start:.0f}-{self._count}", "model": name}
                 event |= {"ts": datetime.fromtimestamp(time, UTC), **model.make(random, conditions)}
-                message = msgspec.json.encode(event)
-                yield time, message[:40] if random.random() < _JUNK_SHARE else message
+                yield time, msgspec.json.encode(event)

@@ -120,8 +120,8 @@ BEST_THRESHOLD = Metric(
     series=_series(
         "f1mon_best_threshold", "The score threshold that would give the highest F-beta."
     ),
-    page=OnPage("Best threshold", NumberFormat.SIGNIFICANT, _PANEL, position=430),
-    text=InText("best threshold", 150),
+    page=OnPage("Best threshold for F{beta}", NumberFormat.SIGNIFICANT, _PANEL, position=430),
+    text=InText("best threshold for F{beta}", 150),
 )
 CALIBRATION_ERROR = Metric(
     key="calibration_error",

@@ -25,7 +25,7 @@ def has_value(model: Model, gone: Forgotten) -> bool:
     incidents = *model.alerts.incidents.open, *model.alerts.incidents.resolved
     if any(map(gone.covers, model.dictionary.names.slices)) or _categories(model, gone):
         return True
-    return any(unnamed(incident, gone) != incident for incident in incidents)
+    return any(unnamed(incident, gone, model.task) != incident for incident in incidents)
 
 
 def forget_value(tracker: Tracker, gone: Forgotten) -> list[Incident]:
@@ -54,9 +54,9 @@ def forget_value(tracker: Tracker, gone: Forgotten) -> list[Incident]:
     _in_features(model, gone)
     # Those that have just lost their last cause.
     resolved += model.commands(now).resolve([], None)
-    incidents.open = [unnamed(incident, gone) for incident in incidents.open]
+    incidents.open = [unnamed(incident, gone, model.task) for incident in incidents.open]
     others = (incident for incident in incidents.resolved if not gone.covers(incident.slice))
-    incidents.resolved = [unnamed(incident, gone) for incident in others]
+    incidents.resolved = [unnamed(incident, gone, model.task) for incident in others]
     return resolved
 
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from itertools import combinations, groupby
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
+from monitor.arrays import Floats, Ints
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts
 from monitor.counts.weights import has_weights, weighed
@@ -26,6 +28,8 @@ from monitor.view.traffic_split import UnevenSplit, uneven_split, wrong_and_righ
 _LISTED, _MOST_VERSIONS = 5, 4
 _FEWEST_IN_SEGMENT, _CLEAR_Z = 30, 3.0
 _PAIRED_SHARE = 0.8
+_BY_CHANCE = 0.0005
+"""How often one look may name any class, or any segment value, that does not differ."""
 
 
 class Verdict(StrEnum):
@@ -86,6 +90,11 @@ class VersionComparison:
     @cached_property
     def _codes(self) -> list[int]:
         return [self.view.slices.index((VERSION, name)) for name in (self.candidate, self.against)]
+
+    @property
+    def is_shadow(self) -> bool:
+        """Whether the candidate is one, and so has nothing to be rolled back from."""
+        return self.view.context.is_shadow(self._codes[0])
 
     @cached_property
     def period(self) -> tuple[int, int] | None:
@@ -304,27 +313,29 @@ class VersionComparison:
         errors = np.array([side.fp + side.fn for side in self.tables], np.float64)
         trials = errors + [side.tp for side in self.tables]
         heavy, (one, other) = self.view.typical_weight, self.tables
-        gaps = _clear_gaps(errors / heavy, trials / heavy)
+        clarity = np.abs(np.divide(*_gaps(errors / heavy, trials / heavy)))
         return [
             {
                 "class": self.view.classes[code],
                 "candidate_f1": defined(one.fbeta()[code]),
                 "against_f1": defined(other.fbeta()[code]),
             }
-            for code in gaps[:_LISTED]
+            for code in _clearest(clarity, np.flatnonzero(trials.min(axis=0) > 0))
         ]
 
     def segments(self) -> list[dict[str, Any]]:
-        """Those in which the shares of labeled events that are wrong differ most clearly."""
+        """Those in which the two error rates are clearly further apart than in all the rest."""
         counts, slices = Counts.sum(self._together), self.view.slices
         sides = self.candidate, self.against
         wrong, right = np.stack([wrong_and_right(counts, side, len(slices)) for side in sides], 1)
         labels = wrong + right
         is_wanted = np.array([name not in ("", VERSION) for name, _ in slices])
         is_wanted &= labels.min(axis=0) >= _FEWEST_IN_SEGMENT
-        gaps = np.abs(np.subtract(*(wrong / np.maximum(labels, 1))))
+        inside, noise = _gaps(wrong, labels)
+        outside, more_noise = _gaps(*(side[:, [WHOLE_MODEL]] - side for side in (wrong, labels)))
         # One that only shares in the whole model's difference is not behind it.
-        is_wanted &= gaps > 1.25 * gaps[WHOLE_MODEL]
+        clarity = np.sign(inside) * (inside - outside) / np.hypot(noise, more_noise)
+        clarity = np.minimum(clarity, np.abs(inside) / noise)
         return [
             {
                 "segment": slices[code][0],
@@ -332,9 +343,8 @@ class VersionComparison:
                 "candidate_error_rate": float(wrong[0, code] / labels[0, code]),
                 "against_error_rate": float(wrong[1, code] / labels[1, code]),
             }
-            for code in _clear_gaps(wrong, labels)
-            if is_wanted[code]
-        ][:_LISTED]
+            for code in _clearest(clarity, np.flatnonzero(is_wanted))
+        ]
 
     def json(self) -> dict[str, Any]:
         candidate, against = self.sides()
@@ -355,13 +365,19 @@ class VersionComparison:
         }
 
 
-def _clear_gaps(errors: Any, trials: Any) -> list[int]:
-    """Where two rows of error rates differ beyond doubt, the clearest first."""
+def _gaps(errors: Floats, trials: Floats) -> tuple[Floats, Floats]:
+    """The first row's error rates less the second's, and the standard deviation of each gap."""
     trials = np.maximum(trials, 1e-9)
     pooled = errors.sum(axis=0) / trials.sum(axis=0)
     noise = np.sqrt(np.maximum(pooled * (1 - pooled), 1e-9) * (1 / trials).sum(axis=0))
-    clarity = np.abs(np.subtract(*(errors / trials))) / noise
-    return [int(code) for code in np.argsort(-clarity) if clarity[code] > _CLEAR_Z]
+    return np.subtract(*(errors / trials)), noise
+
+
+def _clearest(clarity: Floats, codes: Ints) -> list[int]:
+    """Of these, by their z-scores. The more there are, the further out one lies by chance."""
+    least = NormalDist().inv_cdf(1 - _BY_CHANCE / (2 * max(len(codes), 1)))
+    clear = [code for code in codes.tolist() if clarity[code] > least]
+    return sorted(clear, key=lambda code: -clarity[code])[:_LISTED]
 
 
 def _on_trial(view: ModelView, one: int, other: int) -> int:

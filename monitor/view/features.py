@@ -2,12 +2,16 @@
 
 from typing import NamedTuple
 
-from monitor.counts.features import Histograms, distance, negligible_sizes
+import numpy as np
+
+from monitor.counts.features import Histograms, distance, events_in, negligible_sizes
 from monitor.events.feature_names import HIDDEN
 from monitor.feature_keys import FEATURE_SHIFT, Kind, key
 from monitor.scores.classes import defined
 from monitor.view.snapshot import FeatureState, ModelState
 
+_FEWEST_FOR_DRIFT = 100
+"""Fewer events look far from the usual values by chance alone."""
 _ALL_WITHHELD = int(key(0, Kind.OTHER))
 """Among the names, it says of every feature what `Kind.OTHER` says of one."""
 
@@ -30,6 +34,11 @@ def without_feature_values(features: FeatureState) -> FeatureState:
     return features._replace(names=features.names | {_ALL_WITHHELD: HIDDEN})
 
 
+def events_of(state: ModelState, window: str) -> int:
+    """How many events the window's figures of features rest on."""
+    return events_in(state.features.windows[window].counts()) if state.features else 0
+
+
 def features_of(state: ModelState, window: str) -> dict[str, FeatureFigures]:
     """By name, in order."""
     if (tracked := state.features) is None:
@@ -38,12 +47,13 @@ def features_of(state: ModelState, window: str) -> dict[str, FeatureFigures]:
     usual = state.learned.features.histograms(tracked.features)
     numbers, present = now.numbers() + usual.numbers(), now.present() + usual.present()
     negligible = negligible_sizes(usual, now)
+    drift = distance(usual.zeroed(negligible), now.zeroed(negligible))
     columns = (
         now.missing_share(),
         usual.missing_share(),
         now.median(),
         usual.median(),
-        distance(usual.zeroed(negligible), now.zeroed(negligible)),
+        np.where(np.minimum(usual.events, now.events) < _FEWEST_FOR_DRIFT, np.nan, drift),
     )
     found = {}
     for row, feature in enumerate(tracked.features.tolist()):

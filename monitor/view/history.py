@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,13 +16,13 @@ from monitor.counts import cells
 from monitor.counts.calendar import Calendar, Period
 from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.sparse import Counts, MinuteCounts
-from monitor.counts.tally import Slice
+from monitor.counts.tally import WHOLE, Slice
 from monitor.counts.weights import has_weights, typical_weight
 from monitor.metrics.count_rows import ChosenSlices, CountRows
 from monitor.metrics.slice_counts import SliceCounts
 from monitor.metrics.sources import is_judges
 from monitor.metrics.withheld import Withheld
-from monitor.names import plain_name
+from monitor.names import plain_name, slice_name, split_slice
 from monitor.tasks import Tasks
 from monitor.tasks.base import Task
 from monitor.track.history import Gap, NamedCounts, combined
@@ -42,7 +42,7 @@ from monitor.view.report_scores import fairness_json, scores_json
 from monitor.view.snapshot import Snapshot
 
 MOST_PERIODS = 2000
-PARAMETERS = ("model", "from", "to", "by", "segment")
+PARAMETERS = ("model", "from", "to", "by", "segment", "value", "format")
 
 
 class BadQuery(ValueError):
@@ -56,6 +56,9 @@ class Query(NamedTuple):
     end: float | date | None = None
     by: Period | None = None
     segments: Sequence[str] = ()
+    """Each period also has the scores of their values."""
+    one_value: str | None = None
+    """As `NAME=VALUE`, if the periods are to be of that value, and not of the whole model."""
 
     @staticmethod
     def parse(given: Mapping[str, str | None], zone: ZoneInfo) -> "Query":
@@ -64,6 +67,8 @@ class Query(NamedTuple):
                 f"there is no parameter {unknown[0]!r}; there are {', '.join(PARAMETERS)}"
             )
         first, end = (_end(name, given.get(name), zone) for name in ("from", "to"))
+        if isinstance(end, date) and end == first:
+            end += timedelta(days=1)
         calendar = Calendar(zone)
         if (
             first is not None
@@ -75,8 +80,13 @@ class Query(NamedTuple):
             )
         if (by := given.get("by")) and by not in list(Period):
             raise BadQuery(f"`by` is {by!r}, and must be hour, day, week or month")
-        segment = plain_name(given.get("segment"))
-        return Query(first, end, Period(by) if by else None, [segment] if segment else [])
+        query = Query(first, end, Period(by) if by else None)
+        segment, value = plain_name(given.get("segment")), given.get("value")
+        if value and not segment:
+            raise BadQuery("`value` needs a `segment`")
+        if value:
+            return query._replace(one_value=f"{segment}={value}")
+        return query._replace(segments=[segment] if segment else [])
 
 
 def _minute(end: float | date, calendar: Calendar) -> float:
@@ -152,8 +162,7 @@ class History:
         self.since, self.segments = self._what_there_is(stored)
         if not self.segments and self.model not in self.snapshot.models:
             raise BadQuery(f"there is no model {self.model!r}")
-        if unknown := set(self.query.segments) - self.segments:
-            raise BadQuery(f"model {self.model!r} has no segment {min(unknown)!r}")
+        self.part, self._listed = self._what_is_asked()
         self.by, self.bounds = self.query.by, list[int]()
         self._completeness = Completeness(self.snapshot, self.model, self._now)
         self._grain = self._choose_bounds()
@@ -171,6 +180,22 @@ class History:
         firsts += [] if stored.since is None else [stored.since]
         segments = {*stored.segments, *(name for part in parts for name, _ in part.slices)}
         return self.calendar.start_of(min(firsts), Period.DAY) if firsts else None, segments
+
+    def _what_is_asked(self) -> tuple[Slice, set[str]]:
+        """The slice that the periods are of, and the segments whose values they list."""
+        value, listed = self.query.one_value, set(self.query.segments)
+        # Only the model's own segments tell whether a `=` is a part of a name.
+        if value is None and (unknown := listed - self.segments) and "=" in min(unknown):
+            value, listed = min(unknown), listed - unknown
+        part = WHOLE if value is None else split_slice(value, self._present_slices)
+        if unknown := {part[0], *listed} - {"", *self.segments}:
+            raise BadQuery(f"model {self.model!r} has no segment {min(unknown)!r}")
+        return part, listed
+
+    @property
+    def _present_slices(self) -> Sequence[Slice]:
+        state = self.snapshot.models.get(self.model)
+        return state.slices if state else ()
 
     def _choose_bounds(self) -> Period:
         """Returns the periods that the counts are to be read in."""
@@ -264,13 +289,13 @@ class History:
     def _count(self) -> tuple[_ScoredRange, list[Counts], list[Gap]]:
         """With the counts of each period."""
         bounds, task = self.bounds, Tasks(self.snapshot.settings)[self.model]
-        segments = {"", *self.query.segments, *task.settings.fairness_segments}
+        segments = {"", self.part[0], *self._listed, *task.settings.fairness_segments}
         segments |= {name for reason in self._distortions for name, _ in reason.underlabeled}
         found = self._gather(segments, self._grain, bounds[0], bounds[-1])
         self._leave_out_immature(found, segments)
         if (scored_by := found.task_to_score_by(task)) is not task:
             self.notes.append("These counts are scored as the settings were when they were made.")
-        named = found.pooled(scored_by, segments)
+        named = self._with_own_slice(found.pooled(scored_by, segments))
         if scored_by is task and (state := self.snapshot.models.get(self.model)):
             # What the model has sent in all says whether it is binary, and not this range alone.
             scored_by = ModelView(self.snapshot, state).task
@@ -278,6 +303,15 @@ class History:
         by_place = {place: part.counts() for place, part in named.counts.split_by(places)}
         sums = [by_place.get(place, Counts()) for place in range(len(bounds) - 1)]
         return _ScoredRange(self.model, named, scored_by), sums, found.gaps
+
+    def _with_own_slice(self, named: NamedCounts) -> NamedCounts:
+        """A value that the model has gets empty periods, and any other may be a typing mistake."""
+        if self.part in named.slices:
+            return named
+        if self.part not in self._present_slices:
+            value = slice_name(*self.part)
+            raise BadQuery(f"model {self.model!r} has no event of {value!r} in this range")
+        return named._replace(slices=[*named.slices, self.part])
 
     def _leave_out_immature(self, found: RangeCounts, segments: set[str]) -> None:
         """The day in which maturity ends keeps the labels of its mature hours, if they are kept."""
@@ -302,16 +336,18 @@ class History:
 
     @cached_property
     def rows(self) -> SliceCounts:
-        """For each period, the whole model and then its slices. A span is a period's number."""
+        """For each period, its own slice and then those that it lists. A span is its number."""
         model, sums = self._scored, self._sums
-        chosen = []
+        chosen, first = [], model.slices.index(self.part)
         for number, counts in enumerate(sums):
             withheld = [one for one in self._distortions if one.reaches(counts, model.slices)]
             if self._completeness.applies:
                 withheld += self._completeness.withheld(self._share_of_labels(number))
-            chosen.append(
-                ChosenSlices(str(number), [counts], _active(counts, model.slices), withheld)
-            )
+            others = _active(counts, model.slices)
+            if self.part != WHOLE:
+                others = [code for code in others if model.slices[code][0] in self._listed]
+            codes = [first, *(code for code in others if code != first)]
+            chosen.append(ChosenSlices(str(number), [counts], codes, withheld))
         return SliceCounts(model, chosen)
 
     @cached_property
@@ -329,15 +365,16 @@ class History:
         ]
         for span, code, scores in zip(rows.spans, rows.codes, scores_json(rows), strict=True):
             period, (segment, value) = found[int(span)], model.slices[code]
-            if code == WHOLE_MODEL:
+            if (segment, value) == self.part:
                 period |= scores
                 if self._completeness.applies:
                     period["label_completeness"] = self._share_of_labels(int(span))
+            if code == WHOLE_MODEL:
                 if model.task.single_label:
                     period["confusion"] = confusion(sums[int(span)], model.classes)
                 if compared_segments(model):
                     period["fairness"] = fairness_json(fairness(model, rows, span))
-            elif segment in self.query.segments:
+            elif segment in self._listed:
                 period.setdefault("segments", {}).setdefault(segment, {})[value] = scores
         return found
 
@@ -355,8 +392,10 @@ class History:
 
     def json(self) -> dict[str, Any]:
         reasons = (reason for row in self.rows.withheld.values() for reason in row)
+        segment, value = self.part
         return {
             "model": self.model,
+            **({"segment": segment, "segment_value": value} if segment else {}),
             "task": self.rows.task.name,
             "headline": self.rows.task.average,
             "from": self.time(self.bounds[0]),
@@ -378,4 +417,4 @@ def _active(counts: Counts, slices: Sequence[Slice]) -> list[int]:
         counts.by_slice(kind, len(slices)) for kind in (Measure.PREDICTIONS, Measure.LABELED)
     )
     codes = [code for code in np.flatnonzero(events).tolist() if code != WHOLE_MODEL]
-    return [WHOLE_MODEL, *sorted(codes, key=slices.__getitem__)]
+    return sorted(codes, key=slices.__getitem__)

@@ -1,5 +1,6 @@
 """The routes that answer for a range of time, and that compare two versions."""
 
+import io
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from monitor.names import plain_name
 from monitor.view.compare import NoSuchVersion, VersionComparison
 from monitor.view.history import BadQuery, History, Query
 from monitor.view.history_counts import Unreadable
+from monitor.view.history_csv import write_csv
 from monitor.view.model import ModelView
 from monitor.web.access import Refusal
 from monitor.web.backend import Backend
@@ -16,6 +18,7 @@ from monitor.web.rendering import Renderer
 from monitor.web.requests import RETRY, json_reply, refusal_reply
 
 _COMPARE = ("model", "candidate", "against", "margin")
+_CSV = {"Content-Type": "text/csv; charset=utf-8", "Content-Disposition": "attachment"}
 
 
 class Decisions:
@@ -26,10 +29,10 @@ class Decisions:
         answers = {"/api/v1/history": self._history, "/api/v1/compare": self._compare}
         return [web.get(path, self._handler(answer)) for path, answer in answers.items()]
 
-    def _handler(self, answer: Callable[[Mapping[str, str]], dict[str, Any]]) -> Any:
+    def _handler(self, answer: Callable[[Mapping[str, str]], web.Response]) -> Any:
         def respond(query: Mapping[str, str]) -> web.Response:
             try:
-                return json_reply(answer(query))
+                return answer(query)
             except BadQuery as error:
                 return json_reply({"error": str(error)}, 400)
             except Unreadable as error:
@@ -43,12 +46,18 @@ class Decisions:
 
         return handle
 
-    def _history(self, given: Mapping[str, str]) -> dict[str, Any]:
+    def _history(self, given: Mapping[str, str]) -> web.Response:
         snapshot = self._backend.snapshot
         query = Query.parse(given, snapshot.settings.history.zone)
-        return History(snapshot, _required(given, "model"), query, self._backend.history).json()
+        if (form := given.get("format", "json")) not in ("json", "csv"):
+            raise BadQuery("`format` must be json or csv")
+        answer = History(snapshot, _required(given, "model"), query, self._backend.history).json()
+        if form == "json":
+            return json_reply(answer)
+        write_csv(answer, text := io.StringIO())
+        return web.Response(body=text.getvalue().encode(errors="replace"), headers=_CSV)
 
-    def _compare(self, given: Mapping[str, str]) -> dict[str, Any]:
+    def _compare(self, given: Mapping[str, str]) -> web.Response:
         if unknown := sorted(given.keys() - _COMPARE):
             raise BadQuery(f"there is no parameter {unknown[0]!r}; there are {', '.join(_COMPARE)}")
         name, candidate, against = (_required(given, key) for key in _COMPARE[:3])
@@ -62,7 +71,7 @@ class Decisions:
         view = ModelView(snapshot, snapshot.models[name])
         try:
             margin = _margin(given["margin"]) if "margin" in given else view.task.settings.margin
-            return VersionComparison(view, candidate, against, margin).json()
+            return json_reply(VersionComparison(view, candidate, against, margin).json())
         except NoSuchVersion as error:
             # Not a 400: a canary that has only just been deployed will have events soon.
             raise Refusal(404, str(error)) from None

@@ -4,6 +4,7 @@ import json
 import re
 import typing
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -80,7 +81,14 @@ def runbook() -> str:
     text = re.sub(r"\[([^\]]+)\]\(([\w/-]+\.md)[^)]*\)", r"\1 (`docs/\2`)", text)
     html = MarkdownIt().enable("table").render(text)
     html = re.sub(r"<(h[23])>(.*?)<", lambda m: f'<{m[1]} id="{anchor(m[2])}">{m[2]}<', html)
+    html = re.sub(r"(?s)<table>.*?</table>", lambda m: _with_titled_cells(m[0]), html)
     return f"<!-- Written from docs/runbook.md by `make docs`. -->\n{html}"
+
+
+def _with_titled_cells(table: str) -> str:
+    """A phone shows each cell under its column's title."""
+    titles = cycle(re.findall(r"<th>(.*?)</th>", table))
+    return re.sub("<td>", lambda _: f'<td data-title="{next(titles)}">', table)
 
 
 def anchor(heading: str) -> str:

@@ -54,7 +54,7 @@ def site(fleet: Snapshot) -> Iterator[Site]:
 def page(browser: Browser, site: Site) -> Iterator[Page]:
     """Fails its test on a console error, a dialog, or a request for anything but the page."""
     faults: list[str] = []
-    own = (f"{site.url}?", "file://")
+    own = (f"{site.url}?", f"{site.url}runbook", "file://")
     with browser.new_context(viewport={"width": 1280, "height": 600}) as context:
         page = context.new_page()
         page.clock.install()

@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 from monitor.view.snapshot import Snapshot
-from monitor.web.page import PAGE_HEADERS, live_page
+from monitor.web.page import PAGE_HEADERS, live_page, runbook_page
 
 PREFIX = "/tools/f1mon/"
 
@@ -21,12 +21,12 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         address = urlsplit(self.path)
-        if address.path != PREFIX:
+        query = dict(parse_qsl(address.query, keep_blank_values=True))
+        if address.path not in (PREFIX, f"{PREFIX}runbook"):
             self.send_error(404)
             return
-        body = live_page(
-            self.server.snapshot, dict(parse_qsl(address.query, keep_blank_values=True))
-        ).encode()
+        is_page = address.path == PREFIX
+        body = (live_page(self.server.snapshot, query) if is_page else runbook_page()).encode()
         self.send_response(200)
         for name, value in {"Content-Type": "text/html", **PAGE_HEADERS}.items():
             self.send_header(name, value)

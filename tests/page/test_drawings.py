@@ -25,10 +25,10 @@ def test_thin_buckets_are_pooled_and_busy_ones_are_not() -> None:
     thin, busy = (classified(f"m{n}", range(60), per_minute=n) for n in (3, 300))
     snapshot = snapshot_of([*thin, *busy])
     thin, busy = (scope_of(snapshot, name, "1h", WHOLE) for name in ("m3", "m300"))
-    minutes, found = points(thin, 120, *extent(thin))
+    minutes, found = points(thin, thin.view.state.history["1h"], 120, *extent(thin))
     assert minutes > 5
     assert sum(point.labeled for point in found) == 180
-    assert points(busy, 120, *extent(busy))[0] == 1
+    assert points(busy, busy.view.state.history["1h"], 120, *extent(busy))[0] == 1
 
 
 @pytest.mark.parametrize("middle", [[], [(0, 0)]], ids=["no labels", "no positives"])

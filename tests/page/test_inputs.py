@@ -96,7 +96,7 @@ def test_broken_features_lead_their_table(inputs: Snapshot) -> None:
         "income Broken numeric 100.0% 0.0% \N{EN DASH} 2,000 1.00",
     ]
     assert healthy.startswith("age numeric 0.0% 0.0% 40 40 0.0")
-    assert "Input features 3, worst first, last 24h" in text(standalone_page(inputs))
+    assert "Input features 3, on 7,200 events of the last 24h , broken ones first" in text(standalone_page(inputs))
 
 
 def test_a_feature_that_has_recovered_is_not_marked(inputs: Snapshot) -> None:
@@ -110,7 +110,7 @@ def test_a_feature_that_has_recovered_is_not_marked(inputs: Snapshot) -> None:
 @pytest.mark.parametrize("kind", [Kind.DATA_QUALITY, Kind.F1_DROP])
 def test_a_card_names_the_features_on_its_face(inputs: Snapshot, kind: Kind) -> None:
     face, _ = card_of(inputs, "shop", kind)
-    assert face.count("income is missing") == face.count(f"{FEATURE} has unseen values") == 1
+    assert face.count("income was missing") == face.count(f"{FEATURE} had unseen values") == 1
     assert "F1 went from" not in face
 
 

@@ -32,7 +32,7 @@ def test_any_class_opens_to_its_confusions_in_the_model_and_in_a_segment(page, s
         page.goto(f"{site.url}?model=intent{query}")
         row = page.locator("#model-class-table tr[data-key=refund]")
         row.locator("summary").click()
-        taken_for, taken_for_it = row.locator("p").all_inner_texts()
+        taken_for, taken_for_it = row.locator(".list").all_inner_texts()
         assert f"billing {cells['refund', 'billing']}" in taken_for
         assert f"cancel {cells['cancel', 'refund']}" in taken_for_it
         expect(page.locator("#model-confusion")).to_contain_text(str(cells["cancel", "cancel"]))
@@ -167,8 +167,8 @@ def test_the_verdict_and_the_date_picker_on_a_phone(page, site):
     verdict = page.locator("#model-rollout-1")
     expect(verdict.locator(".badge")).to_have_text("Roll back")
     expect(verdict.get_by_text("540")).to_be_visible()
-    page.get_by_role("link", name="History").click()
-    expect(page.locator(".version-mark text")).to_have_text("+v2")
+    page.get_by_role("link", name="History", exact=True).click()
+    expect(page.locator(".version-mark text")).to_have_text(["+v1", "+v2"])
     page.get_by_label("From").fill("2025-12-31")
     page.get_by_label("Up to").fill("2026-01-01")
     page.get_by_role("button", name="Show", exact=True).click()

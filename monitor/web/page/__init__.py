@@ -7,7 +7,7 @@ from monitor.view.history_counts import Database
 from monitor.view.model import ModelView, model_views
 from monitor.view.snapshot import Snapshot
 from monitor.web.page import fleet, incidents, long_range
-from monitor.web.page.links import FileLinks, LiveLinks
+from monitor.web.page.links import FileLinks, LiveLinks, asked_slices
 from monitor.web.page.model import model_pane
 from monitor.web.page.overview import overview_pane
 from monitor.web.page.render import PAGE_HEADERS, render, runbook_page
@@ -33,18 +33,18 @@ def live_page(snapshot: Snapshot, query: Mapping[str, str], history: Database | 
     name, is_ranged = query.get("model"), bool(query.keys() & long_range.PARAMETERS)
     if name is not None and name in snapshot.models:
         view = ModelView(snapshot, snapshot.models[name])
-        cards = incidents.select([view], _LIVE_INCIDENTS, window)
-        part = query.get("segment", ""), query.get("value", "")
-        if is_ranged:
-            pane = long_range.range_pane(Scope.one(view, window), query, history)
+        cards = incidents.select([view], _LIVE_INCIDENTS)
+        part, *others = asked_slices(query, view.slices)
+        if is_ranged and not others:
+            pane = long_range.range_pane(view, part, query, history)
             return render(**context, long_range=pane, cards=cards)
-        if part not in view.slices:
-            return render(**context, unknown_slice=(name, part), cards=cards)
+        if others or part not in view.slices:
+            return render(**context, unknown_slice=(name, [part, *others]), cards=cards)
         scope = Scope.one(view, window, view.slices.index(part))
         return render(**context, models=[model_pane(scope, cards, limit)], cards=cards)
 
     views = model_views(snapshot)
-    cards = incidents.select(views, _LIVE_INCIDENTS, window, query.get("incident"))
+    cards = incidents.select(views, _LIVE_INCIDENTS, query.get("incident"))
     overview = overview_pane(snapshot, views, fleet.rank(views, window), window, limit)
     return render(
         **context, overview=overview, cards=cards, unknown_model=name, is_ranged=is_ranged
@@ -59,7 +59,7 @@ def standalone_page(snapshot: Snapshot) -> str:
     windows = [OVERALL, *snapshot.settings.windows]
     if len(detailed) * len(windows) > _FILE_PANES:
         windows = [OVERALL]
-    cards = incidents.select(views, _FILE_INCIDENTS, OVERALL)
+    cards = incidents.select(views, _FILE_INCIDENTS)
     limit = _MORE_ROWS if len(detailed) == 1 else _ROWS
     return render(
         snapshot=snapshot,

@@ -42,21 +42,26 @@ def score_axis(values: list[float]) -> tuple[Axis, list[Tick]]:
 
 
 def time_ticks(axis: Axis, zone: tzinfo = UTC) -> list[Tick]:
-    """For an axis in minutes since the epoch. The zone's offset is the one at its start."""
-    offset = (utc(axis.low * 60).astimezone(zone).utcoffset() or timedelta()).total_seconds() / 60
-    axis, length = Axis(axis.low + offset, axis.high + offset), axis.high - axis.low
+    """For an axis in minutes since the epoch. The marks are round on the zone's clocks."""
+    first, last = (utc(end * 60).astimezone(zone) for end in axis)
+    length = axis.high - axis.low
     step = next((step for step in _MINUTE_STEPS if length <= _MOST_TIMES * step), None)
     if step is None:
-        return _month_ticks(axis)
-    return [
-        Tick(axis.at(minute), f"{utc(minute * 60):{'%H:%M' if minute % _DAY else '%d %b'}}")
-        for minute in range(math.ceil(axis.low / step) * step, int(axis.high) + 1, step)
-    ]
+        marks = [(start, f"{start:%b %Y}") for start in _months(first, last)]
+    else:
+        times = _round_times(first, last, timedelta(minutes=step))
+        marks = [(at, f"{at:%H:%M}" if at.hour or at.minute else f"{at:%d %b}") for at in times]
+    return [Tick(axis.at(at.timestamp() / 60), text) for at, text in marks]
 
 
-def _month_ticks(axis: Axis) -> list[Tick]:
-    first, last = (t.year * 12 + t.month - 1 for t in (utc(axis.low * 60), utc(axis.high * 60)))
-    step = next(step for step in _MONTH_STEPS if last - first <= _MOST_TIMES * step)
-    months = range((first // step + 1) * step, last + 1, step)
-    starts = (datetime(month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in months)
-    return [Tick(axis.at(start.timestamp() / 60), f"{start:%b %Y}") for start in starts]
+def _round_times(first: datetime, last: datetime, step: timedelta) -> list[datetime]:
+    epoch = datetime(1970, 1, 1, tzinfo=first.tzinfo)
+    steps = range(math.ceil((first - epoch) / step), (last - epoch) // step + 1)
+    return [epoch + count * step for count in steps]
+
+
+def _months(first: datetime, last: datetime) -> list[datetime]:
+    low, high = (time.year * 12 + time.month - 1 for time in (first, last))
+    step = next(step for step in _MONTH_STEPS if high - low <= _MOST_TIMES * step)
+    months = range((low // step + 1) * step, high + 1, step)
+    return [datetime(month // 12, month % 12 + 1, 1, tzinfo=first.tzinfo) for month in months]

@@ -43,7 +43,10 @@ class ThresholdTable(NamedTuple):
     columns: list[str]
     rows: list[list[str]]
     bins: list[tuple[float, float]]
-    """The lowest score of each row's bin, and the lowest above it. The last row has no bin."""
+    """The lowest score of each row's bin, and the lowest above it. The last row has no bin.
+
+    They are rounded as they are written, so that typing a threshold that is shown gives its row.
+    """
     best: int
 
 
@@ -58,8 +61,9 @@ def threshold_table(scores: SliceScores) -> ThresholdTable | None:
     # The top of the scale is itself in the last bin.
     edges[-1] = np.nextafter(edges[-1], np.inf)
     lows, tops = (edges[histograms.bins[in_row] + step].tolist() for step in (0, 1))
+    written = _told_apart({*lows, *tops})
     columns = (
-        map(significant, lows),
+        (written[low] for low in lows),
         map(score, map(defined, ratio(tp, tp + fp))),
         map(score, ratio(tp, tp[0]).tolist()),
         *(map(score, map(defined, fbeta(tp, fp, tp[0] - tp, beta))) for beta in betas.values()),
@@ -76,9 +80,21 @@ def threshold_table(scores: SliceScores) -> ThresholdTable | None:
     return ThresholdTable(
         ["Threshold", "Precision", "Recall", *betas, "Flagged"],
         [*map(list, zip(*columns, strict=True)), flags_nothing],
-        list(zip(lows, tops, strict=True)),
+        [(float(written[low]), float(written[top])) for low, top in zip(lows, tops, strict=True)],
         int(histograms.bins[in_row].searchsorted(best)),
     )
+
+
+def _told_apart(edges: set[float]) -> dict[float, str]:
+    """Each with the fewest digits that set it apart from its neighbors."""
+    ordered, found = sorted(edges), {}
+    for at, edge in enumerate(ordered):
+        near = ordered[max(at - 1, 0) : at + 2]
+        for digits in range(3, 18):
+            if len({significant(one, digits) for one in near}) == len(near):
+                break
+        found[edge] = significant(edge, digits)
+    return found
 
 
 def curves(scores: SliceScores) -> list[Curve]:
@@ -107,8 +123,10 @@ def _ranking(scores: SliceScores) -> list[Curve]:
     best_bin = score_quality.best_thresholds(scores.counts).bins[scores.row]
     some, best = tp + fp > 0, histograms.bins[in_row].searchsorted(best_bin)
     _, chance = _xy(0, precision[0])
+    goal = f"F{spelled_beta(scores.counts.task)}"
+    note = f"Dot: the best threshold for {goal}. Dashed: chance."
     at_best = (
-        f"Best threshold, {significant(scores.value(score_quality.BEST_THRESHOLD))}: "
+        f"Best threshold for {goal}, {significant(scores.value(score_quality.BEST_THRESHOLD))}: "
         f"precision {precision[best]:.3f} and recall {recall[best]:.3f}"
     )
     return [
@@ -119,7 +137,7 @@ def _ranking(scores: SliceScores) -> list[Curve]:
             _path(recall[some], precision[some]),
             f"M0,{chance}H100",
             [Dot(*_xy(recall[best], precision[best]), at_best)],
-            "Dot: the best threshold. Dashed: chance.",
+            note,
         ),
         Curve(
             "ROC",
@@ -128,7 +146,7 @@ def _ranking(scores: SliceScores) -> list[Curve]:
             _path(np.r_[false_rate, 0], np.r_[recall, 0]),
             _DIAGONAL,
             [Dot(*_xy(false_rate[best], recall[best]), at_best)],
-            "Dot: the best threshold. Dashed: chance.",
+            note,
         ),
     ]
 

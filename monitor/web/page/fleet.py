@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from monitor.alerts.incidents import Kind
-from monitor.names import VERSION
 from monitor.view.compare import Verdict, current_comparisons
 from monitor.view.model import ModelView
 from monitor.web.page.scope import Scope
+from monitor.web.page.tables import lowest_first
 from monitor.web.page.timeline import F1Chart, timeline
 
 _TREND_POINTS = 24
@@ -29,10 +29,9 @@ class FleetRow:
     @property
     def to_roll_back(self) -> list[str]:
         """Versions that still serve, and are worse than another."""
-        view = self.scope.view
-        worse = (pair for pair in current_comparisons(view) if pair.verdict == Verdict.ROLL_BACK)
-        codes = {pair.candidate: view.slices.index((VERSION, pair.candidate)) for pair in worse}
-        return [name for name, code in codes.items() if view.is_serving(code)]
+        pairs = current_comparisons(self.scope.view)
+        worse = (pair for pair in pairs if pair.verdict == Verdict.ROLL_BACK and not pair.is_shadow)
+        return list(dict.fromkeys(pair.candidate for pair in worse))
 
     @cached_property
     def trend(self) -> F1Chart | None:
@@ -60,7 +59,7 @@ def _badness(row: FleetRow) -> Badness:
         held_up=not scope.fell,
         has_labels=not row.silence,
         change=change or 0,
-        f1=1.0 if scope.f1 is None else round(scope.f1, 2),
+        f1=lowest_first(scope.f1),
     )
 
 

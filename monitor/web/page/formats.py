@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 from itertools import pairwise, takewhile
 from operator import eq
 
@@ -10,6 +10,7 @@ from monitor.events.times import iso
 from monitor.metrics.metric import NumberFormat
 
 UNDEFINED = "\N{EN DASH}"
+_FINEST_PERCENT = 5
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -22,19 +23,25 @@ def signed(value: float | None) -> str:
 
 
 def percent(value: float | None, digits: int = 1) -> str:
-    return UNDEFINED if value is None else f"{value:.{digits}%}"
+    """With more digits where a few events would otherwise read as none, or most as all."""
+    if value is None:
+        return UNDEFINED
+    enough = (at for at in range(digits, _FINEST_PERCENT + 1) if round(100 * value, at) % 100)
+    return f"{value:.{next(enough, digits)}%}"
 
 
 def count(value: float | None) -> str:
     return UNDEFINED if value is None else f"{value:,.0f}"
 
 
-def significant(value: float | None) -> str:
-    """Three digits, and three more of what a probability lacks to be 1."""
+def significant(value: float | None, digits: int = 3) -> str:
+    """So many digits, and as many more of what a probability lacks to be 1."""
     if value is None:
         return UNDEFINED
     nines = int(-math.log10(1 - value)) if 0 < value < 1 else 0
-    return f"{value:.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.{3 + nines}g}"
+    if 10**digits <= abs(value) < 1e9:
+        return f"{value:.0f}"
+    return f"{value:.{digits + nines}g}"
 
 
 def beside_limit(value: float | None, limit: float) -> str:
@@ -98,11 +105,13 @@ def utc(time: float) -> datetime:
     return datetime.fromisoformat(iso(time))
 
 
-def moment(time: float | None, today: float | None = None, *, seconds: bool = False) -> str:
+def moment(
+    time: float | None, today: float | None = None, *, seconds: bool = False, zone: tzinfo = UTC
+) -> str:
     """With the date, unless that is the date of `today`."""
     if time is None:
         return UNDEFINED
-    date, clock = iso(time).removesuffix("Z").split("T")
-    clock = clock if seconds else clock[:5]
-    is_today = today is not None and iso(today).startswith(date)
-    return f"{clock} UTC" if is_today else f"{date} {clock} UTC"
+    local = utc(time).astimezone(zone)
+    clock = f"{local:%H:%M:%S %Z}" if seconds else f"{local:%H:%M %Z}"
+    is_today = today is not None and utc(today).astimezone(zone).date() == local.date()
+    return clock if is_today else f"{local.date()} {clock}"

@@ -1,26 +1,29 @@
 """The pane for any range of dates, which is drawn from the history."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
 from monitor.alerts import wording
 from monitor.counts.calendar import Period
+from monitor.counts.tally import WHOLE, Slice
 from monitor.metrics.classes import CLASSES
 from monitor.metrics.values import SliceScores
 from monitor.names import MISSING, OTHER, VERSION
 from monitor.scores.intervals import BoundedScore
 from monitor.view.history import BadQuery, History, Query
 from monitor.view.history_counts import Database, Unreadable
+from monitor.view.model import ModelView
 from monitor.web.page.axes import Axis
 from monitor.web.page.figures import FigurePanel
 from monitor.web.page.formats import score
 from monitor.web.page.points import Point
-from monitor.web.page.scope import Scope
+from monitor.web.page.scope import OVERALL, Scope
 from monitor.web.page.scores import ScoreTable, breakdown_table, score_panels, score_tables
-from monitor.web.page.timeline import F1Chart, VersionChange, drawn
+from monitor.web.page.timeline import F1Chart, Subject, drawn
+from monitor.web.page.version_marks import VersionChange, version_marks
 
 PARAMETERS = ("from", "to", "by")
 _MOST_CLASSES = 200
@@ -35,6 +38,8 @@ class RangeFigures:
     answer: dict[str, Any]
     whole: dict[str, Any]
     """The scores of the range as one period."""
+    versions: list[set[str]]
+    """Those that served in each period."""
     chart: F1Chart | None
     moves: list[tuple[str, str]]
     """Each change of a baseline in the range, the latest first: its local time, and its words."""
@@ -45,29 +50,45 @@ class RangeFigures:
 
 @dataclass(frozen=True)
 class RangePane:
-    scope: Scope
+    view: ModelView
+    part: Slice
     asked: dict[str, str]
     figures: RangeFigures | None = None
     error: str | None = None
 
+    @property
+    def choices(self) -> dict[str, list[str]]:
+        """The values of each segment, versions first."""
+        found: dict[str, list[str]] = {}
+        parts = {*self.view.slices, self.part} - {WHOLE}
+        for segment, value in sorted(parts, key=lambda part: (part[0] != VERSION, part)):
+            found.setdefault(segment, []).append(value)
+        return found
 
-def range_pane(scope: Scope, query: Mapping[str, str], database: Database | None) -> RangePane:
+
+def range_pane(
+    view: ModelView, part: Slice, query: Mapping[str, str], database: Database | None
+) -> RangePane:
     asked = {key: query.get(key, "") for key in PARAMETERS}
     try:
-        return RangePane(scope, asked, _figures(scope, asked, database))
+        return RangePane(view, part, asked, _figures(view, part, asked, database))
     except (BadQuery, Unreadable) as error:
-        return RangePane(scope, asked, error=str(error))
+        return RangePane(view, part, asked, error=str(error))
 
 
-def _figures(scope: Scope, asked: dict[str, str], database: Database | None) -> RangeFigures:
-    snapshot, name = scope.view.snapshot, scope.view.name
+def _figures(
+    view: ModelView, part: Slice, asked: dict[str, str], database: Database | None
+) -> RangeFigures:
+    snapshot, name = view.snapshot, view.name
     query = Query.parse(asked, snapshot.settings.history.zone)
+    query = query._replace(one_value=None if part == WHOLE else "=".join(part))
     whole = History(snapshot, name, query._replace(by=None), database)
     days = (whole.bounds[-1] - whole.bounds[0]) / 1440
     fitting = next((unit for unit, most in _LONGEST_DAYS.items() if days <= most), Period.MONTH)
     segments = [VERSION] if VERSION in whole.segments else []
     query = query._replace(by=query.by or fitting, segments=segments)
     parts = History(snapshot, name, query, database)
+    versions = list(map(_serving, parts.periods))
 
     scores = SliceScores(whole.rows)
     classes = whole.periods[0]["classes"]
@@ -80,40 +101,54 @@ def _figures(scope: Scope, asked: dict[str, str], database: Database | None) -> 
     return RangeFigures(
         answer=parts.json(),
         whole=whole.periods[0],
-        chart=_chart(scope, parts),
-        moves=_moves(scope, whole),
+        versions=versions,
+        chart=_chart(view, parts, versions),
+        moves=_moves(view, whole),
         classes=listed,
         score_tables=score_tables(scores),
         score_panels=score_panels(scores),
     )
 
 
-def _moves(scope: Scope, history: History) -> list[tuple[str, str]]:
-    zone, bounds = history.snapshot.settings.history.zone, history.bounds
+def _moves(view: ModelView, history: History) -> list[tuple[str, str]]:
+    zone, bounds = view.snapshot.settings.history.zone, history.bounds
     return [
-        (
-            f"{datetime.fromtimestamp(it.time, zone):%Y-%m-%d %H:%M}",
-            wording.move(it, scope.view.name),
-        )
-        for it in reversed(scope.view.state.learned.moves)
-        if bounds[0] <= it.time / 60 <= bounds[-1]
+        (f"{datetime.fromtimestamp(move.time, zone):%Y-%m-%d %H:%M}", wording.move(move, view.name))
+        for move in reversed(view.state.learned.moves)
+        if bounds[0] <= move.time / 60 <= bounds[-1] and history.part in (WHOLE, move.slice)
     ]
 
 
-def _chart(scope: Scope, history: History) -> F1Chart | None:
-    points, changes, before = [], [], None
-    for (start, end), period in zip(pairwise(history.bounds), history.periods, strict=True):
-        if period["headline_f1"] is not None:
-            f1 = BoundedScore(period["headline_f1"], *period["headline_interval"])
-            points.append(Point(start, end, period["n"], f1))
-        by_version = period.get("segments", {}).get(VERSION, {})
-        serving = {name for name, scores in by_version.items() if scores["predictions"]}
-        if serving := serving - {MISSING, OTHER}:
-            if before is not None and serving != before:
-                changes.append(VersionChange(start, serving - before, before - serving))
+def _serving(period: dict[str, Any]) -> set[str]:
+    by_version = period.get("segments", {}).get(VERSION, {})
+    return {name for name, scores in by_version.items() if scores["predictions"]} - {MISSING, OTHER}
+
+
+def _changes(starts: list[int], versions: list[set[str]]) -> Iterator[VersionChange]:
+    """A period with no traffic changes nothing."""
+    before: set[str] = set()
+    for start, serving in zip(starts, versions, strict=True):
+        if serving and serving != before:
+            yield VersionChange(start, serving - before, before - serving)
             before = serving
+
+
+def _chart(view: ModelView, history: History, versions: list[set[str]]) -> F1Chart | None:
+    points = [
+        Point(start, end, period["n"], BoundedScore(f1, *period["headline_interval"]))
+        for (start, end), period in zip(pairwise(history.bounds), history.periods, strict=True)
+        if (f1 := period["headline_f1"]) is not None
+    ]
     if not points:
         return None
-    now = max(history.snapshot.now / 60, points[-1].end)
-    axis = Axis(history.bounds[0], min(history.bounds[-1], now))
-    return drawn(scope, points, axis, changes=changes, zone=history.snapshot.settings.history.zone)
+    now = max(view.snapshot.now / 60, points[-1].end)
+    x = Axis(history.bounds[0], min(history.bounds[-1], now))
+    baseline = None
+    if history.part in view.slices:
+        baseline = Scope.one(view, OVERALL, view.slices.index(history.part)).baseline
+    subject = Subject(view, history.part, baseline)
+    changes = _changes(history.bounds[:-1], versions)
+    return replace(
+        drawn(subject, points, x, view.snapshot.settings.history.zone),
+        versions=version_marks((x.clamped(change.minute), change) for change in changes),
+    )

@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from monitor.counts.examples import Example
+from monitor.tasks.base import Task
 from monitor.view.examples import examples
+from monitor.web.page.card import Card
 from monitor.web.page.commands import Command, examples_command
-from monitor.web.page.incidents import Card
 from monitor.web.page.scope import Scope
 
 
 class Mistake(NamedTuple):
-    """An example, and the anchors of the incidents that it shows."""
+    """An example, the kinds that it is listed under, and the anchors of its incidents."""
 
     example: Example
+    kinds: tuple[str, ...]
     incidents: list[str]
 
 
@@ -28,8 +30,8 @@ class MistakeListing:
     command: Command
 
     @property
-    def classes(self) -> list[str]:
-        return sorted({name for row in self.rows for name in row.example.classes})
+    def kinds(self) -> list[str]:
+        return sorted({kind for row in self.rows for kind in row.kinds})
 
 
 def mistakes(scope: Scope, cards: list[Card], limit: int) -> MistakeListing | None:
@@ -50,6 +52,13 @@ def mistakes(scope: Scope, cards: list[Card], limit: int) -> MistakeListing | No
             anchors.setdefault(example, []).append(card.anchor)
         if found:
             shown.append(card)
-    rows = [Mistake(*entry) for entry in anchors.items()]
+    rows = [Mistake(one, _kinds(one, view.task), shows) for one, shows in anchors.items()]
     rows.sort(key=lambda row: -row.example.time)
     return MistakeListing(rows, any(one not in anchors for one in latest), shown, command)
+
+
+def _kinds(example: Example, task: Task) -> tuple[str, ...]:
+    """Its classes. A binary model's mistakes all have the same two, so they go by direction."""
+    if task.average != "binary" or task.positive not in (example.label, example.prediction):
+        return example.classes
+    return ("Misses",) if example.label == task.positive else ("False alarms",)

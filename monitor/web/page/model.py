@@ -7,6 +7,7 @@ from monitor.counts.cells import WHOLE_MODEL
 from monitor.metrics.classification import MICRO_F1
 from monitor.metrics.estimate import ESTIMATED_F1, ESTIMATED_INTERVAL
 from monitor.metrics.values import PlainValue
+from monitor.names import VERSION
 from monitor.view import labels
 from monitor.view.compare import VersionComparison, current_comparisons
 from monitor.view.model import ModelView
@@ -18,7 +19,7 @@ from monitor.web.page.curves import Curve, ThresholdTable, curves, threshold_tab
 from monitor.web.page.fairness import FairnessPanel, fairness_panels
 from monitor.web.page.features import FeatureListing, features
 from monitor.web.page.figures import FigurePanel, Figures
-from monitor.web.page.incidents import Card, Cards
+from monitor.web.page.incidents import Cards
 from monitor.web.page.mistakes import MistakeListing, mistakes
 from monitor.web.page.mixups import Mixups, mixups, why_no_confusions, with_confusions
 from monitor.web.page.scope import Scope
@@ -34,7 +35,6 @@ class WholeModelPanels:
 
     segments: Listing[Scope]
     versions: Listing[Scope]
-    comparisons: list[VersionComparison]
     features: FeatureListing
     ood_share: float | None
     ood_sides: list[Scope]
@@ -56,7 +56,8 @@ class ModelPane:
     micro_f1: float | None
     """What the estimate is of, unless the model is binary."""
     label_notes: list[str]
-    cards: list[Card]
+    cards: Cards
+    comparisons: list[VersionComparison]
     warnings: list[str]
     chart: F1Chart | None
     classes: ClassListing
@@ -69,10 +70,12 @@ class ModelPane:
     curves: list[Curve]
     thresholds: ThresholdTable | None
     whole: WholeModelPanels | None
+    limit: int
+    """Of the rows of a table, and the names in a list."""
 
 
 def model_pane(scope: Scope, cards: Cards, limit: int) -> ModelPane:
-    touching = [card for card in cards.of(scope.view.name) if scope.is_touched_by(card.incident)]
+    touching = cards.of(scope)
     table, names = with_confusions(scope), scope.view.classes
     return ModelPane(
         scope=scope,
@@ -83,19 +86,28 @@ def model_pane(scope: Scope, cards: Cards, limit: int) -> ModelPane:
         estimated_interval=scope.scores.figure(ESTIMATED_INTERVAL),
         label_notes=list(labels.notes(scope.view, scope.window, scope.scores)),
         cards=touching,
+        comparisons=_comparisons(scope),
         warnings=_warnings(scope.view),
         chart=timeline(scope),
         classes=tables.classes(scope, limit),
         mixups=mixups(table, names),
         confusion=None if table is None else heat_map(table, names),
         why_no_confusion=why_no_confusions(scope) if table is None else None,
-        mistakes=mistakes(scope, touching, limit),
+        mistakes=mistakes(scope, [*touching.open, *touching.resolved], limit),
         score_tables=score_tables(scope.scores),
         score_panels=score_panels(scope.scores),
         curves=curves(scope.scores),
         thresholds=threshold_table(scope.scores),
         whole=_whole_model(scope, limit) if scope.code == WHOLE_MODEL else None,
+        limit=limit,
     )
+
+
+def _comparisons(scope: Scope) -> list[VersionComparison]:
+    """The whole model has them all, and a version those that it is a side of."""
+    segment, value = scope.part
+    pairs = current_comparisons(scope.view) if segment in ("", VERSION) else []
+    return [pair for pair in pairs if not segment or value in (pair.candidate, pair.against)]
 
 
 def _whole_model(scope: Scope, limit: int) -> WholeModelPanels:
@@ -103,7 +115,6 @@ def _whole_model(scope: Scope, limit: int) -> WholeModelPanels:
     return WholeModelPanels(
         segments=tables.segments(scope, limit // 2),
         versions=tables.versions(scope),
-        comparisons=current_comparisons(view),
         features=features(scope, limit),
         ood_share=scope.drift.ood_shares.get("score"),
         ood_sides=tables.ood_sides(scope),

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from monitor.alerts.incidents import Kind
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
-from monitor.counts.windows import first_minute
+from monitor.counts.windows import Buckets, first_minute
 from monitor.metrics.withheld import has_negative_labels
 from monitor.scores.intervals import BoundedScore
 from monitor.tasks.base import class_table
-from monitor.web.page.scope import OVERALL, Scope
+from monitor.web.page.scope import OVERALL, Scope, touches
 
 _FEWEST_POINTS = 8
 _READABLE_INTERVAL = 0.14
@@ -56,9 +56,10 @@ def extent(scope: Scope) -> tuple[float, float]:
     return first, max(last, first + 1)
 
 
-def points(scope: Scope, most: int, first: float, last: float) -> tuple[int, list[Point]]:
+def points(
+    scope: Scope, history: Buckets, most: int, first: float, last: float
+) -> tuple[int, list[Point]]:
     """How many minutes a point covers, and the points whose F1 is defined."""
-    view, history = scope.view, scope.view.state.history[scope.window]
     sliced = (
         (start, counts.of_slice(scope.code))
         for start, counts in history.items()
@@ -75,13 +76,12 @@ def points(scope: Scope, most: int, first: float, last: float) -> tuple[int, lis
         for since, until in pairwise([-math.inf, *onsets, math.inf])
         for pool in _pools(buckets, width, since, until)
     ]
-    known = int(view.known_classes([scope.code])[0])
     found = [
         Point(
             max(pool.start, first),
             min(pool.end, last),
             pool.labeled,
-            view.task.headline(class_table(pool.counts, len(view.classes)), view.classes, known),
+            _f1(scope, pool.counts),
             pool.start in onsets,
         )
         for pool in pools
@@ -90,12 +90,18 @@ def points(scope: Scope, most: int, first: float, last: float) -> tuple[int, lis
     return width, [point for point in found if not math.isnan(point.f1.value)]
 
 
+def _f1(scope: Scope, counts: Counts) -> BoundedScore:
+    view = scope.view
+    known = int(view.known_classes([scope.code])[0])
+    return view.task.headline(class_table(counts, len(view.classes)), view.classes, known)
+
+
 def _onsets(scope: Scope, bucket: int) -> set[int]:
     """The starts of the buckets in which the slice's open F1 drops began."""
     return {
         incident.onset // bucket * bucket
         for incident in scope.view.state.open_incidents
-        if incident.kind == Kind.F1_DROP and scope.is_touched_by(incident)
+        if incident.kind == Kind.F1_DROP and touches(incident, scope.part)
     }
 
 
@@ -117,11 +123,12 @@ def _pools(
 
 def _affordable(scope: Scope, buckets: dict[int, Counts], most: int) -> int:
     """Splitting a sample into k parts widens its interval by the root of k."""
-    parts = (_READABLE_INTERVAL / max(scope.headline.high - scope.headline.low, 1e-6)) ** 2
-    if scope.view.task.average == "macro":
-        parts = min(parts, scope.labeled / (_LABELS_PER_CLASS * scope.class_count))
-    # A few busy buckets do nothing for the rest.
     sizes = [counts.total(Measure.LABELED) for counts in buckets.values()]
+    parts = (_READABLE_INTERVAL / max(scope.headline.high - scope.headline.low, 1e-6)) ** 2
+    parts *= sum(sizes) / max(scope.labeled, 1)
+    if scope.view.task.average == "macro":
+        parts = min(parts, sum(sizes) / (_LABELS_PER_CLASS * scope.class_count))
+    # A few busy buckets do nothing for the rest.
     parts *= min(median(sizes) / fmean(sizes), 1)
     return int(min(max(parts, _FEWEST_POINTS), most))
 

@@ -8,7 +8,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from monitor.alerts import wording
 from monitor.events.times import to_the_minute
+from monitor.metrics.layout import spelled_beta
 from monitor.names import printable, slice_name
 from monitor.version import VERSION
 from monitor.web.page import formats
@@ -74,6 +76,8 @@ _templates.globals.update(
     policy=_POLICY,
     version=VERSION,
     slice_name=slice_name,
+    spelled_beta=spelled_beta,
+    binary_mistake=wording.binary_mistake,
     build=_digest(_STYLE + _SCRIPT)[:12],
 )
 

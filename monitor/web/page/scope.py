@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from monitor.alerts.incidents import Incident
+from monitor.alerts.incidents import Incident, Kind
 from monitor.alerts.tuning import BLIND_DROP
 from monitor.counts.cells import WHOLE_MODEL
 from monitor.counts.tally import WHOLE, Slice
@@ -22,7 +22,7 @@ from monitor.view.drift import DriftFigures, drift
 from monitor.view.model import OVERALL, ModelView
 from monitor.view.snapshot import Span
 
-__all__ = ["OVERALL", "Scope", "baseline_file"]
+__all__ = ["OVERALL", "Scope", "baseline_file", "touches"]
 
 
 def baseline_file(view: ModelView, part: Slice) -> str | None:
@@ -30,6 +30,11 @@ def baseline_file(view: ModelView, part: Slice) -> str | None:
     origins = view.state.given.origins
     origin = origins.get(part[1] if part[0] == VERSION else "") or origins.get("")
     return origin.files if origin else None
+
+
+def touches(incident: Incident, part: Slice) -> bool:
+    """Every incident does the whole model, and a slice's own and the whole model's do a slice."""
+    return part == WHOLE or bool({WHOLE, part} & {*incident.slices})
 
 
 @dataclass(frozen=True)
@@ -170,9 +175,16 @@ class Scope:
             return "Armed for large drops only"
         return None
 
-    def is_touched_by(self, incident: Incident) -> bool:
-        """The whole model is by every incident, and a slice by its own and the whole model's."""
-        return self.part == WHOLE or bool({WHOLE, self.part} & {*incident.slices})
+    @property
+    def fell_too(self) -> bool:
+        """Whether it is down beside an open page that does not list it, as a thin slice may be."""
+        pages = [it for it in self.view.state.open_incidents if it.kind == Kind.F1_DROP]
+        if not pages or Kind.F1_DROP in self.open_kinds or not self.view.is_serving(self.code):
+            return False
+        if self.change is None or self._difference is None:
+            return False
+        is_lower = max(self.change, self._difference.value) < -self.view.context.settings.tolerance
+        return self.fell or (is_lower and any(WHOLE in page.slices for page in pages))
 
     @property
     def open_kinds(self) -> list[str]:

@@ -54,6 +54,11 @@ class ClassListing(Listing[ClassStanding]):
     """By row and column."""
 
 
+def lowest_first(f1: float | None) -> float:
+    """A key to sort by, which puts an undefined score last."""
+    return math.inf if f1 is None else f1
+
+
 def _class_f1s(scores: SliceScores) -> dict[str, BoundedScore]:
     values, intervals = scores.column(CLASS_F1).tolist(), scores.column(CLASS_F1_INTERVAL).tolist()
     return {
@@ -77,11 +82,14 @@ def classes(scope: Scope, limit: int) -> ClassListing:
         was, test_f1 = defined(before.value) if before else None, tested.get(name, math.nan)
         rows.append(ClassStanding(name, f1, was, fell, name in new, defined(test_f1)))
 
-    def badness(place: int) -> tuple[bool, bool, float]:
-        # By the top of the interval, so that a class with two labels does not lead the table.
-        return not rows[place].new, not rows[place].fell, rows[place].f1.high
+    def is_calm(place: int) -> tuple[bool, bool]:
+        return not rows[place].new, not rows[place].fell
 
-    worst = sorted(range(len(rows)), key=badness)[:limit]
+    # Chosen by the top of the interval, so that classes with two labels do not fill the table.
+    worst = sorted(range(len(rows)), key=lambda place: (is_calm(place), rows[place].f1.high))[
+        :limit
+    ]
+    worst.sort(key=lambda place: (is_calm(place), lowest_first(rows[place].value)))
     declared = breakdown_table(scope.scores, CLASSES, worst)
     figures = [row.figures for row in declared.rows]
     return ClassListing([rows[place] for place in worst], len(rows), declared.columns, figures)
@@ -102,8 +110,7 @@ def segments(scope: Scope, limit: int) -> Listing[Scope]:
     codes.sort(key=lambda code: (view.slices[code] not in troubled, -surplus[code]))
 
     def badness(row: Scope) -> tuple[bool, bool, float]:
-        top = math.inf if math.isnan(row.headline.high) else row.headline.high
-        return row.part not in troubled, not row.fell, top
+        return row.part not in troubled, not (row.fell or row.fell_too), lowest_first(row.f1)
 
     return Listing(sorted(Scope.each(view, scope.window, codes[:limit]), key=badness), len(codes))
 

@@ -10,12 +10,13 @@ from typing import NamedTuple
 from monitor.alerts import wording
 from monitor.alerts.incidents import Incident, Kind
 from monitor.alerts.moves import BaselineMove
-from monitor.counts.cells import WHOLE_MODEL
+from monitor.counts.tally import WHOLE, Slice
+from monitor.counts.windows import Buckets
+from monitor.view.model import ModelView
 from monitor.web.page.axes import Axis, Tick, score_axis, time_ticks
 from monitor.web.page.points import Point, extent, points
-from monitor.web.page.scope import Scope
-
-_MOST_MARKS = 40
+from monitor.web.page.scope import Scope, touches
+from monitor.web.page.version_marks import VersionMark
 
 
 class ChartBand(NamedTuple):
@@ -24,14 +25,6 @@ class ChartBand(NamedTuple):
     left: float
     width: float
     of: Point | Incident
-
-
-class VersionChange(NamedTuple):
-    """The start of a period whose versions are not those of the one before."""
-
-    minute: int
-    came: set[str]
-    went: set[str]
 
 
 class MoveMark(NamedTuple):
@@ -54,30 +47,37 @@ class F1Chart:
     points: list[ChartBand]
     pages: list[ChartBand]
     tickets: list[ChartBand]
-    changes: list[tuple[float, VersionChange]]
     moves: list[MoveMark]
+    zone: tzinfo
     point_seconds: float
+    versions: Sequence[VersionMark] = ()
 
 
-def timeline(scope: Scope, most_points: int = 120, since: float = -math.inf) -> F1Chart | None:
+class Subject(NamedTuple):
+    """The slice that a chart is of. The history may have one that its model has let go."""
+
+    view: ModelView
+    part: Slice
+    baseline: float | None
+
+
+def timeline(
+    scope: Scope, most_points: int = 120, since: float = -math.inf, history: Buckets | None = None
+) -> F1Chart | None:
+    """From the buckets of the scope's own span, unless others are given."""
     first, last = extent(scope)
     x = Axis(max(first, since), last)
-    width, found = points(scope, most_points, *x)
+    buckets = scope.view.state.history[scope.window] if history is None else history
+    width, found = points(scope, buckets, most_points, *x)
     if not found:
         return None
-    chart = drawn(scope, found, x)
+    chart = drawn(Subject(scope.view, scope.part, scope.baseline), found, x)
     return replace(chart, point_seconds=width * 60)
 
 
-def drawn(
-    scope: Scope,
-    found: list[Point],
-    x: Axis,
-    changes: Sequence[VersionChange] = (),
-    zone: tzinfo = UTC,
-) -> F1Chart:
-    floor = scope.view.context.settings.min_f1 if scope.code == WHOLE_MODEL else None
-    steps = list(_baseline_steps(scope, Axis(max(x.low, found[0].start), x.high)))
+def drawn(subject: Subject, found: list[Point], x: Axis, zone: tzinfo = UTC) -> F1Chart:
+    floor = subject.view.context.settings.min_f1 if subject.part == WHOLE else None
+    steps = list(_baseline_steps(subject, Axis(max(x.low, found[0].start), x.high)))
     levels = [level for level in (floor, *(f1 for _, _, f1 in steps)) if level is not None]
     y, scores = score_axis([*levels, *(point.f1.value for point in found)])
     line = band = ""
@@ -97,34 +97,36 @@ def drawn(
         scores=scores,
         times=time_ticks(x, zone),
         points=[_band(x, point.start, point.end, point) for point in found],
-        pages=_marks(scope, x, pages=True),
-        tickets=_marks(scope, x, pages=False),
-        changes=[(x.at(change.minute), change) for change in changes[-_MOST_MARKS:]],
-        moves=[_move_mark(move, scope, x, y) for move in _moves_within(scope, x)[-_MOST_MARKS:]],
+        pages=_marks(subject, x, pages=True),
+        tickets=_marks(subject, x, pages=False),
+        moves=[_move_mark(move, subject, x, y) for move in _moves_within(subject, x)],
+        zone=zone,
         point_seconds=(found[0].end - found[0].start) * 60,
     )
 
 
-def _moves_within(scope: Scope, x: Axis) -> list[BaselineMove]:
-    moves = scope.view.state.learned.moves
-    return [it for it in moves if it.slice == scope.part and x.low <= it.time / 60 <= x.high]
+def _moves_within(subject: Subject, x: Axis) -> list[BaselineMove]:
+    moves = subject.view.state.learned.moves
+    return [it for it in moves if it.slice == subject.part and x.low <= it.time / 60 <= x.high]
 
 
-def _baseline_steps(scope: Scope, x: Axis) -> Iterator[tuple[float, float, float]]:
+def _baseline_steps(subject: Subject, x: Axis) -> Iterator[tuple[float, float, float]]:
     """The minutes from and to which each level of the headline's baseline stood, and that level."""
-    moves = [it for it in scope.view.state.learned.moves if it.slice == scope.part]
+    moves = [it for it in subject.view.state.learned.moves if it.slice == subject.part]
     moves = [it for it in moves if it.class_name is None and it.hours is None]
     times = [x.low, *(min(max(it.time / 60, x.low), x.high) for it in moves), x.high]
-    levels = [*(it.before for it in moves), scope.baseline]
+    levels = [*(it.before for it in moves), subject.baseline]
     for (start, end), f1 in zip(pairwise(times), levels, strict=True):
         if start < end and f1 is not None:
             yield start, end, f1
 
 
-def _move_mark(move: BaselineMove, scope: Scope, x: Axis, y: Axis) -> MoveMark:
+def _move_mark(move: BaselineMove, subject: Subject, x: Axis, y: Axis) -> MoveMark:
     is_headline = move.class_name is None and move.hours is None
-    level = move.after if is_headline and move.after is not None else scope.baseline or move.before
-    return MoveMark(x.at(move.time / 60), y.clamped(level), wording.move(move, scope.view.name))
+    level = (
+        move.after if is_headline and move.after is not None else subject.baseline or move.before
+    )
+    return MoveMark(x.at(move.time / 60), y.clamped(level), wording.move(move, subject.view.name))
 
 
 def _runs(found: list[Point]) -> Iterator[list[Point]]:
@@ -141,17 +143,14 @@ def _band(x: Axis, start: float, end: float, of: Point | Incident) -> ChartBand:
     return ChartBand(x.clamped(start), round(max(x.clamped(end) - x.clamped(start), 0.2), 2), of)
 
 
-def _marks(scope: Scope, x: Axis, *, pages: bool) -> list[ChartBand]:
-    state, now = scope.view.state, scope.view.snapshot.now / 60
+def _marks(subject: Subject, x: Axis, *, pages: bool) -> list[ChartBand]:
+    state, now = subject.view.state, subject.view.snapshot.now / 60
     shown = [
         incident
         for incident in (*state.resolved_incidents, *state.open_incidents)
         if (incident.kind == Kind.F1_DROP) == pages
-        and scope.is_touched_by(incident)
+        and touches(incident, subject.part)
         and (incident.resolved is None or incident.resolved / 60 > x.low)
         and incident.onset < x.high
     ]
-    return [
-        _band(x, i.onset, now if i.resolved is None else i.resolved / 60, i)
-        for i in shown[-_MOST_MARKS:]
-    ]
+    return [_band(x, i.onset, now if i.resolved is None else i.resolved / 60, i) for i in shown]

@@ -1,20 +1,24 @@
 let hasLanded = false;
+// The id of the incident that the banner says is over.
+let announced = null;
+
+const detailsOf = (incident) => incident.querySelector(":scope > details");
 
 function reveal(incident) {
-  incident.querySelector("details").open = true;
+  detailsOf(incident).open = true;
   incident.closest("details")?.setAttribute("open", "");
   incident.scrollIntoView();
 }
 
 // It is tried at each refresh until it works, since the monitor may still be catching up.
 function showLinkedIncident() {
+  if (!location.hash.includes("incident-") || hasLanded) return;
   const key = location.hash.match(/^#incident-([0-9a-z]+)$/)?.[1];
-  if (!key || hasLanded) return;
-  const incident = document.getElementById(`incident-${key}`);
+  const incident = document.getElementById(location.hash.slice(1))?.closest(".incident");
   hasLanded = Boolean(incident);
   if (incident) {
     reveal(incident);
-  } else if (live && new URLSearchParams(location.search).get("incident") !== key) {
+  } else if (live && key && new URLSearchParams(location.search).get("incident") !== key) {
     // The page lists only so many, and the server never sees the fragment.
     location.replace(`?incident=${key}${location.hash}`);
   }
@@ -26,7 +30,7 @@ function incidentsInView() {
   for (const incident of document.querySelectorAll(".incident:not([data-ending])")) {
     const { top, bottom } = incident.getBoundingClientRect();
     if (!incident.closest(".more:not([open])") && bottom > 0 && top < innerHeight) {
-      found.set(incident.id, incident.querySelector("details").open);
+      found.set(incident.id, detailsOf(incident).open);
     }
   }
   return found;
@@ -34,15 +38,18 @@ function incidentsInView() {
 
 // A refresh moves an incident that resolves, or whose rank changes. Its reader goes with it.
 function followIncidents(before) {
+  const news = document.getElementById("news");
+  // An incident that opens again takes the id back.
+  if (!document.getElementById(announced)?.dataset.ending) news.hidden = true;
   for (const [id, wasRead] of before) {
     const incident = document.getElementById(id);
     if (!incident) continue;
-    if (wasRead && !incident.querySelector("details").open) reveal(incident);
+    if (wasRead && !detailsOf(incident).open) reveal(incident);
     if (incident.dataset.ending) {
-      const news = document.getElementById("news");
+      announced = id;
       const name = incident.querySelector("h3").textContent.trim();
       news.firstChild.textContent = `The incident of ${name} is over. ${incident.dataset.ending}.`;
-      news.lastChild.onclick = () => (reveal(incident), (news.hidden = true));
+      news.lastChild.onclick = () => (reveal(document.getElementById(id)), (news.hidden = true));
       news.hidden = false;
     }
   }

@@ -55,8 +55,16 @@ function sortRows(table, { title, descending }) {
   if (sorted.some((row, place) => row !== rows[place])) table.tBodies[0].append(...sorted);
 }
 
+// Ł and Ø do not decompose, but they sort as the letters that people type for them.
+const byBase = new Intl.Collator("en", { sensitivity: "base" }).compare;
+const PLAIN_LETTERS = [..."ABCDEFGHIJKLMNOPQRSTUVWXYZ", "AE", "OE"];
+const plain = (letter) => PLAIN_LETTERS.find((other) => byBase(letter, other) === 0) ?? letter;
+
 // Without case, accents, widths, spaces, or the marks that join letters and emoji.
-const folded = (text) => text.normalize("NFKD").toUpperCase().replace(/[\p{M}\p{Cf}\s]/gu, "");
+function folded(text) {
+  const bare = text.normalize("NFKD").toUpperCase().replace(/[\p{M}\p{Cf}\s]/gu, "");
+  return bare.replace(/(?![A-Z])\p{Script=Latin}/gu, plain);
+}
 
 function filterRows(panel, text) {
   const input = panel.querySelector("input[type=search]");
@@ -104,5 +112,8 @@ document.addEventListener("input", ({ target }) => {
   if (target.matches(".choices select")) pickRows(target, target.value);
   if (target.matches("[type=search]")) choose(target.closest(".panel"), target.value);
 });
+
+// Back shows a page as it was left, with the dates that were typed for the next one.
+addEventListener("pageshow", () => document.getElementById("picker")?.reset());
 
 arrangeTables(document);
