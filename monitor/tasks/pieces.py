@@ -110,7 +110,7 @@ def in_pieces(events: Events, tasks: Tasks, segments: int = 0) -> list[Events]:
 
 
 def joined_in_pieces(joined: Joined, tasks: Tasks, segments: int = 0) -> list[Joined]:
-    """A pair is withdrawn only after it has been added. Only the last has requests and duels."""
+    """A pair is withdrawn only after it has been added. The last has all that is never wide."""
     names = [field.name for field in fields(joined)]
     parts = {name: part for name in names if isinstance(part := getattr(joined, name), Events)}
     if sum(work_of(part, tasks, segments).sum() for part in parts.values()) <= PIECE_WORK:
@@ -128,7 +128,7 @@ def joined_in_pieces(joined: Joined, tasks: Tasks, segments: int = 0) -> list[Jo
         *pieces("corrected"),
         *pieces("withdrawn"),
         *pieces("audits"),
-        replace(empty, requests=joined.requests),
+        replace(empty, requests=joined.requests, conflicts=joined.conflicts),
     ]
 
 

@@ -61,6 +61,13 @@ def test_pieces_give_the_same_report_as_one_tally(monkeypatch, seed, join):
     assert len(tallies) > 10
 
 
+def test_repeats_that_differ_are_counted_when_a_flush_is_cut_into_pieces(monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_WORK", 100)
+    events = [{"id": number % 50, "prediction": f"c{number // 50}"} for number in range(100)]
+    warnings = fed(events, join={}).report()["warnings"]
+    assert any("50 predictions" in text and "repeats of an id" in text for text in warnings)
+
+
 def peak_bytes(action):
     tracemalloc.start()
     try:
