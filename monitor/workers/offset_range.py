@@ -40,6 +40,7 @@ class _ReadBatch(NamedTuple):
 
     batch: Batch
     arrival: float
+    leeway: float
     rejects: Sequence[Reject] = ()
 
 
@@ -72,20 +73,20 @@ class OffsetRange:
         try:
             decoded = self._aggregator.decode(batch, arrival, leeway)
         except Exception:  # noqa: BLE001 (each message is tried again, and its failure logged)
-            batch = replace(batch, messages=list(self._decodable(batch, arrival)))
+            batch = replace(batch, messages=list(self._decodable(batch, arrival, leeway)))
             decoded = self._aggregator.decode(batch, arrival, leeway)
         if self._tallies_events and not self._fault:
             self._aggregator.add(decoded.events)
             if self._aggregator.work > PIECE_WORK:
                 self._count()
-        self._batches.append(_ReadBatch(batch, arrival, decoded.rejects))
+        self._batches.append(_ReadBatch(batch, arrival, leeway, decoded.rejects))
         self._accepted += len(decoded.events)
         return decoded
 
-    def _decodable(self, batch: Batch, arrival: float) -> Iterator[Message]:
+    def _decodable(self, batch: Batch, arrival: float, leeway: float) -> Iterator[Message]:
         for index, message in enumerate(batch.messages):
             try:
-                self._aggregator.read(part_of(batch, index, index + 1), arrival)
+                self._aggregator.read(part_of(batch, index, index + 1), arrival, leeway)
             except Exception:
                 log.exception("Set aside %s", batch.place(index))
                 yield _FATAL
@@ -129,17 +130,15 @@ class OffsetRange:
         for part_header, batches in self._parts(2 * len(value) // limit if value else 2):
             part = OffsetRange(self._aggregator, part_header, tallies_events=self._tallies_events)
             for read in batches:
-                part.add(read.batch, read.arrival)
+                part.add(read.batch, read.arrival, read.leeway)
             part.pack(limit, transaction)
 
     def _parts(self, wanted: int) -> Iterator[tuple[TallyHeader, list[_ReadBatch]]]:
         header, total = self.header, sum(len(read.batch.messages) for read in self._batches)
         if total == 1:
-            batch, arrival, _ = self._batches[0]
-            yield (
-                header,
-                [_ReadBatch(replace(batch, messages=[self._fault or _TOO_LARGE]), arrival)],
-            )
+            batch, arrival, leeway, _ = self._batches[0]
+            rejected = replace(batch, messages=[self._fault or _TOO_LARGE])
+            yield header, [_ReadBatch(rejected, arrival, leeway)]
             return
         groups = _grouped(self._batches, math.ceil(total / wanted))
         for group, following in pairwise(groups):
@@ -153,13 +152,13 @@ def _grouped(batches: Sequence[_ReadBatch], size: int) -> list[list[_ReadBatch]]
     """The same messages in the same order, `size` to a group."""
     groups: list[list[_ReadBatch]] = []
     room = 0
-    for batch, arrival, _ in batches:
+    for batch, arrival, leeway, _ in batches:
         start = 0
         while start < len(batch.messages):
             if not room:
                 groups.append([])
                 room = size
             part = part_of(batch, start, start + room)
-            groups[-1].append(_ReadBatch(part, arrival))
+            groups[-1].append(_ReadBatch(part, arrival, leeway))
             start, room = start + len(part.messages), room - len(part.messages)
     return groups

@@ -13,6 +13,8 @@ from monitor.tasks import Tasks
 from monitor.workers.offset_range import OffsetRange, TransactionBatch
 from tests.chaos.load import START, encoded, event
 
+ARRIVAL = START + 1e6
+
 
 def events(count: int) -> list[bytes]:
     random = Random(1)
@@ -26,6 +28,7 @@ def packed(
     topic: str = "events",
     limit: int = 1 << 20,
     settings: Settings | None = None,
+    leeway: float = 0,
     **more: Any,
 ) -> TransactionBatch:
     """The range from `first` to `end` of a partition that holds `messages`."""
@@ -42,9 +45,8 @@ def packed(
     )
     for start in range(first, end, 300):
         some = messages[start : min(start + 300, end)]
-        offset_range.add(
-            Batch(topic, some, lambda i, at=start: MessageMetadata(at + i), 0), START + 1e6
-        )
+        batch = Batch(topic, some, lambda i, at=start: MessageMetadata(at + i), 0)
+        offset_range.add(batch, ARRIVAL, leeway)
     offset_range.pack(limit, transaction := TransactionBatch())
     return transaction
 

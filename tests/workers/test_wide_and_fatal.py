@@ -10,7 +10,7 @@ from monitor.kafka.tally_message import unpack
 from monitor.tasks import pieces
 from monitor.workers import offset_range
 from tests.support.wide import MULTILABEL, as_lines, wide_events
-from tests.workers.tallies import packed
+from tests.workers.tallies import ARRIVAL, packed
 
 
 def unpacked(transaction, count):
@@ -31,6 +31,15 @@ def test_a_range_is_split_before_its_cells_pile_up(monkeypatch):
     tallies = unpacked(packed(messages, 0, 40, settings=Settings(**MULTILABEL)), 40)
     assert max(len(tally.models["default"].labeled) for tally in tallies) <= 5000
     assert labeled(tallies) == 40
+
+
+def test_a_split_range_keeps_the_events_that_a_clock_in_doubt_let_in():
+    ahead = {"ts": ARRIVAL + 86_400, "prediction": "a"}
+    messages = [as_lines([ahead | {"label": f"class {number}"}]) for number in range(200)]
+    transaction = packed(messages, 0, 200, limit=2000, leeway=86_400)
+    assert len(transaction.messages) > 1
+    assert not transaction.rejects
+    assert labeled(unpacked(transaction, 200)) == 200
 
 
 @pytest.mark.parametrize("step", ["validate", "tally_events"])
