@@ -68,9 +68,8 @@ class Expiry:
                 continue
             self.overlay.changes.update(dict.fromkeys(predictions))
             self.state.stats.entries -= len(predictions)
-            self._give_up_on(
-                model, {k: held for k, held in predictions.items() if held.counted is None}
-            )
+            unlabeled = {key: one for key, one in predictions.items() if one.counted is None}
+            self._give_up_on(model, unlabeled)
 
     def _expire(self, key: bytes, entry: JoinEntry, minute: int, wait: float) -> None:
         """Drops what is over once `minute` is `wait` old, and the entry if nothing else is left."""

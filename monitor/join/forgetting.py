@@ -15,7 +15,7 @@ from monitor.counts.tally import Slice
 from monitor.join import entry as entries
 from monitor.join.entry import JoinEntry
 from monitor.join.state import JoinState
-from monitor.join.store import Overlay
+from monitor.join.store import Overlay, keys_in
 from monitor.names import OTHER, VERSION
 
 
@@ -30,14 +30,13 @@ class Forgetting:
 
     def run(self) -> Iterator[None]:
         """It pauses after each chunk."""
-        for queue in (*(arrivals.queue for arrivals in self.state.arrivals), self.state.matches):
+        for queue in self.state.queues:
             for chunk in queue.chunk_keys():
-                keys = msgspec.msgpack.decode(self.overlay.get_many([chunk])[chunk])
-                held = entries.load(self.overlay, keys)
+                keys = keys_in(self.overlay, chunk)
                 if self.gone.slice:
-                    self._rename_in(held, self.gone.slice)
+                    self._rename_in(keys, self.gone.slice)
                 else:
-                    left = self._remove_from(held)
+                    left = self._remove_from(entries.load(self.overlay, keys))
                     # An id may have its model's name in it.
                     if len(kept := [key for key in keys if key in left]) < len(keys):
                         self.overlay.changes[chunk] = msgspec.msgpack.encode(kept)
@@ -45,11 +44,15 @@ class Forgetting:
         if not self.gone.slice:
             self.has_found |= self.state.stats.models.pop(self.gone.model, None) is not None
 
-    def _rename_in(self, held: dict[bytes, JoinEntry], part: Slice) -> None:
+    def _rename_in(self, keys: list[bytes], part: Slice) -> None:
         def renamed(segments: entries.PackedSegments) -> entries.PackedSegments:
             return entries.with_slice_replaced(segments, part, (part[0], OTHER))
 
-        for key, entry in held.items():
+        spelled = part[1].encode()
+        for key, stored in self.overlay.get_many(keys).items():
+            if spelled not in stored:
+                continue
+            entry = entries.decode(stored)
             before = entries.encode(entry)
             own = [one for one in entry.predictions if one.model == self.gone.model]
             for prediction in own:
@@ -79,7 +82,7 @@ class Forgetting:
 
     def _remove(self, key: bytes, entry: JoinEntry, kept: set[bytes]) -> bool:
         """Returns whether the entry is left. `kept` are those that an alias may still stand for."""
-        model, stats, before = self.gone.model, self.state.stats, entries.encode(entry)
+        model, stats = self.gone.model, self.state.stats
         for prediction in entry.predictions:
             if prediction.model == model:
                 stats.of(model).pending -= prediction.counted is None
@@ -89,9 +92,10 @@ class Forgetting:
             self.has_found |= not self._stays(entry)
             self.state.delete(self.overlay, key, entry)
             return False
-        entry.was_shared, entry.alias_of = entry.is_shared, alias_of
-        entry.predictions = [one for one in entry.predictions if one.model != model]
-        entry.labels = [label for label in entry.labels if label.model != model]
-        if (after := entries.encode(entry)) != before:
-            self.overlay.changes[key] = after
+        predictions = [one for one in entry.predictions if one.model != model]
+        labels = [label for label in entry.labels if label.model != model]
+        if (predictions, labels, alias_of) != (entry.predictions, entry.labels, entry.alias_of):
+            entry.was_shared = entry.is_shared
+            entry.predictions, entry.labels, entry.alias_of = predictions, labels, alias_of
+            self.overlay.changes[key] = entries.encode(entry)
         return True

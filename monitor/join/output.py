@@ -57,7 +57,9 @@ class JoinOutput:
             return
         rivals = [held for held in entry.predictions if held.model == prediction.model]
         del rivals[_MOST_RIVALS:]
-        for other in rivals if any(held is prediction for held in rivals) else ():
+        if not any(held is prediction for held in rivals):
+            return
+        for other in rivals:
             is_rival = other.version not in (None, prediction.version)
             if is_rival and other.counted == prediction.counted:
                 first, second = sorted([prediction, other], key=lambda held: held.version or "")

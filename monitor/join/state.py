@@ -15,7 +15,7 @@ from monitor.join.stats import JoinStats
 from monitor.join.store import Overlay, Queue
 from monitor.stored.join import StoredArrivals, StoredJoin
 
-_MATCHES, _ARRIVALS, _SPARED = b"m", b"a", b"s"
+MATCHES, _ARRIVALS, _SPARED = b"m", b"a", b"s"
 
 
 class Arrivals(NamedTuple):
@@ -33,10 +33,14 @@ class Arrivals(NamedTuple):
 @dataclass
 class JoinState:
     arrivals: list[Arrivals] = field(default_factory=list)
-    matches: Queue = field(default_factory=lambda: Queue(_MATCHES))
+    matches: Queue = field(default_factory=lambda: Queue(MATCHES))
     stats: JoinStats = field(default_factory=JoinStats)
     horizons: dict[str, float] = field(default_factory=dict)
     """By model, as they were when the queues were filled."""
+
+    @property
+    def queues(self) -> list[Queue]:
+        return [*(queue for _, queue in self.arrivals), self.matches]
 
     def follow(self, horizons: dict[str, float]) -> None:
         if horizons != self.horizons:
@@ -85,5 +89,5 @@ class JoinState:
             Arrivals(waiting.wait, Queue.load(waiting.prefix, waiting.chunks))
             for waiting in stored.arrivals
         ]
-        matches = Queue.load(_MATCHES, stored.matches)
+        matches = Queue.load(MATCHES, stored.matches)
         return cls(arrivals, matches, JoinStats.load(stored.stats), stored.horizons)

@@ -74,6 +74,11 @@ class Overlay:
         self.release()
 
 
+def keys_in(overlay: Overlay, chunk: bytes) -> list[bytes]:
+    keys: list[bytes] = msgspec.msgpack.decode(overlay.get_many([chunk])[chunk])
+    return keys
+
+
 class ChunkSpan(NamedTuple):
     """The numbers of one minute's chunks. A queue holds no empty span."""
 
@@ -103,7 +108,7 @@ class Queue:
                     return
                 span = self.chunks[minute]
                 chunk = self._key(minute, span.first)
-                keys = msgspec.msgpack.decode(overlay.get_many([chunk])[chunk])
+                keys = keys_in(overlay, chunk)
                 keys, rest = keys[:most], keys[most:]
                 overlay.changes[chunk] = msgspec.msgpack.encode(rest) if rest else None
                 if not rest:
@@ -115,7 +120,7 @@ class Queue:
 
     def peek(self, overlay: Overlay) -> Iterator[bytes]:
         for chunk in self.chunk_keys():
-            yield from msgspec.msgpack.decode(overlay.get_many([chunk])[chunk])
+            yield from keys_in(overlay, chunk)
 
     def chunk_keys(self) -> Iterator[bytes]:
         for minute, span in self.chunks.items():

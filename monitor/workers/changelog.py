@@ -17,7 +17,7 @@ import msgspec
 import zstandard
 from msgspec import structs
 
-from monitor.join.state import JoinState
+from monitor.join.state import MATCHES, JoinState
 from monitor.join.stats import JoinStats
 from monitor.join.store import Changes
 from monitor.kafka.protocols import KafkaFailure, KeyedValue, Partition
@@ -29,7 +29,7 @@ BEGIN_AGAIN = "Begin again with another tally_topic and group_id, and a new stat
 _MAGIC = b"f1mon changelog"
 _PREFIX = struct.Struct(f">{len(_MAGIC)}sHQII")
 """Then the format, the record's number, and which of how many parts of its commit it is."""
-_POSITION, _MATCHES = b"position", b"m"
+_POSITION = b"position"
 _SAVE_SECONDS, _TOMBSTONES_AT_ONCE, _BUFFER_MIB = 5.0, 1000, 8
 
 Spans = dict[bytes, dict[int, tuple[int, int]]]
@@ -112,7 +112,7 @@ class LocalCopy:
         arrivals = [
             StoredArrivals(wait, prefix, spans.get(prefix, {})) for wait, prefix in summary.waits
         ]
-        stored = StoredJoin(arrivals, spans.get(_MATCHES, {}), summary.horizons, summary.held)
+        stored = StoredJoin(arrivals, spans.get(MATCHES, {}), summary.horizons, summary.held)
         return JoinState.load(stored)
 
     def follow(self, value: object, offset: int) -> None:
@@ -188,7 +188,7 @@ class LocalCopy:
             old = structs.replace(old, first_records=summary.first_records, obsolete_before=first)
         summary.waits = [(wait, queue.prefix) for wait, queue in state.arrivals]
         summary.horizons, summary.held = state.horizons, state.stats.held().dump()
-        queues = [state.matches, *(queue for _, queue in state.arrivals)]
+        queues = state.queues
         spans: dict[bytes, dict[int, tuple[int, int] | None]] = {}
         if changes:
             summary.first_records = {int(summary.latest // 3600): number} | old.first_records

@@ -51,10 +51,8 @@ def salvage(copy: LocalCopy, state: JoinState, overlay: Overlay) -> int:
 
 
 def _lost_chunks(copy: LocalCopy) -> list[bytes]:
-    state = copy.state()
-    queues = [state.matches, *(queue for _, queue in state.arrivals)]
     lost: list[bytes] = []
-    for queue in queues:
+    for queue in copy.state().queues:
         stored = {key for key, _ in copy.store.items(queue.prefix)}
         lost += (key for key in queue.chunk_keys() if key not in stored)
     return lost
