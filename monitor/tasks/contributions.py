@@ -21,7 +21,7 @@ class Contributions:
     """Collects the counts of one case after another."""
 
     def __init__(self, counter: CellCounter) -> None:
-        self._sheet = counter
+        self._counter = counter
         self._case = 0
         # Flat lists of a case, a class, a detail and a count: an object for each costs too much.
         self._entries: dict[Measure, list[int]] = defaultdict(list)
@@ -31,7 +31,7 @@ class Contributions:
     ) -> None:
         """Adds to the present case. `name` is the class, if the measure has one."""
         if count:
-            code = 0 if name is None else self._sheet.code(name)
+            code = 0 if name is None else self._counter.code(name)
             self._entries[measure] += self._case, code, detail, count
 
     def next_case(self) -> None:
@@ -48,7 +48,7 @@ class Contributions:
             events = np.repeat(np.arange(len(case_of_event)), sizes)
             shifts = case_starts[case_of_event] - (sizes.cumsum() - sizes)
             entry = np.arange(len(events)) + shifts[events]
-            self._sheet.count(
+            self._counter.count(
                 measure, among(rows, events), classes[entry], details[entry], counts[entry]
             )
 

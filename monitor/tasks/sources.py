@@ -19,6 +19,7 @@ from monitor.events.batch import Rejected
 from monitor.events.columns import Events, Value, Verdicts
 from monitor.names import OTHER, UNANSWERED
 from monitor.tasks.base import Task
+from monitor.tasks.contributions import Contributions
 
 # The details of `Measure.AUDITS`. First, what the trusted labels add to tp, fp and fn.
 TRUSTED = {Measure.TP: 0, Measure.FP: 1, Measure.FN: 2}
@@ -64,35 +65,27 @@ def count_sources(
         return
     verdicts, predictions = events.column("verdicts"), events.prediction
     judged = verdicts.present.nonzero()[0]
-    kinds, which = np.unique(
-        predictions.codes[judged] * len(verdicts.names) + verdicts.codes[judged],
-        return_inverse=True,
-    )
-    found = []
-    for kind, codes in enumerate(zip(*np.divmod(kinds, len(verdicts.names)), strict=True)):
-        prediction, labels = predictions.names[codes[0]], verdicts.names[codes[1]]
+    # An audit with no label is of a trusted one that has been counted as it arrived.
+    are_repeats = ~events.label.present[judged] & have_arrived
+    parts = predictions.codes[judged], verdicts.codes[judged], are_repeats
+    sizes = len(predictions.names), len(verdicts.names), 2
+    cases, which = np.unique(np.ravel_multi_index(parts, sizes), return_inverse=True)
+    adds = Contributions(counter)
+    for answer, said, is_repeat in np.column_stack(np.unravel_index(cases, sizes)).tolist():
+        prediction, labels = predictions.names[answer], verdicts.names[said]
         # A label that does not count may have been stored under another task.
         with suppress(Rejected):
-            found += [
-                (kind, measure, counter.code(name), detail)
-                for measure, name, detail in list(_cells(task, prediction, labels, have_arrived))
-            ]
-    of_kind, measures, classes, details = np.array(found, np.int64).reshape(-1, 4).T
-    firsts, sizes = of_kind.searchsorted(which), np.bincount(of_kind, minlength=len(kinds))[which]
-    places = np.arange(sizes.sum()) + (firsts + sizes - sizes.cumsum()).repeat(sizes)
-    owners = among(rows, judged.repeat(sizes))
-    assert isinstance(owners, np.ndarray)
-    is_repeat = np.zeros(len(places), np.bool_)
+            found = list(_cells(task, prediction, labels, have_arrived))
+            for measure, name, detail in found:
+                is_trusted = measure == Measure.AUDITS and detail < ARRIVED + len(TRUSTED)
+                if not (is_repeat and is_trusted):
+                    adds.add(measure, name, detail)
+        adds.next_case()
+    adds.count(among(rows, judged), which)
     if have_arrived:
-        # An audit with no label is of a trusted one that has been counted as it arrived.
-        is_repeat = (measures == Measure.AUDITS) & (details < ARRIVED + len(TRUSTED))
-        is_repeat = is_repeat[places] & ~events.label.present[judged.repeat(sizes)]
         _, bits = np.frexp(np.nan_to_num(events.column("delay")).clip(0))
         other = np.full(len(bits), counter.code(OTHER))
         counter.count(Measure.SOURCES, rows, other, bits.astype(np.int64))
-    for measure in (Measure.SOURCES, Measure.AUDITS):
-        is_its = (measures[places] == measure) & ~is_repeat
-        counter.count(measure, owners[is_its], classes[places[is_its]], details[places[is_its]])
 
 
 def _cells(task: Task, prediction: Value, verdicts: Verdicts, has_arrived: bool) -> Iterator[Cell]:
