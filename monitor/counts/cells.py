@@ -113,7 +113,7 @@ MEASURES: dict[int, Traits] = {
     Measure.UNUSABLE_SCORES: Traits(from_scores=True),
     # The details are those of `tasks.consistency`.
     Measure.REPEATS: Traits(6, in_history=True),
-    # Those of these two are those of `tasks.sources`.
+    # The details of these two are those of `tasks.sources`.
     Measure.AUDITS: Traits(AUDIT_DETAILS, for_alerts=True, in_history=True),
     Measure.SOURCES: Traits(MOST_DETAILS, per_slice=False, for_alerts=True),
     # The details of these two are those of `tasks.versions`.

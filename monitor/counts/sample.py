@@ -122,7 +122,7 @@ def thinned(rows: Rows, ties: Ties | None = None) -> Rows:
 
 
 def stands_for(rows: Rows) -> Floats:
-    """How many events each row of a thinned table does."""
+    """How many events each row of a thinned table stands for."""
     chances = np.ones(len(rows))
     for stratum, level in np.argwhere(np.isfinite(rows.cuts)).tolist():
         is_cut = (rows.strata == stratum) & (rows.time <= rows.cuts[stratum, level])

@@ -8,6 +8,7 @@ import numpy.typing as npt
 from monitor.arrays import Bools, Ints, no_ints
 from monitor.counts import cells
 from monitor.counts.cells import Measure
+from monitor.scores.sums import sum_by
 from monitor.stored.codec import Frozen, decode, encode
 
 _FEW_RUNS, _MANY = 16, 1000
@@ -107,25 +108,19 @@ class Counts(Frozen):
 
     def by_class(self, measure: Measure, size: int) -> Ints:
         part = self._range(measure, cells.MEASURE_SHIFT)
-        return _dense(cells.class_of(self.keys[part]), self.values[part], size)
+        return sum_by(cells.class_of(self.keys[part]), self.values[part], size)
 
     def by_detail(self, measure: Measure, size: int) -> Ints:
         part = self._range(measure, cells.MEASURE_SHIFT)
-        return _dense(cells.detail_of(self.keys[part]), self.values[part], size)
+        return sum_by(cells.detail_of(self.keys[part]), self.values[part], size)
 
     def by_slice(self, measure: Measure, size: int) -> Ints:
-        part = cells.measure_of(self.keys) == int(measure)
-        return _dense(cells.slice_of(self.keys[part]), self.values[part], size)
+        part: Bools = cells.measure_of(self.keys) == int(measure)
+        return sum_by(cells.slice_of(self.keys[part]), self.values[part], size)
 
     def _range(self, prefix: int, shift: int) -> slice:
         search = self.keys.searchsorted
         return slice(search(prefix << shift), search((prefix + 1) << shift))
-
-
-def _dense(index: Ints, values: Ints, size: int) -> Ints:
-    dense = np.zeros(size, values.dtype)
-    np.add.at(dense, index, values)
-    return dense
 
 
 class PackedCounts(Frozen):

@@ -58,14 +58,6 @@ class TallyCells:
     def negated(self) -> "TallyCells":
         return replace(self, counts=-self.counts)
 
-    def netted(self) -> "TallyCells":
-        """Each cell once, without those whose counts cancel."""
-        *coordinates, counts = self.columns
-        cells, which = np.unique(np.column_stack(coordinates), axis=0, return_inverse=True)
-        sums = np.zeros(len(cells), np.int64)
-        np.add.at(sums, which.ravel(), counts)
-        return TallyCells(*[*cells.T, sums]).where(sums != 0)
-
     def recoded(self, slice_to: Ints, class_to: Ints) -> "TallyCells":
         slices, classes = slice_to[self.slices], class_to[self.classes]
         details = recoded_details(self.measures, self.details, class_to)

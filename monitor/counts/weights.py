@@ -29,9 +29,10 @@ for _numbers, _unit in (
     (EXTRA_LOW, 1 / SUM_UNIT),
     (EXTRA_SQUARES, 0),
 ):
-    _BASE[list(_numbers.values())], _UNIT[list(_numbers.values())] = list(_numbers), _unit
+    for _measure, _number in _numbers.items():
+        _BASE[_number], _UNIT[_number] = _measure, _unit
 _IS_SQUARE = _UNIT == 0
-_HAS_SQUARES = np.isin(np.arange(cells.MEASURE_NUMBERS), list(EXTRA_SQUARES))
+_HAS_SQUARES = cells.any_of(*EXTRA_SQUARES)
 
 
 def halves(amounts: Floats) -> tuple[Ints, Ints]:

@@ -242,6 +242,11 @@ class Events:
         return Column(self.segments.codes[:, 0], self.segments.names)
 
     @property
+    def weights(self) -> Floats | None:
+        """None if the field is off. An event that gives none weighs 1."""
+        return np.nan_to_num(self.column("weight"), nan=1) if "weight" in self.further else None
+
+    @property
     def is_unanswered(self) -> Bools:
         if UNANSWERED not in self.prediction.names:
             return np.zeros(len(self), np.bool_)
@@ -303,3 +308,7 @@ class Joined:
     """The time of each model's latest label."""
     duels: Mapping[str, Counter[Duel]]
     """By model. One that a correction has undone counts as -1."""
+
+    def parts(self) -> dict[str, Events]:
+        """The fields that hold events, by name."""
+        return {name: part for name, part in vars(self).items() if isinstance(part, Events)}

@@ -114,11 +114,6 @@ class Decoder:
         self._times = TimeReader(settings.history.zone, source.date_order)
         self._columns = ColumnReader(fields, settings, self._times)
 
-    @property
-    def is_narrowed(self) -> bool:
-        """Whether the parser has learned the stream's usual values, and is using them."""
-        return self._documents.parser.narrow is not None
-
     def _new_parser(self) -> AdaptiveParser:
         paths: list[FieldPath] = []
         few_valued: list[FieldPath] = []

@@ -1,9 +1,9 @@
 """What the hashes of features and categories stand for, model by model.
 
 It decides only what can be shown, and how coarse the bins of the sample are, and never what is
-counted. A model's names are learned from its
-own accepted events alone, and are bounded by its own caps: it keeps the first features that come,
-several times as many as the tracker will, and a feature's texts only while they are few.
+counted. A model's names are learned from its own accepted events alone, and are bounded by its own
+caps: it keeps the first features that come, several times as many as the tracker will, and a
+feature's texts only while they are few.
 """
 
 import re
@@ -97,9 +97,8 @@ class FeatureNames:
         for part in np.split(rows, np.flatnonzero(np.diff(models.codes[rows])) + 1):
             model = models.names[models.codes[part[0]]] or DEFAULT_MODEL
             self._events[model] += len(part)
-            self._learn(
-                known := self._models.setdefault(model, {}), events.features[part, 1:], texts
-            )
+            known = self._models.setdefault(model, {})
+            self._learn(known, events.features[part, 1:], texts)
             bins[part] = _coarse(events.bins[part], known)
         return replace(events, bins=bins[:, bins.any(axis=0)])
 
@@ -155,7 +154,6 @@ def _coarse(bins: Ints, known: dict[int, _Feature]) -> Ints:
         if feature.is_hidden:
             found[features == number] = 0
         elif feature.digits != feature_bins.USUAL_DIGITS:
-            found[features == number] = feature_bins.rounded(
-                bins[features == number], feature.digits
-            )
+            is_its = features == number
+            found[is_its] = feature_bins.rounded(bins[is_its], feature.digits)
     return found

@@ -94,8 +94,9 @@ class ColumnReader:
             if found and EVENT_FIELDS[name].join_only:
                 is_joined = are_joined(self._settings, columns["model"], columns["prediction"])
                 found = {row: fault for row, fault in found.items() if is_joined[row]}
-            for row, fault in () if is_lenient else found.items():
-                faults.setdefault(row, fault)
+            if not is_lenient:
+                for row, fault in found.items():
+                    faults.setdefault(row, fault)
         return columns
 
     def _column(self, name: str, documents: Documents, faults: Faults) -> AnyColumn:

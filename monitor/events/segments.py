@@ -78,9 +78,9 @@ class SegmentReader:
                 if (segment := self._segment_name(key)) is None:
                     continue
             except Rejected as fault:
-                faults |= {
-                    row: fault for row, value in enumerate(values) if value is not None
-                } | faults
+                for row, value in enumerate(values):
+                    if value is not None:
+                        faults.setdefault(row, fault)
                 continue
             codes = self._codes(segment, values, models, faults)
             # Two keys may spell one segment. An event still has one value of it.
@@ -123,9 +123,8 @@ class SegmentReader:
         if set(map(type, objects)) != {dict}:
             for row, value in enumerate(objects):
                 if not isinstance(value, dict):
-                    objects[row] = (
-                        found if type(found := structure(value)) is dict else _NO_SEGMENTS
-                    )
+                    found = structure(value)
+                    objects[row] = found if type(found) is dict else _NO_SEGMENTS
                     if objects[row] is _NO_SEGMENTS and value and not is_blank(str(value)):
                         fault = Rejected(Reason.BAD_SEGMENTS, "segments must be an object")
                         faults.setdefault(row, fault)

@@ -71,9 +71,8 @@ class TimeReader:
     def _number(self, value: float) -> float:
         if abs(value) >= 1e20:
             return BAD
-        if COMPACT.fullmatch(digits := str(value).removesuffix(".0")) and (
-            spelled := read_date(digits)
-        ):
+        digits = str(value).removesuffix(".0")
+        if COMPACT.fullmatch(digits) and (spelled := read_date(digits)):
             return self.one(spelled.under(None))
         # Each unit's plausible dates, 1973 to 5138, lie a factor of 1,000 apart.
         unit = next((unit for unit in (1e9, 1e6, 1e3) if abs(value) >= 1e8 * unit), 1)

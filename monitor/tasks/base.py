@@ -86,6 +86,7 @@ class Task(ABC):
         self.settings, self.limits = settings, limits
         self.scale = Scale.linear(*settings.score_range) if settings.score_range else PROBABILITY
         self._folds_case, self._aliases = settings.fold_case, dict[str, str]()
+        # `spell` reads the aliases, so they are spelled while there are none.
         self._aliases = {self.spell(old): self.spell(new) for old, new in settings.aliases.items()}
         self.positive = self.spell(settings.positive or "1")
         self.named_classes = {self.positive, *map(self.spell, settings.alerts.min_class_f1)}
@@ -96,7 +97,7 @@ class Task(ABC):
             # A binary model has not flagged an event that it did not answer.
             self._shares.setdefault(UNANSWERED, self._shares[others.pop()])
         self.way_of_counting = settings.model_dump_json(exclude={"alerts", "baseline", "join"})
-        """Tasks that have the same turn events into the same counts."""
+        """Tasks in which this is equal make the same counts of the same events."""
 
     @abstractmethod
     def parse(self, value: Value) -> Hashable:

@@ -6,7 +6,7 @@ and a cell costs far more memory than an addition to it does.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -111,8 +111,7 @@ def in_pieces(events: Events, tasks: Tasks, segments: int = 0) -> list[Events]:
 
 def joined_in_pieces(joined: Joined, tasks: Tasks, segments: int = 0) -> list[Joined]:
     """A pair is withdrawn only after it has been added. The last has all that is never wide."""
-    names = [field.name for field in fields(joined)]
-    parts = {name: part for name in names if isinstance(part := getattr(joined, name), Events)}
+    parts = joined.parts()
     if sum(work_of(part, tasks, segments).sum() for part in parts.values()) <= PIECE_WORK:
         return [joined]
     empty = replace(joined, **{name: part[:0] for name, part in parts.items()})  # type: ignore[arg-type]

@@ -65,10 +65,9 @@ def as_tags(items: Sequence[Any], classes: Sequence[str] = ()) -> list[str] | No
     if _OUTSIDE in classes:
         by_number = {str(number): tag for number, tag in enumerate(classes)}
         names = [by_number.get(name, name) for name in names]
-    are_tags = all(map(_TAG.fullmatch, names)) and any(map(_SURE_TAG.fullmatch, names))
-    return (
-        names if are_tags or (names[:2] == ["B", "I"] and all(map(_TAG.fullmatch, names))) else None
-    )
+    if not all(map(_TAG.fullmatch, names)):
+        return None
+    return names if any(map(_SURE_TAG.fullmatch, names)) or names[:2] == ["B", "I"] else None
 
 
 def refuse_positions(items: Sequence[Any]) -> None:

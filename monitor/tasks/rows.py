@@ -26,12 +26,11 @@ def labeled_rows(
     task: Task, pairs: Events, right: Bools, outcomes: Singles | None, *, is_joined: bool
 ) -> Rows:
     """`outcomes` has each one's tp, fp and fn, unless the task has single labels."""
-    rows = _rows(task, pairs, ~right, is_joined)
-    weight = np.nan_to_num(pairs.column("weight"), nan=1) if "weight" in pairs.further else None
+    rows, weights = _rows(task, pairs, ~right, is_joined), pairs.weights
     return replace(
         rows,
         strata=(~right).view(np.uint8),
-        weight=rows.weight if weight is None else weight,
+        weight=rows.weight if weights is None else weights,
         outcomes=rows.outcomes if outcomes is None else outcomes,
         bins=rows.bins if pairs.bins is None else pairs.bins,
     )

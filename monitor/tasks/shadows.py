@@ -4,7 +4,7 @@ An event is marked as it is decoded, with a segment that a join stores like any 
 shadow goes live, corrections still take its earlier pairs from where they were counted.
 """
 
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,12 +57,10 @@ def split(events: Events) -> tuple[Events, Events]:
 
 
 def split_joined(joined: Joined) -> tuple[Joined, Joined | None]:
-    parts = {field.name: getattr(joined, field.name) for field in fields(joined)}
     served: dict[str, Any] = {}
     shadows: dict[str, Any] = {}
-    for name, events in parts.items():
-        if isinstance(events, Events):
-            served[name], shadows[name] = split(events)
+    for name, events in joined.parts().items():
+        served[name], shadows[name] = split(events)
     if not any(map(len, shadows.values())):
         return joined, None
     return replace(joined, **served), replace(joined, **shadows, duels={})

@@ -240,9 +240,7 @@ class _GroupCounter:
             minutes = stamps.stamped(minutes, delays)
         if len(self._members) > 1:
             minutes = minutes * len(self._members) + _numbers(events, self._members)
-        has_weights = "weight" in events.further
-        weights = np.nan_to_num(events.column("weight"), nan=1) if has_weights else None
-        counter = CellCounter(minutes, slices, self._classes.__getitem__, weights)
+        counter = CellCounter(minutes, slices, self._classes.__getitem__, events.weights)
         return counter, scoring.score_bins(self._task, events.score)
 
     def count_traffic(self, counter: CellCounter, events: Events, bins: Ints) -> None:
@@ -259,7 +257,8 @@ class _GroupCounter:
         members = _numbers(events, self._members)
         rows, ends = rows[stable_order(members)], np.bincount(members).cumsum().tolist()
         for sample, (start, end) in zip(self._samples, pairwise([0, *ends]), strict=False):
-            sample += [rows[start:end]] if end > start else []
+            if end > start:
+                sample.append(rows[start:end])
 
     def count_requests(self, requests: Events) -> None:
         counter, _ = self.prepare(_without_segments(requests))
@@ -278,7 +277,7 @@ class _GroupCounter:
             counter, bins = self.prepare(events)
             sides.append(self._traffic(counter, events, bins))
         old, new = sides
-        moves = TallyCells.concat([old.negated(), new]).netted()
+        moves = summed(TallyCells.concat([old.negated(), new]))
         self.tally.traffic = TallyCells.concat([self.tally.traffic, moves])
         self.tally.has_moves = True
 

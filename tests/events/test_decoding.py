@@ -273,7 +273,7 @@ def test_a_narrowed_parser_reads_what_the_general_one_does(seed, monkeypatch):
         for start in range(0, len(events), 100):
             rig.feed(events[start : start + 100])
             decoder.decode(Batch("t", events[start : start + 100]), NOON)
-            narrowed |= decoder.is_narrowed
+            narrowed |= decoder._documents.parser.narrow is not None
         return narrowed, rig.report()
 
     (was_narrow, narrow), (was_general_narrow, general) = report(100), report(10**9)

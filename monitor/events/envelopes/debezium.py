@@ -103,9 +103,8 @@ def _key(record: MessageMetadata, change: Document) -> Document:
         if not isinstance(key, dict):
             return {}
         row = plain_row(_payload(key) or {}, key.get("schema"))
-        if section(change, "source").get("connector") == "mongodb" and isinstance(
-            row.get("id"), str
-        ):
+        is_mongodb = section(change, "source").get("connector") == "mongodb"
+        if is_mongodb and isinstance(row.get("id"), str):
             row |= plain_row({"_id": from_json(row["id"], "the key")}, None)
     except Rejected:
         # An Avro or plain key: `before` holds the same columns.
