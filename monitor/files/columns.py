@@ -162,7 +162,9 @@ class ColumnResolver:
             raise self._diagnostics.refusal(f"{said}, and would be scored against itself")
         if self.added:
             self._diagnostics.note(f"took {listed(list(self.added))} from its path")
-        for key in () if "weight" in found else self._names:
+        if "weight" in found:
+            return
+        for key in self._names:
             if folded(key) in COUNTS and key not in self.used:
                 said = f"each row counts once; if {quoted(key)} says how many events it stands for"
                 self._diagnostics.note(f"{said}, name that in `fields.weight`")
@@ -185,11 +187,13 @@ class ColumnResolver:
         if isinstance(setting, list):
             found: Any = [self._given(path, "a feature") or path for path in setting]
         elif flattened := list(matching(f"{setting}.*", self._names).values()):
-            self.used.update(found := flattened)
+            found = flattened
+            self.used.update(flattened)
         else:
             found = self._given(setting, what)
-        for text in self._missing[before:] if self._complete and not self._partial else ():
-            self._diagnostics.note(text)
+        if self._complete and not self._partial:
+            for text in self._missing[before:]:
+                self._diagnostics.note(text)
         del self._missing[before:]
         return found
 

@@ -14,7 +14,9 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 def files_in(path: str) -> list[str]:
     """A folder's files at any depth, less markers such as `_SUCCESS`. Any other path is itself."""
-    if not (files := list(map(str, _walk(Path(path), set()))) if Path(path).is_dir() else [path]):
+    if not Path(path).is_dir():
+        return [path]
+    if not (files := list(map(str, _walk(Path(path), set())))):
         raise Diagnostics(path).refusal("the folder has no files")
     return files
 

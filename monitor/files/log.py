@@ -84,12 +84,9 @@ def open_logs(
         for file in files_in(path):
             source = settings.source(file if settings.source_key(file) else path)
             diagnostics = Diagnostics("standard input" if file == "-" else file, kinds)
+            options = ReadOptions(settings, source, columns_of(file), diagnostics, whole_rows)
             with ExitStack() as stack:
-                yield _open(
-                    file,
-                    ReadOptions(settings, source, columns_of(file), diagnostics, whole_rows),
-                    stack,
-                )
+                yield _open(file, options, stack)
 
 
 def _open(path: str, options: ReadOptions, stack: ExitStack) -> Log:

@@ -61,8 +61,9 @@ def read_parquet(
     fields = columns.resolve(options.fields)
 
     def checked(batch: MessageBatch) -> MessageBatch:
-        for line, row in zip(batch.lines, batch.documents, strict=True) if columns.twins else ():
-            columns.check_twins(row, line)
+        if columns.twins:
+            for line, row in zip(batch.lines, batch.documents, strict=True):
+                columns.check_twins(row, line)
         return batch
 
     # A name selects every column that has it, so with twins all are read, to keep their order.

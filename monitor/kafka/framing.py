@@ -94,9 +94,8 @@ def _json(chunk: Chunk) -> Sequence[Message]:
 def _json_text(chunk: Chunk, index: int, value: bytes) -> bytes | Rejected:
     start = _PREFIX_BYTES.get(value[:1], 0)
     text = value[start:]
-    if text.lstrip(_SPACE_AND_BOM)[:1] in (b"{", b"[", b'"') or not (
-        start or _header(chunk, index)
-    ):
+    is_json = text.lstrip(_SPACE_AND_BOM)[:1] in (b"{", b"[", b'"')
+    if is_json or not (start or _header(chunk, index)):
         return text
     detail = "the value has a schema id and is not JSON; set `format` to protobuf or avro"
     return Rejected(Reason.INVALID_JSON, detail)

@@ -77,6 +77,11 @@ def unpack(value: object) -> tuple[TallyHeader, bytes]:
     return header, rest[size:]
 
 
+def time_or_none(time: float) -> float | None:
+    """As `reached` is sent: a partition that has had no event has got to no time."""
+    return time if math.isfinite(time) else None
+
+
 def is_time(time: float | None) -> bool:
     """Whether it is absent, or can be shown as a date."""
     return time is None or (math.isfinite(time) and -62_135_596_800 <= time < 253_402_300_800)

@@ -19,7 +19,7 @@ from monitor.kafka.batches import partition_of
 from monitor.kafka.protocols import Partition
 from monitor.kafka.reader import TopicReader
 from monitor.kafka.shuffle_message import Progress
-from monitor.kafka.tally_message import TallyHeader
+from monitor.kafka.tally_message import TallyHeader, time_or_none
 from monitor.pipeline import Aggregator
 from monitor.service.clock import CheckedClock
 from monitor.service.config_fingerprint import DIGEST_VERSION, config_fingerprint
@@ -113,11 +113,9 @@ class Assignment:
         certain = now - self._clock.doubt
         self._shuffled_at, progress = now, []
         for partition in self._open:
-            reached = self._watermarks.reached(partition)
+            reached = time_or_none(self._watermarks.reached(partition))
             at_end = partition in ended and self._watermarks.has_settled(partition, now)
-            progress.append(
-                Progress(partition, reached if math.isfinite(reached) else None, at_end, certain)
-            )
+            progress.append(Progress(partition, reached, at_end, certain))
         transaction.messages += shuffle.messages(progress, limit)
         if shuffle.too_large:
             detail = "the event is too large for the shuffle topic"
@@ -141,10 +139,9 @@ class Assignment:
             offset_range.pack(limit, transaction)
             offsets[offset_range.header.input_partition] = offset_range.header.next
         for partition, offset_range in self._open.items():
-            reached = self._watermarks.reached(partition)
             header = offset_range.header = structs.replace(
                 offset_range.header,
-                reached=reached if math.isfinite(reached) else None,
+                reached=time_or_none(self._watermarks.reached(partition)),
                 at_end=partition in ended,
                 written=now,
             )

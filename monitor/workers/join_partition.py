@@ -23,7 +23,7 @@ from monitor.join.store import Overlay
 from monitor.kafka import joined_tally, shuffle_message
 from monitor.kafka.protocols import KafkaFailure, KeyedValue, Partition
 from monitor.kafka.shuffle_message import Progress
-from monitor.kafka.tally_message import MOST_GAPS, TallyHeader, Unusable
+from monitor.kafka.tally_message import MOST_GAPS, TallyHeader, Unusable, time_or_none
 from monitor.pipeline import join_and_tally
 from monitor.service.clock import HOLD_SECONDS, SMALL_DOUBT_SECONDS
 from monitor.service.worker_health import PATIENCE_SECONDS
@@ -175,7 +175,7 @@ class JoinPartition:
 
         header = structs.replace(
             numbered(),
-            reached=reached if math.isfinite(reached) else None,
+            reached=time_or_none(reached),
             at_end=self.claims.are_fresh(sources, time.time()),
             gaps=tuple(self.gaps[:MOST_GAPS]),
         )

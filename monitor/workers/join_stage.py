@@ -5,7 +5,6 @@ group has committed. Only then is it read and joined. Other partitions go on mea
 """
 
 import logging
-import math
 import shutil
 import time
 from collections.abc import Collection, Mapping
@@ -16,7 +15,7 @@ from monitor.kafka.batches import partition_of
 from monitor.kafka.protocols import KafkaFailure, Partition
 from monitor.kafka.reader import TopicReader
 from monitor.kafka.shuffle_message import Progress
-from monitor.kafka.tally_message import TallyHeader
+from monitor.kafka.tally_message import TallyHeader, time_or_none
 from monitor.service.config_fingerprint import DIGEST_VERSION, config_fingerprint
 from monitor.settings import KafkaSettings, Settings
 from monitor.tasks import Tasks
@@ -163,9 +162,8 @@ class JoinStage:
                         f"{number} were deleted before they were joined."
                     )
                 transaction.messages += join.pack(offset, sources, shuffle, limit)
-                reached = join.claims.watermark(inputs)
-                reached_or_none = reached if math.isfinite(reached) else None
-                progress.append(Progress(partition, reached_or_none, False, time.time()))
+                reached = time_or_none(join.claims.watermark(inputs))
+                progress.append(Progress(partition, reached, False, time.time()))
         if self._has_aliases:
             transaction.messages += shuffle.messages(progress, limit)
         ends = self._reader.bounds().items()

@@ -81,7 +81,8 @@ class Shuffle:
 
     def _values(self, events: Events, progress: list[Progress], limit: int) -> Iterator[bytes]:
         if not len(events):
-            yield from [pack(Shuffled(progress=progress))] if progress else []
+            if progress:
+                yield pack(Shuffled(progress=progress))
         elif (
             len(events) <= _EVENTS_A_MESSAGE
             and len(value := self._value(events, progress)) <= limit
