@@ -5,7 +5,11 @@ from pathlib import Path
 import pytest
 
 from tests.broker import Broker, LocalBroker, any_broker
-from tests.programs import needs_program
+from tests.programs import missing_programs, needs_program
+
+
+def pytest_report_header() -> list[str]:
+    return missing_programs()
 
 
 @pytest.hookimpl(tryfirst=True)

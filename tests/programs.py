@@ -12,12 +12,35 @@ from types import CodeType
 
 import pytest
 
+_CONDA = "micromamba install --channel conda-forge"
+HOW_TO_INSTALL = {
+    "java": "apt-get install default-jre-headless (Java 17 or later)",
+    "mvn": "apt-get install maven",
+    "prometheus": "apt-get install prometheus",
+    "promtool": "apt-get install prometheus",
+    "prometheus-alertmanager": "apt-get install prometheus-alertmanager",
+    "chromium": "apt-get install chromium fonts-liberation",
+    "openssl": "apt-get install openssl (OpenSSL 3)",
+    "curl": "apt-get install curl",
+    "bash": "apt-get install bash",
+    "git": "apt-get install git",
+    "docker-compose": f"{_CONDA} docker-compose",
+    "kustomize": f"{_CONDA} kustomize",
+}
 
-def require(program: str, install_hint: str) -> str:
+
+def missing_programs() -> list[str]:
+    """What a run of the tests says first."""
+    missing = [name for name in HOW_TO_INSTALL if not shutil.which(name)]
+    lines = [f"  {name}: {HOW_TO_INSTALL[name]}" for name in missing]
+    return lines and ["These programs are missing, so their tests cannot run:", *lines]
+
+
+def require(program: str) -> str:
     """The program's path. Without it the test is skipped, except in CI, where it fails."""
+    message = f"{program} is not installed: {HOW_TO_INSTALL[program]}"
     if path := shutil.which(program):
         return path
-    message = f"{program} is not installed: {install_hint}"
     if os.environ.get("CI", "").lower() == "true":
         pytest.fail(message, pytrace=False)
     pytest.skip(message)

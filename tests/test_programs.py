@@ -11,9 +11,9 @@ from tests.support.rig import fed
 @pytest.mark.parametrize(
     ("function", "expected"),
     [
-        pytest.param(lambda: require("java", ""), True, id="directly"),
-        pytest.param(lambda: programs.require("java", ""), True, id="through a module"),
-        pytest.param(lambda: lambda: require("java", ""), True, id="in a nested function"),
+        pytest.param(lambda: require("java"), True, id="directly"),
+        pytest.param(lambda: programs.require("java"), True, id="through a module"),
+        pytest.param(lambda: lambda: require("java"), True, id="in a nested function"),
         pytest.param(lambda: LocalBroker, True, id="through a class"),
         pytest.param(lambda: any_broker(), True, id="through a context manager"),
         pytest.param(lambda: fed([]), False, id="a helper that runs nothing"),
@@ -26,7 +26,7 @@ def test_a_use_of_require_is_found(function, expected):
 
 @pytest.fixture
 def java():
-    return lambda: require("java", "")
+    return lambda: require("java")
 
 
 def test_a_fixture_that_needs_a_program_marks_its_test(java, request):

@@ -34,7 +34,7 @@ def jars() -> Path:
     with (cache / "kafka.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists():
-            maven = require("mvn", "install Maven (apt-get install maven)")
+            maven = require("mvn")
             partial = folder.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
             _run([maven, "-q", "-B", "-f", str(POM), COPY_JARS, f"-DoutputDirectory={partial}"])
@@ -79,7 +79,7 @@ class LocalBroker(Broker):
             raise
 
     def launch(self) -> None:
-        java = require("java", "install Java 17 or later (apt-get install default-jre-headless)")
+        java = require("java")
         command = [java, *JVM, "-cp", f"{jars()}/*"]
         self._directory.mkdir(parents=True, exist_ok=True)
         config = self._directory / "server.properties"

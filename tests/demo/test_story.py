@@ -15,7 +15,7 @@ def test_the_shipped_test_set_is_the_simulated_models():
 
 
 @pytest.mark.slow
-def test_the_demo_starts_in_incidents_that_later_resolve():
+def test_the_demo_starts_in_incidents_that_later_resolve(caplog):
     settings = load_settings(SETTINGS, {"models": WITH_TEST_SET})
     rig, traffic = Rig(**settings.model_dump(exclude_unset=True)), Traffic(NOON)
 
@@ -45,6 +45,9 @@ def test_the_demo_starts_in_incidents_that_later_resolve():
     assert ticket["opened"] < page["opened"]
     assert ticket["features"] == page["features"] == ["device_age_days"]
     assert page["examples"]
+    assert "Mistakes: missed positives" in page["summary"] and "taken for" not in page["summary"]
+    assert rig.report()["warnings"] == []
+    assert all(record.message.startswith("Opened ") for record in caplog.records)
     share = at_start["moderation", "drift"]["explanation"]["ood_share"]
     assert share["before"] < 0.06 and share["now"] > 0.15
     assert len(at_start["moderation", "drift"]["new_traffic"]) >= 3

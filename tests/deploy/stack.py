@@ -38,11 +38,11 @@ def free_address() -> str:
 
 
 def prometheus_program() -> str:
-    return require("prometheus", "apt-get install prometheus")
+    return require("prometheus")
 
 
 def alertmanager_program() -> str:
-    return require("prometheus-alertmanager", "apt-get install prometheus-alertmanager")
+    return require("prometheus-alertmanager")
 
 
 def fetch(address: str, path: str, body: object = None) -> str:

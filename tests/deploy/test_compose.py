@@ -33,7 +33,7 @@ ADDRESS = re.compile(r"([a-z][\w-]*|[\d.]{7,}):(\d+)")
 
 @pytest.fixture(scope="module")
 def project() -> dict[str, Any]:
-    compose = require("docker-compose", "install it from conda-forge")
+    compose = require("docker-compose")
     command = [
         compose,
         "--env-file",

@@ -23,7 +23,7 @@ each_variant = pytest.mark.parametrize("variant", ["base", "count", "join"])
 
 
 def build(variant: str | Path) -> Resources:
-    kustomize = require("kustomize", "install it from conda-forge")
+    kustomize = require("kustomize")
     command = [kustomize, "build", str(DEPLOY / "kubernetes" / variant)]
     return list(yaml.safe_load_all(subprocess.check_output(command)))
 

@@ -105,7 +105,7 @@ class Timeline:
         }
         path = directory / "test.yml"
         path.write_text(json.dumps({"rule_files": list(map(str, RULE_FILES)), "tests": [test]}))
-        command = [require("promtool", "apt-get install prometheus"), "test", "rules", str(path)]
+        command = [require("promtool"), "test", "rules", str(path)]
         done = subprocess.run(command, capture_output=True, text=True)
         return done.stdout + done.stderr if done.returncode else ""
 

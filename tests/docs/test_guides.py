@@ -29,7 +29,7 @@ def folder(tmp_path):
 
 
 def follow(text, folder):
-    require("curl", "apt-get install curl")
+    require("curl")
     address, script, wanted = f"127.0.0.1:{free_port()}", ["set -e"], []
     blocks = re.findall(
         r"(?ms)^```(yaml|sh|text)\n(.*?)^```", text.replace("127.0.0.1:9741", address)

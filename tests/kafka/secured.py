@@ -31,7 +31,7 @@ LISTENERS = {
 
 def make_certificates(folder: Path) -> None:
     """`ca` signs `server`, which names only 127.0.0.1, and `client`. `stranger` signs itself."""
-    openssl = require("openssl", "install OpenSSL 3 (apt-get install openssl)")
+    openssl = require("openssl")
 
     def make(name: str, subject: str, *more: str) -> None:
         key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", f"{name}.key"]

@@ -37,7 +37,7 @@ def many_classes() -> Snapshot:
 # Playwright holds this thread's event loop for as long as it runs, so it must not outlive a module.
 @pytest.fixture(scope="module")
 def browser() -> Iterator[Browser]:
-    chromium = require("chromium", "apt-get install chromium")
+    chromium = require("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
 

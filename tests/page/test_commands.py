@@ -31,7 +31,7 @@ def test_a_shell_reads_names_back_unchanged(name: str) -> None:
     page = incident(Kind.F1_DROP, "f1_drop")
     line = written(resolve_command(view(name), page))
     script = f"f1mon() {{ printf '%s\\0' \"$@\"; }}; {line}"
-    shell = [require("bash", "apt-get install bash"), "-c", script]
+    shell = [require("bash"), "-c", script]
     words = subprocess.run(shell, capture_output=True, check=True).stdout.decode().split("\0")
     assert words[:-1] == ["resolve", name, "--incident", page.key(name)]
     assert line.isprintable()

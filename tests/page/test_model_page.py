@@ -174,3 +174,74 @@ def test_the_verdict_and_the_date_picker_on_a_phone(page, site):
     page.get_by_role("button", name="Show", exact=True).click()
     expect(page.locator("#range .tiles")).to_contain_text("2,880")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.parametrize("span", [None, (1000, 1010)], ids=["probabilities", "a narrow range"])
+def test_typing_any_threshold_that_is_shown_gives_its_own_figures(page, site, span):
+    low, high = span or (0, 1)
+    events = (e | {"score": low + (high - low) * e["score"]} for e in scored("loans", range(50)))
+    site.snapshot = snapshot_of(events, defaults={"score_range": span} if span else {})
+    page.goto(f"{site.url}?model=loans")
+    slid, typed = page.evaluate("""() => {
+        const [box, slider] = document.querySelectorAll(".dial input");
+        const shown = (input, value) => {
+            input.value = value;
+            input.dispatchEvent(new Event("input", { bubbles: true }));
+            return [...document.querySelectorAll("output")].map((output) => output.textContent);
+        };
+        const slid = Array.from({ length: Number(slider.max) + 1 }, (_, at) => shown(slider, at));
+        return [slid, slid.map((row) => shown(box, row[0]))];
+    }""")
+    assert len(slid) > 100 and typed == slid
+
+
+def test_after_back_the_threshold_agrees_with_its_figures_and_says_what_it_is_best_for(page, site):
+    site.snapshot = snapshot_of(scored("loans", range(50)), defaults={"beta": 2})
+    page.goto(f"{site.url}?model=loans")
+    expect(page.locator("#model-threshold .sub")).to_contain_text("the best for F2")
+    expect(page.locator("#model-scores")).to_contain_text("Best threshold for F2")
+    page.get_by_label("Threshold", exact=True).fill("0.8")
+    page.get_by_role("link", name="24h").click()
+    page.go_back()
+    shown = page.locator("#model-threshold output").first.text_content()
+    expect(page.get_by_label("Threshold", exact=True)).to_have_value(shown)
+
+
+def test_a_few_flagged_events_are_not_none(page, site):
+    scores = [0.01] * 40_000 + [0.9] * 14
+    events = ({"ts": START, "score": s, "label": int(s > 0.5), "prediction": 0} for s in scores)
+    site.snapshot = snapshot_of(events)
+    page.goto(f"{site.url}?model=default")
+    expect(page.locator("#model-threshold output").last).to_have_text("0.03%")
+
+
+def test_a_binary_models_mistakes_are_misses_or_false_alarms(page, site):
+    site.snapshot = snapshot_of(scored("loans", range(10)), defaults={"examples": 50})
+    page.goto(f"{site.url}?model=loans")
+    expect(page.locator("#model-confusion .largest")).to_contain_text("Missed positives")
+    for kind, label in (("Misses", "1"), ("False alarms", "0")):
+        page.get_by_label("Mistakes by kind").select_option(label=kind)
+        labels = page.locator("#model-mistake-table tr:visible > td:nth-child(2)")
+        assert set(labels.all_inner_texts()) == {label}
+
+
+def test_a_long_list_of_confusions_opens(page, site):
+    answers = [f"c{n}" for n in range(135)]
+    site.snapshot = snapshot_of({"ts": START, "label": "a", "prediction": p} for p in answers)
+    page.goto(f"{site.url}?model=default")
+    row = page.locator("#model-class-table tr[data-key=a]")
+    row.locator("summary").first.click()
+    row.get_by_text("and 127 more").click()
+    assert sorted(re.findall(r"c\d+", row.inner_text())) == sorted(answers)
+
+
+def test_a_table_is_in_the_order_that_it_says_until_it_is_sorted_again(page, site):
+    pairs = [("big", "big")] * 700 + [("big", "rare")] * 9 + [("big", "mid")] * 300
+    pairs += [("rare", "rare")] * 5 + [("mid", "mid")] * 300
+    site.snapshot = snapshot_of({"ts": START, "label": t, "prediction": p} for t, p in pairs)
+    page.goto(f"{site.url}?model=default")
+    panel = page.locator("#model-classes")
+    expect(panel.locator("tbody td:nth-child(2)")).to_have_text(["0.526", "0.667", "0.819"])
+    expect(panel.get_by_text("by lowest F1")).to_be_visible()
+    panel.get_by_role("button", name="Support").click()
+    expect(panel.get_by_text("by lowest F1")).to_be_hidden()

@@ -14,7 +14,7 @@ from tests.service.conftest import start
 from tests.support.command import f1mon
 
 __all__ = ["start"]
-NAMES = ["Crème", "دسته\u200cبندی", "東京\u3000本店", "👩\u200d💻"]
+NAMES = ["Crème", "Łódź", "Ærø", "دسته\u200cبندی", "東京\u3000本店", "👩\u200d💻"]
 
 
 def outage(model, wrong, since):
@@ -76,8 +76,9 @@ def test_the_filter_finds_names_as_people_type_them_and_lasts(page, site):
     )
     page.goto(site.url + "?rows=more")
     shown, box = page.locator("#fleet-table tr:visible th b"), page.get_by_label("Filter models")
-    for typed, name in zip(["CREME", "دسته بندی", "東京 本", "👩\u200d💻"], NAMES, strict=True):
-        box.fill(typed)
+    typed = ["CREME", "lodz", "aero", "دسته بندی", "東京 本", "👩\u200d💻"]
+    for text, name in zip(typed, NAMES, strict=True):
+        box.fill(text)
         assert [own.text_content() for own in shown.all()] == [name]
     box.fill("binary")
     expect(page.locator("#models .no-match")).to_be_visible()

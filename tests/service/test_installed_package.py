@@ -29,7 +29,7 @@ def test_an_install_runs_the_demo_and_a_replay_outside_the_checkout(
     if source == "wheel":
         subprocess.run([sys.executable, "-m", "build", "--wheel", "-o", tmp_path, ROOT], check=True)
         [target] = tmp_path.glob("*.whl")
-    elif require("git", "apt-get install git") and (ROOT / ".git").exists():
+    elif require("git") and (ROOT / ".git").exists():
         target = f"git+{ROOT.as_uri()}"
     else:
         pytest.skip("this is not a git checkout")

@@ -85,7 +85,7 @@ def test_prometheus_shows_the_right_f1_of_a_real_log(shared_data, broker, client
         "static_configs": [{"targets": [service.url.removeprefix("http://")]}],
     }
     config.write_text(json.dumps({"global": {"scrape_interval": "2s"}, "scrape_configs": [job]}))
-    command = [require("prometheus", "apt-get install prometheus"), f"--config.file={config}"]
+    command = [require("prometheus"), f"--config.file={config}"]
     command += [f"--web.listen-address={address}", f"--storage.tsdb.path={tmp_path / 'tsdb'}"]
 
     def query(name, by, selector):

@@ -28,7 +28,7 @@ def test_promtool_finds_nothing_and_no_series_comes_twice():
     rig = fleet(join={})
     rig.send(*pairs("a>a", model='"quoted"\n\\', segments={"\ud83d": "\x00", "s": "é", " s": "x"}))
     text = rig.text()
-    promtool = require("promtool", "apt-get install prometheus")
+    promtool = require("promtool")
     done = subprocess.run([promtool, "check", "metrics"], input=text.encode(), capture_output=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
     found = [(sample.name, *sorted(sample.labels.items())) for sample in samples(text)]
