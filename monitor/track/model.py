@@ -7,6 +7,7 @@ label as that first came.
 """
 
 import math
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -47,14 +48,12 @@ from monitor.track.immature import ImmatureCounts, Shelf
 from monitor.track.minute_queue import LateQueue, MinuteQueue
 from monitor.track.reweighting import Reweighting
 from monitor.track.rollout import Rollout
-from monitor.track.sampled import RowsEdit, amended, within_limits
+from monitor.track.sampled import RowsEdit, amended, needs_sample, settled, within_limits
 from monitor.track.strays import FLOOD, has_ebbed, id_like_classes
 from monitor.track.usage import ModelUsage
 from monitor.track.version_counts import VersionCounts
 from monitor.track.windowed_counts import WindowedCounts
 
-_WAITING_BLOCKS = 32
-"""Immature rows of the sample wait in so many."""
 _NO_NEWS = EncodedTally(MinuteCounts(), MinuteCounts(), MinuteCounts(), None)
 
 
@@ -175,9 +174,9 @@ class Model:
         wanted = _for_detectors(labeled) if is_watched else pairs
         labels = self.label_queue.release(wanted.where(wanted.minutes >= oldest), tick.labels)
 
-        features, closed = self._update_features(tally, tick, settings.limits), None
+        features = self._update_features(tally, tick, settings.limits)
         is_reweighted = is_watched and self._follow_weights(labels, tick.traffic.window_end)
-        until = tick.traffic.closed_before
+        until, closed = tick.traffic.closed_before, None
         if (
             len(traffic)
             or len(labels)
@@ -197,8 +196,8 @@ class Model:
             )
             closed = self.rollout.follow(closed)
         self.events += arrived
-        if tally and tally.sample and self._needs_sample():
-            self.sample = self.sample.with_rows(list(map(self._within_limits, tally.sample)))
+        if tally and tally.sample:
+            self._add_rows(tally.sample)
         self._show_samples()
         return ModelUpdate(
             arrived - too_old, too_old, closed if is_watched else None, news, is_reweighted
@@ -223,19 +222,16 @@ class Model:
             self.alerts.changes = self.commands(now).set_baseline(None, Resolution.SETTINGS)
         return is_dropped
 
-    def _needs_sample(self) -> bool:
-        """With no examples and nothing to search by, no one would read it."""
-        names = self.dictionary.names
-        has_segments = any(segment not in ("", VERSION) for segment, _ in names.slices)
-        return bool(self.task.settings.examples or self.features or has_segments)
+    def _add_rows(self, parts: Iterable[Rows]) -> None:
+        if needs_sample(self.task.settings, self.dictionary, has_features=bool(self.features)):
+            self.sample = self.sample.with_rows(list(map(self._within_limits, parts)))
 
     def _show_samples(self) -> None:
         self.alerts.model.sample, self.alerts.model.file_sample = self.sample, self.given.sample
 
     def settle_sample(self, tally: ModelTally | None, tick: ClockTick) -> None:
         """Once the minutes that have closed have been judged."""
-        block, judged = 60 * max(1, tick.label_lag // _WAITING_BLOCKS), tick.labels.closed_before
-        self.sample = self.sample.settled(60 * judged, block, is_idle=tally is None)
+        self.sample = settled(self.sample, tick, is_idle=tally is None)
         self._show_samples()
         if tally and self.task.settings.examples and len(tally.corrections):
             withdraw_examples(self.alerts.incidents, Rows.concat(tally.sample))
@@ -339,8 +335,10 @@ class Model:
     def put_back(self, now: float, traffic_end: float, label_end: float) -> None:
         """Nothing may go on waiting for a time that only a wrong clock had reached."""
         self.revision += 1
-        parts = [(self.traffic, self.traffic_queue, traffic_end)]
-        parts.append((self.labels, self.label_queue, label_end))
+        parts = [
+            (self.traffic, self.traffic_queue, traffic_end),
+            (self.labels, self.label_queue, label_end),
+        ]
         if self.features:
             parts.append((self.features.counts, self.features.queue, traffic_end))
         for counts, queue, end in parts:
@@ -387,14 +385,13 @@ class Model:
         self.late_queue.remap(remap)
         for immature in self.immature:
             immature.remap(remap)
-        self.version_counts.remap(remap.without_new_missing())
-        self.rollout.remap(remap.without_new_missing())
-        self.timeline.remap(remap.without_new_missing())
+        moves = remap.without_new_missing()
+        self.version_counts.remap(moves)
+        self.rollout.remap(moves)
+        self.timeline.remap(moves)
         if len(remap.slices.freed) or len(remap.classes.freed) or remap.drops_scores:
-            self.alerts.forget(remap.without_new_missing(), self.declared(), self.traffic.end, why)
-        self.given = replace(
-            self.given, counts=remap.without_new_missing().counts(self.given.counts)
-        )
+            self.alerts.forget(moves, self.declared(), self.traffic.end, why)
+        self.given = replace(self.given, counts=moves.counts(self.given.counts))
 
     def is_idle(self) -> bool:
         """Whether it has had events, and no window, queue or incident holds anything of them."""

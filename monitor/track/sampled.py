@@ -1,4 +1,4 @@
-"""What a model's sample may hold: no name and no feature that its counts would not."""
+"""The upkeep of a model's sample, which holds no name and no feature that its counts would not."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,11 +8,27 @@ import numpy as np
 from monitor.alerts.incidents import Incident
 from monitor.alerts.pockets import meets
 from monitor.counts.rows import Name, Rows, Stratum
-from monitor.names import OOD, OTHER, UNANSWERED
+from monitor.counts.sample import Sample
+from monitor.names import OOD, OTHER, UNANSWERED, VERSION
+from monitor.settings import ModelSettings
 from monitor.track.dictionary import Dictionary
+from monitor.track.event_time import ClockTick
 from monitor.track.features import FeatureVocabulary
 
 RowsEdit = Callable[[Rows], Rows]
+_WAITING_BLOCKS = 32
+"""The rows that are not mature yet are divided into about this many blocks."""
+
+
+def needs_sample(settings: ModelSettings, dictionary: Dictionary, *, has_features: bool) -> bool:
+    """With no examples and nothing to search by, no one would read it."""
+    has_segments = any(segment not in ("", VERSION) for segment, _ in dictionary.names.slices)
+    return bool(settings.examples) or has_features or has_segments
+
+
+def settled(sample: Sample, tick: ClockTick, *, is_idle: bool) -> Sample:
+    block_minutes = max(1, tick.label_lag // _WAITING_BLOCKS)
+    return sample.settled(60 * tick.labels.closed_before, 60 * block_minutes, is_idle=is_idle)
 
 
 def within_limits(rows: Rows, dictionary: Dictionary, features: FeatureVocabulary | None) -> Rows:
@@ -26,7 +42,9 @@ def within_limits(rows: Rows, dictionary: Dictionary, features: FeatureVocabular
             return (OTHER, OTHER) if is_single and name[0] not in classes else name
 
         def segment_name(name: Name) -> Name:
-            return name if name in known else (name[0], OTHER) if name[0] in segments else ()
+            if name in known:
+                return name
+            return (name[0], OTHER) if name[0] in segments else ()
 
         rows = rows.with_classes(class_name).with_segments(segment_name)
     if features and rows.bins.size and (features.is_past_cap or len(features.hidden)):
