@@ -18,6 +18,8 @@ _FEWEST_BINS = 8
 _FEATURE_SHIFT, _IS_CATEGORY = 33, 1 << 32
 _VALUE = _IS_CATEGORY - 1
 _SMALLEST, _LARGEST, _FLOAT_ERROR = 1e-30, 1e30, 2e-7
+_POWERS = 10.0 ** np.r_[0:40, -40:0]
+"""By exponent, which may be negative."""
 
 
 def keys(feature: int, entries: Ints, numbers: Floats) -> Ints:
@@ -61,12 +63,9 @@ def rounded(bins: Ints, digits: int = USUAL_DIGITS) -> Ints:
     sizes = np.log10(np.maximum(np.abs(numbers), np.float32(_SMALLEST)))
     scales = _POWERS[digits - 1 - np.floor(sizes).astype(np.int64)]
     scaled = numbers * scales
+    # Adding 0.0 turns -0.0, whose bits differ, into 0.0.
     edges = np.ceil(scaled - _FLOAT_ERROR * np.abs(scaled)) / scales + 0.0
     return np.where(is_number(bins), bins & ~_VALUE | _bits(edges), bins)
-
-
-_POWERS = 10.0 ** np.r_[0:40, -40:0]
-"""By exponent, which may be negative."""
 
 
 def digits_for(numbers: Floats) -> int:

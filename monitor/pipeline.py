@@ -185,12 +185,22 @@ class Aggregator:
         rejects, skipped = self._rejects, self._skipped
         self._events, self._receipts, self._tallies, self._rejects = [], [], [], Counter()
         self._skipped = self._cells = self._rows = self.work = 0
-        events, out, spill = Events.concat(added) if added else None, None, spill or others.append
+        events = Events.concat(added) if added else None
         del added
+        spill, out = spill or others.append, None
         if self._joiner:
             out = JoinOutput()
-            counting = self._tasks, self.feature_names, self._repeats, spill, segments
-            tally, watermark = join_and_tally(self._joiner, events, watermark, out, *counting)
+            tally, watermark = join_and_tally(
+                self._joiner,
+                events,
+                watermark,
+                out,
+                self._tasks,
+                self.feature_names,
+                spill=spill,
+                repeats=self._repeats,
+                segments=segments,
+            )
         elif events is not None:
             *earlier, last = in_pieces(events, self._tasks, segments)
             for piece in earlier:
@@ -216,13 +226,11 @@ def _tally(events: Events, tasks: Tasks, names: NamesOfFeatures, repeats: Repeat
 def _fill_receipts(
     receipts: list[tuple[Receipt, slice]], events: Events, out: JoinOutput | None
 ) -> list[tuple[Receipt, Events]]:
-    new, paired, repeated = (
-        np.arange(len(events)),
-        np.flatnonzero(events.label.present),
-        no_ints(),
-    )
     if out:
         new, paired, repeated = out.rows("new"), out.rows("paired"), out.rows("duplicate")
+    else:
+        new, repeated = np.arange(len(events)), no_ints()
+        paired = np.flatnonzero(events.label.present)
     found = []
     for receipt, rows in receipts:
         new_rows, paired_rows, repeated_rows = (
@@ -242,8 +250,9 @@ def join_and_tally(
     out: JoinOutput,
     tasks: Tasks,
     feature_names: NamesOfFeatures,
+    *,
+    spill: Spill,
     repeats: Repeats | None = None,
-    spill: Spill | None = None,
     segments: int = 0,
 ) -> tuple[Tally, float]:
     """One step of a join. Also returns the watermark up to which the tally is complete."""
@@ -257,15 +266,13 @@ def join_and_tally(
             add_features(models, part, feature_names)
         return models
 
-    last = out.joined()
-    if spill:
-        *earlier, last = joined_in_pieces(last, tasks, segments)
-        for piece in earlier:
-            spill(Tally(count(piece)))
-        if out.unjoined is not None:
-            *parts, out.unjoined = in_pieces(out.unjoined, tasks, segments)
-            for part in parts:
-                spill(_tally(part, tasks, feature_names, repeats))
+    *earlier, last = joined_in_pieces(out.joined(), tasks, segments)
+    for piece in earlier:
+        spill(Tally(count(piece)))
+    if out.unjoined is not None:
+        *parts, out.unjoined = in_pieces(out.unjoined, tasks, segments)
+        for part in parts:
+            spill(_tally(part, tasks, feature_names, repeats))
     models = count(last)
     if out.unjoined is not None:
         unjoined = _tally(out.unjoined, tasks, feature_names, repeats)
@@ -298,9 +305,10 @@ class Pipeline:
     ) -> None:
         """`neighbors_of` is for reading a baseline file itself. Others go by the baselines."""
         self.settings, tasks = settings, Tasks(settings)
-        self.tracker = Tracker(settings, tasks)
         if stored:
             self.tracker = Tracker.load(stored.tracker, settings, tasks)
+        else:
+            self.tracker = Tracker(settings, tasks)
         self.tracker.baselines, self.tracker.history = baselines, history
         self.joiner: Joiner | None = None
         if settings.join:

@@ -97,7 +97,8 @@ class EventTime:
         self.shown_at = max(self.now, clock.shown_at)
         every = {(self._trail_of(model), model) for model in clock.leads}
         every |= {(trail, None) for trail in self._trails.values()}
-        before, self._ticks = self._ticks if self._ticks.keys() == every else {}, {}
+        before = self._ticks if self._ticks.keys() == every else {}
+        self._ticks = {}
         for trail, model in every:
             # The join expires ids by the slowest source, whatever their model.
             lead = 0 if trail.waits_for_expiry else clock.leads.get(model, 0)

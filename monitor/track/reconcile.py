@@ -55,9 +55,8 @@ def reconcile(tracker: Tracker, old: Settings) -> Iterator[Effect]:
     if moved := _moved_weights(old, new):
         said = "`fields.weight` changed. A model that gains or loses weights learns a new baseline."
         live = HTTP, *new.topic_sources
-        yield Effect(
-            said, any(old.source(it).fields.weight != new.source(it).fields.weight for it in live)
-        )
+        is_loss = any(old.source(it).fields.weight != new.source(it).fields.weight for it in live)
+        yield Effect(said, is_loss)
     for name in tracker.restored:
         model, before, task = tracker.models[name], old_tasks[name], tracker.tasks[name]
         if why := _counts_differently(model, before, task):

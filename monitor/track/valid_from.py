@@ -80,12 +80,13 @@ class ValidFrom:
 
     def in_stamps(self) -> "ValidFrom":
         """To fold counts that are under stamps as they are folded where they count."""
-        classes, values, segments = (
-            {key: last_stamp(until) for key, until in untils.items()}
-            for untils in (self.classes, self.values, self.segments)
+        return ValidFrom(
+            self.latest_pair,
+            {loss: last_stamp(until) for loss, until in self.losses.items()},
+            {code: last_stamp(until) for code, until in self.classes.items()},
+            {code: last_stamp(until) for code, until in self.values.items()},
+            {name: last_stamp(until) for name, until in self.segments.items()},
         )
-        losses = {loss: last_stamp(until) for loss, until in self.losses.items()}
-        return ValidFrom(self.latest_pair, losses, classes, values, segments)  # type: ignore[arg-type]
 
     def folded(self, counts: MinuteCounts, names: Vocabulary) -> MinuteCounts:
         """Moves what is too early for its slot to `(other)`."""

@@ -122,7 +122,7 @@ class Watermarks:
 
     def ahead(self, keys: Collection[KeyT]) -> set[KeyT]:
         """Those to pause, so that what waits for the slowest of them stays small."""
-        reached = {key: self._sources.get(key, _SourceProgress()).reached for key in keys}
+        reached = {key: self.reached(key) for key in keys}
         slowest = min(reached.values(), default=0)
         return {key for key in keys if reached[key] > slowest + AHEAD_SECONDS}
 
