@@ -175,5 +175,5 @@ def _opened(old: Settings, new: Settings) -> list[Effect]:
 
 
 def _counts_otherwise(old: Settings, new: Settings) -> bool:
-    topics = new.kafka.topics if new.kafka and new.kafka.tally_topic else []
+    topics = new.topic_sources if new.has_workers else ()
     return any(config_fingerprint(old, topic) != config_fingerprint(new, topic) for topic in topics)

@@ -93,5 +93,5 @@ def _history_log(saved: StoredCheckpoint | None) -> HistoryLog:
 
 def _moves_the_join(before: Settings, now: Settings) -> bool:
     """Workers that already ran may gain or lose `join`, since their offsets carry on."""
-    had_workers, has_workers = (bool(cfg.kafka and cfg.kafka.tally_topic) for cfg in (before, now))
-    return had_workers != has_workers and (before.joins_in_workers or now.joins_in_workers)
+    has_moved = before.has_workers != now.has_workers
+    return has_moved and (before.joins_in_workers or now.joins_in_workers)

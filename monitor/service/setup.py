@@ -42,8 +42,7 @@ class Setup:
 
 def for_service(settings: Settings) -> Settings:
     """With its tokens read. Raises `SettingsError` for settings that no service can run by."""
-    has_workers = settings.kafka and settings.kafka.tally_topic
-    if has_workers and (refusal := why_not_workers(settings)):
+    if settings.has_workers and (refusal := why_not_workers(settings)):
         raise SettingsError(refusal)
     if refusal := missing_library(settings.topic_sources):
         raise SettingsError(refusal)

@@ -187,8 +187,7 @@ class Settings(Section):
 
     @property
     def _reads_label_sources(self) -> bool:
-        every = self.fields, *(source.fields for source in self.sources.values())
-        return self.join is not None and any(fields.label_source for fields in every)
+        return self.join is not None and any(fields.label_source for fields in self.every_fields)
 
     @property
     def page_url(self) -> str:
@@ -258,8 +257,12 @@ class Settings(Section):
         return join if model.assume_labels else join.model_copy(update={"assume_label": None})
 
     @property
+    def has_workers(self) -> bool:
+        return bool(self.kafka and self.kafka.tally_topic)
+
+    @property
     def joins_in_workers(self) -> bool:
-        return bool(self.join and self.kafka and self.kafka.tally_topic)
+        return self.has_workers and self.join is not None
 
     @property
     def topic_sources(self) -> dict[str, Source]:
