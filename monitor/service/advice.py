@@ -28,6 +28,11 @@ class Guess(NamedTuple):
     settings: dict[str, Any]
     remark: str
 
+    @property
+    def key(self) -> str:
+        """The setting that it is about. Any others only go with that one."""
+        return next(iter(self.settings))
+
 
 class Advice(NamedTuple):
     samples: list[Sample]
@@ -58,10 +63,8 @@ def advise(settings: Settings, found: Sequence[Findings], now: float) -> Advice:
 
 
 def _answers(settings: Settings, found: Sequence[Findings], now: float) -> Advice:
-    as_given, withheld = (
-        Advice([_as_given(settings, findings.sample) for findings in found], []),
-        None,
-    )
+    as_given = Advice([_as_given(settings, findings.sample) for findings in found], [])
+    withheld = None
     for advice in _readings(settings, found):
         if advice == as_given:
             break
@@ -89,11 +92,10 @@ def _readings(settings: Settings, found: Sequence[Findings]) -> Iterator[Advice]
         if samples not in tried:
             tried.append(samples)
             guesses = {
-                next(iter(guess.settings)): guess
+                guess.key: guess
                 for findings, sample in zip(found, samples, strict=True)
                 for guess in _guesses(findings, sample)
-                if not settings.models
-                and getattr(settings.defaults, next(iter(guess.settings))) is None
+                if not settings.models and getattr(settings.defaults, guess.key) is None
             }
             yield Advice(samples, list(guesses.values()))
 

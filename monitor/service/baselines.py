@@ -162,8 +162,7 @@ class BaselineReader:
         # Just over it, so that scores which equal the quantile are in.
         return float(np.nextafter(np.quantile(scores, quantile, method="inverted_cdf"), np.inf))
 
-    def _about_embeddings(self, state: ModelState) -> list[str]:
-        """Of a file whose own will not be compared with."""
+    def _why_no_neighbors(self, state: ModelState) -> str:
         if not state.overall.traffic.total(Measure.EMBEDDINGS):
             said = "has no `fields.embedding`, so it does not say which are out of distribution"
         elif self._version:
@@ -171,7 +170,7 @@ class BaselineReader:
         else:
             said = f"has under {FEWEST_ROWS} distinct embeddings of one length up to {LONGEST:,}"
             said += ", so it does not say which are out of distribution"
-        return [f"{self._files} {said}."] if self._settings.has_embeddings else []
+        return f"{self._files} {said}."
 
     def baseline(self, name: str) -> BaselineFile:
         state, learned = self._snapshot.models[name], self._in_order[name]
@@ -183,8 +182,9 @@ class BaselineReader:
             )
         view, notes = ModelView(self._snapshot, state), list(self._snapshot.health.problems)
         misreadings = [found.text for found in misread_classes(view) if found.is_certain]
-        for text in (*misreadings, *(reason.text for reason in view.withheld.ambiguous)):
-            raise self._refusal(f"it is no baseline as it is read: {text}")
+        misreadings += [reason.text for reason in view.withheld.ambiguous]
+        if misreadings:
+            raise self._refusal(f"it is no baseline as it is read: {misreadings[0]}")
         join = self._snapshot.join
         if unmatched := join.unmatched_labels if join else 0:
             text = (
@@ -203,7 +203,8 @@ class BaselineReader:
                 f"{self._files} has no `fields.features`, so they are learned from production."
             )
         neighbors = self._neighbors.get(name)
-        notes += self._about_embeddings(state) if neighbors is None else ()
+        if neighbors is None and self._settings.has_embeddings:
+            notes.append(self._why_no_neighbors(state))
         notes += (f"{self._files}: {text}" for text in about_limits(view) + about_coverage(view))
         warnings = about_misreading(view)
         for text in (*notes, *(f"{self._files}: {warning}" for warning in warnings)):

@@ -71,7 +71,7 @@ def config_fingerprint(settings: Settings, topic: str) -> str:
 
 def first_fingerprint(settings: Settings, topic: str) -> str:
     """The digest of version 1, which tallies from releases 0.1 and 0.2 have."""
-    # They took any model's `join` for a top-level one.
+    # They took any model's `join` for a top-level one. The copy marks that as written.
     settings = settings.model_copy(update={"join": settings.join})
     return _hashed(_shape(settings, settings.source(topic), _model_shape))
 

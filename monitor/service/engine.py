@@ -115,11 +115,8 @@ class Engine:
         models = self.snapshot.models
 
         def segments_of(name: str) -> int:
-            return (
-                len({segment for segment, _ in models[name].slices if segment})
-                if name in models
-                else 0
-            )
+            slices = models[name].slices if name in models else ()
+            return len({segment for segment, _ in slices if segment})
 
         if excess := self._workload.excess(posted, messages, segments_of):
             raise Refusal(413, f"{excess}; send them in parts")

@@ -134,8 +134,9 @@ class Suspects:
         except OSError:  # The disk's fault.
             raise
         except Exception as error:
+            is_memory = isinstance(error, MemoryError)
             with self._changed:
-                self._is_written, is_memory = False, isinstance(error, MemoryError)
+                self._is_written = False
                 self._write(_OUT_OF_MEMORY if is_memory else f"failed with {type(error).__name__}")
                 self._is_closed = True
             raise

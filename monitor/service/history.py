@@ -45,7 +45,7 @@ def _forked(history: HistoryLog) -> str:
 def _is_from_before_a_fork(position: Position, history: HistoryLog, waiting: int) -> bool:
     """As a backup is that was put back late. No batch that filled a new file may still wait."""
     forks = dict(fork.split("@") for fork in history.lineage.split(" ")[1:])
-    # The files of format 1 have no lineage, whosever they are.
+    # Files of format 1 all have the empty lineage, so it does not tell whose they are.
     fork = forks.get(position.lineage.split(" ")[0]) if position.lineage else None
     return (
         fork is not None and position.batch < int(fork) and max(map(int, forks.values())) < waiting
@@ -107,14 +107,16 @@ class HistoryKeeper:
         )
         written = position.batch if position and is_ours else 0
         gaps, lost_at = [], None
-        if is_short := written + 1 < waiting and history.first_minute_after(written) is not None:
+        is_short = written + 1 < waiting and history.first_minute_after(written) is not None
+        if is_short:
             gaps.append(self._shortfall(position, is_ours=is_ours))
         if position and (not is_ours or written >= waiting):
             lost_at = position.last_minute + 1
             gaps.append(self._state_loss(lost_at))
         # It has the batches that came with the checkpoint, or else is to be filled afresh.
         last_batch = max(waiting - 1, self._last_resumed if lost_at and is_ours else 0)
-        last_batch = history.number - 1 if is_short and not position else last_batch
+        if is_short and not position:
+            last_batch = history.number - 1
         self.database.adopt(lineage, last_batch, gaps, lost_at)
         history.lineage, history.lost_at = lineage, lost_at or history.lost_at
         history.release(last_batch)

@@ -44,14 +44,11 @@ class Live:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline, settings = pipeline, pipeline.settings
-        self.watermarks = Watermarks(
-            settings.max_skew, settings.clock == "event", pipeline.tracker.time.now
-        )
+        resumed, last_event = pipeline.tracker.time.now, pipeline.tracker.last_event
+        self.watermarks = Watermarks(settings.max_skew, settings.clock == "event", resumed)
         self.rejects = RejectLog()
         self.suspects = Suspects(lambda: self.pipeline.aggregator.total_work)
         self.clock: Clock | None = None
-        tracker = pipeline.tracker
-        resumed, last_event = tracker.time.now, tracker.last_event
         if settings.clock == "event":
             resumed -= settings.max_skew  # The latest event may be so far ahead of the time of day.
         self.time_of_day = CheckedClock(resumed, last_event)

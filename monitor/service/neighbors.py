@@ -18,14 +18,14 @@ def read_neighbors(paths: Sequence[str], settings: Settings) -> dict[str, Neighb
     for log in open_logs(paths, settings):
         decoder = Decoder(log.source, settings, tasks.__getitem__)
         for batch in log.batches() if log.source.fields.embedding else ():
-            (decoded := decoder.decode(batch, None)).finish()
+            decoded = decoder.decode(batch, None)
+            decoded.finish()
             for model, _, vectors in vectors_by_model(decoded.events):
                 found[model].add(vectors)
-    quantile, threshold = (
-        (ood.quantile, ood.threshold) if (ood := settings.defaults.ood) else (None, None)
-    )
+    ood = settings.defaults.ood
+    quantile, threshold = (ood.quantile, ood.threshold) if ood else (None, None)
     if any(fields.ood_score for fields in settings.every_fields):
-        # It is on the scale of that score.
+        # The threshold is then of that score, and is no distance.
         threshold = None
     return {
         model: Neighbors.of(vectors, quantile, threshold)

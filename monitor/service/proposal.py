@@ -62,11 +62,9 @@ def as_yaml(proposal: Proposal, encoding: str) -> str:
     text = yaml.safe_dump(proposal.settings, sort_keys=False, allow_unicode=True)
     if encoding.lower() != "utf-8" or not text.replace("\n", "").isprintable():
         text = yaml.safe_dump(proposal.settings, sort_keys=False)
-    remarks = (
-        proposal.remarks
-        if proposal.settings or proposal.remarks
-        else ["There is nothing to set, unless a message above says so."]
-    )
+    remarks = proposal.remarks
+    if not (proposal.settings or remarks):
+        remarks = ["There is nothing to set, unless a message above says so."]
     return "".join(f"# {printable(remark)}\n" for remark in remarks) + text
 
 

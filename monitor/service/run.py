@@ -66,9 +66,9 @@ def serve(engine: Engine, stop: Event, reloader: Reloader | None = None) -> None
 
 
 @contextmanager
-def listening(routes: Sequence[RouteDef], settings: Settings) -> Iterator[None]:
+def listening(served: Sequence[RouteDef], settings: Settings) -> Iterator[None]:
     host, port = settings.address
-    with serving(routes, host, port) as port:
+    with serving(served, host, port) as port:
         log.info("Serving on http://%s:%d/", f"[{host}]" if ":" in host else host, port)
         tune_interpreter()
         yield

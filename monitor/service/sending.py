@@ -88,7 +88,8 @@ class Sending:
             parts = self._parts(logs, progress)
             following = next(parts, None)
             while following:
-                (rows, places, has_pairs), following = following, next(parts, None)
+                rows, places, has_pairs = following
+                following = next(parts, None)
                 digest.update(msgspec.msgpack.encode(sorted(row.message for row in rows)))
                 part = FilePart(
                     sender,
@@ -150,14 +151,13 @@ class Sending:
         self, logs: MergedLogs, progress: Progress
     ) -> Iterator[tuple[list[FileRow], list[tuple[str, int]], bool]]:
         """Each one's rows, their places, and whether any of them is a pair."""
-        limits = self.settings.limits
-        most_rows, most_bytes = (
-            min(BATCH, limits.request_events),
-            min(_PART_BYTES, limits.request_bytes // 2),
-        )
+        limits, tasks = self.settings.limits, Tasks(self.settings)
+        most_rows = min(BATCH, limits.request_events)
+        most_bytes = min(_PART_BYTES, limits.request_bytes // 2)
         rows: list[FileRow] = []
         places: list[tuple[str, int]] = []
-        size, done, work, has_pairs, tasks = 0, 0, 0, False, Tasks(self.settings)
+        size = done = work = 0
+        has_pairs = False
         for events in logs.in_order.chunks(BATCH):
             are_pairs = events.prediction.present & events.label.present
             columns = events.time.tolist(), events.column("row").tolist(), are_pairs.tolist()

@@ -42,11 +42,8 @@ class Workload:
             return None
         tasks = Tasks(self._settings)
         headers = () if IS_FILE_PART in dict(posted.headers) else posted.headers
-        aggregator, cells, count = (
-            Aggregator(self._settings, tasks),
-            ClassCells(tasks, segments_of),
-            0,
-        )
+        aggregator = Aggregator(self._settings, tasks)
+        cells, count = ClassCells(tasks, segments_of), 0
         for source, its_messages in by_source:
             aggregator.read_as(HTTP, source)
             for batch in in_batches(HTTP, its_messages, headers):
