@@ -58,8 +58,8 @@ def _copy_history(source: Path, target: Path) -> None:
     try:
         with closing(sqlite3.connect(source)) as db, closing(sqlite3.connect(target)) as copy:
             db.backup(copy)
-    except sqlite3.DatabaseError as error:
+    except sqlite3.OperationalError as error:
+        raise OSError(f"cannot keep a copy of the history: {error}") from error
+    except sqlite3.DatabaseError:
         # A damaged one is set aside whole.
-        if isinstance(error, sqlite3.OperationalError):
-            raise OSError(f"cannot keep a copy of the history: {error}") from error
         target.unlink(missing_ok=True)

@@ -82,9 +82,7 @@ class StateDirectory:
             saved = self.restored
             self.deliveries = saved.deliveries if saved else Deliveries()
             self.inputs_set_aside = SetAside(path / "set-aside")
-            self.journal = Journal(
-                path, self.restored.journal_segment if self.restored else 0, self.notes
-            )
+            self.journal = Journal(path, saved.journal_segment if saved else 0, self.notes)
         except (OSError, StateError, Damaged) as error:
             self._lock.close()
             reason = error if isinstance(error, StateError) else f"cannot open {path}: {error}"
@@ -115,10 +113,13 @@ class StateDirectory:
         except Damaged as damage:
             raise OSError(f"the checkpoint cannot be read back: {damage}") from damage
 
-    def _remove_store(self) -> None:
+    def _close_store(self) -> None:
         if self.store:
             self.store.close()
             self.store = None
+
+    def _remove_store(self) -> None:
+        self._close_store()
         if self._store_path.exists():
             shutil.rmtree(self._store_path)
 
@@ -140,9 +141,7 @@ class StateDirectory:
         self._store_generation = generation
 
     def set_aside(self, why: str) -> None:
-        if self.store:
-            self.store.close()
-            self.store = None
+        self._close_store()
         name = time.strftime("damaged-%Y%m%dT%H%M%SZ-", time.gmtime())
         aside = Path(tempfile.mkdtemp(prefix=name, dir=self.path))
         for part in (self._store_path, self._file):
@@ -189,9 +188,9 @@ class StateDirectory:
         pipeline: StoredPipeline,
         offsets: Offsets,
         join_changes: Changes,
-        history: HistoryLog | None = None,
+        history: HistoryLog | None,
     ) -> Draft:
-        batches, now = history.seal() if history else None, pipeline.tracker.now
+        batches = history.seal() if history else None
         self._generation += 1
         content = StoredCheckpoint(
             settings=settings,
@@ -204,14 +203,9 @@ class StateDirectory:
             store_generation=self._store_generation,
             join_changes=join_changes,
         )
-        captured = codec.capture(content)
+        captured, minute = codec.capture(content), int(max(pipeline.tracker.now, 0) // 60)
         return Draft(
-            captured,
-            content.generation,
-            content.join_changes,
-            content.journal_segment,
-            batches,
-            int(max(now, 0) // 60),
+            captured, content.generation, join_changes, content.journal_segment, batches, minute
         )
 
     def save(self, draft: Draft) -> float:
@@ -234,7 +228,8 @@ class StateDirectory:
 
     def _write_checkpoint(self, content: codec.Capture) -> float:
         began = time.thread_time()
-        payload, packing = content.packed(), time.thread_time() - began
+        payload = content.packed()
+        packing = time.thread_time() - began
         is_upgrade = self.is_of_older_format
         try:
             checkpoint.write(self._file, payload, read_back=is_upgrade)

@@ -85,10 +85,10 @@ def _model(model: Plain, task: Task, rates: Rates, minute: int) -> None:
     for immature in model["immature"]:
         immature["recent"]["earliest"] = -math.inf
         immature["shelved"] = {"prefix": immature.pop("prefix"), "chunks": immature["shelved"]}
-    serving, minute = model["rollout"]["serving"], model["traffic_queue"]["next_minute"]
-    if len(declared.versions) == 1 and not serving and minute:
+    serving, next_minute = model["rollout"]["serving"], model["traffic_queue"]["next_minute"]
+    if len(declared.versions) == 1 and not serving and next_minute:
         # A version that was alone was not followed.
-        serving[declared.versions[0]] = [minute - 1, minute - 1, 1, 1, 0, None]
+        serving[declared.versions[0]] = [next_minute - 1, next_minute - 1, 1, 1, 0, None]
     model["rollout"] = {"serving": serving}
 
 

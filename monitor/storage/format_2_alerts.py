@@ -123,15 +123,10 @@ def _policy(old: Plain, model: WatchedModel) -> None:
 
 
 def _new_classes(old: Plain, new: NewClasses) -> None:
-    cusums, size = (
-        old["cusums"],
-        max(1, *(len(old[name]) for name in ("seen", "known", "reported"))),
-    )
-    new.seen, new.known, new.suspects = (
-        padded(old["seen"], size),
-        old["known"],
-        padded(old["suspects"], size),
-    )
+    cusums = old["cusums"]
+    size = max(1, *(len(old[name]) for name in ("seen", "known", "reported")))
+    new.seen, new.suspects = padded(old["seen"], size), padded(old["suspects"], size)
+    new.known = old["known"]
     new.is_no_news = np.sign(padded(old["known"], size) + padded(old["reported"], size))
     new.is_no_news[0] = 1
     new.events_to_fit = float(old["next_fit"] - old["seen"].sum())

@@ -64,10 +64,8 @@ def take_shares(old: Plain, model: WatchedModel) -> None:
     watch.cut, watch.two_sided = old["confidence"]["cut"], old["confidence"]["two_sided"]
 
     def of_row(keys: Ints, name: tuple[str, str]) -> Bools:
-        is_score, of_slice = (
-            cells.measure_of(keys) == Measure.CONFIDENCE,
-            segments[cells.slice_of(keys)],
-        )
+        is_score = cells.measure_of(keys) == Measure.CONFIDENCE
+        of_slice = segments[cells.slice_of(keys)]
         wanted = OOD if name == OOD_SHARE else name[0]
         return np.asarray((of_slice == wanted) & (is_score == (name == CONFIDENCE)))
 
@@ -179,9 +177,8 @@ def _take_row(
     ids, line_keys = np.append(rows.pool[row], ids), old << _ROW_SHIFT | np.append(pool, codes)
     _take_streams(scanner, scanner["lines"].searchsorted(line_keys), ids, rates)
     if rows.kind[row] == RateKind.F1:
-        rates.streams.share[ids[1:]] = rates.streams.rank[ids[1:]] / max(
-            rates.streams.rank[ids[0]], 1
-        )
+        ranks = rates.streams.rank[ids]
+        rates.streams.share[ids[1:]] = ranks[1:] / max(ranks[0], 1)
     rates.streams.rank[ids[0]] = np.inf
 
     rows.first_minute[row] = level["first_minute"][old] or NEVER
@@ -191,10 +188,8 @@ def _take_row(
     rows.dispersion_events[row] = baseline["dispersion"]["labels"][old]
     rows.has_last_block[row] = baseline["dispersion"]["has_last_block"][old]
     volume = baseline["volume"]
-    rows.volume_steps[row], rows.volume_log_sum[row] = (
-        volume["minutes"][old],
-        volume["log_sum"][old],
-    )
+    rows.volume_steps[row] = volume["minutes"][old]
+    rows.volume_log_sum[row] = volume["log_sum"][old]
     rows.usual_volume[row] = volume["usual"][old] or np.inf
     stream_of = dict(zip(line_keys.tolist(), ids.tolist(), strict=True))
     # All segments had one row, so another of them may be past its limits beside the trigger's.
@@ -203,10 +198,8 @@ def _take_row(
     if cusums["trigger"][old] and (
         trigger := stream_of.get(old << _ROW_SHIFT | cusums["trigger"][old] - 1, strongest)
     ):
-        rows.trigger[row], rows.trigger_rank[row] = (
-            trigger,
-            max(cusums["trigger_rank"][old], rates.streams.rank[rates.streams.held_to[trigger]]),
-        )
+        rank = rates.streams.rank[rates.streams.held_to[trigger]]
+        rows.trigger[row], rows.trigger_rank[row] = trigger, max(cusums["trigger_rank"][old], rank)
         rows.began[row], rows.recovery[row] = cusums["began"][old], cusums["recovery"][old]
         rows.rejudge_at[row] = cusums["next_report"][old] or np.inf
     if first_minute := int(baseline["hours"]["first_minute"][old]):
@@ -265,17 +258,12 @@ def _take_hours(
     is_kept = (errors >= tuning.SLOT_ERRORS) | (trials >= tuning.SLOT_TRIALS)
     table, keys = rates.half_hours, of_trials.keys[is_kept]
     ids = table.allocate(len(keys))
-    table.stream[ids], table.errors[ids], table.trials[ids] = (
-        streams_at(keys),
-        errors[is_kept],
-        trials[is_kept],
-    )
+    table.stream[ids] = streams_at(keys)
+    table.errors[ids], table.trials[ids] = errors[is_kept], trials[is_kept]
     table.half_hour[ids] = first_minute // 60 * 2 + ((keys & (1 << _STREAM_SHIFT) - 1) >> 1)
 
     streams = streams_at(hours["table_ids"])
     weeks = rates.weeks.allocate(int(np.count_nonzero(streams)))
     rates.streams.week[streams[streams > 0]] = weeks
-    rates.weeks.bound[weeks], rates.weeks.level[weeks] = (
-        hours["upper"][streams > 0],
-        hours["usual"][streams > 0],
-    )
+    rates.weeks.bound[weeks] = hours["upper"][streams > 0]
+    rates.weeks.level[weeks] = hours["usual"][streams > 0]

@@ -115,10 +115,8 @@ def id_of(db: sqlite3.Connection, table: str, **names: str) -> int:
     if found := db.execute(f"SELECT id FROM {table} WHERE {same}", values).fetchone():
         return int(found[0])
     marks = ", ".join("?" * len(names))
-    return (
-        db.execute(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({marks})", values).lastrowid
-        or 0
-    )
+    inserted = db.execute(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({marks})", values)
+    return inserted.lastrowid or 0
 
 
 def read_counts(
