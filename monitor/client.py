@@ -16,7 +16,7 @@ from multiprocessing import util
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from monitor.sender import ROUTE, Sender
+from monitor.sender import EVENTS_ROUTE, Sender
 
 _PATIENCE = 5.0
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
@@ -106,7 +106,7 @@ def _checked_url(url: str) -> str:
         raise ValueError(
             "expected an address such as http://127.0.0.1:9741, with no user, password or query"
         )
-    return url.rstrip("/").removesuffix(ROUTE)
+    return url.rstrip("/").removesuffix(EVENTS_ROUTE)
 
 
 def _checked_token(token: str | None) -> str | None:

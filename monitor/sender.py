@@ -27,7 +27,7 @@ from monitor.transport import NoAnswer, Reply, request
 
 log = logging.getLogger("monitor.client")
 
-ROUTE = "/api/v1/events"
+EVENTS_ROUTE = "/api/v1/events"
 # The monitor knows a retry only while its key is among the latest 20,000. A retry begins within
 # 15 s of the try before it, and in that time 1,000 senders use 15,000 keys.
 _INTERVAL, _TIMEOUT, _LONGEST_PAUSE = 1.0, 10.0, 5.0
@@ -156,7 +156,7 @@ class Sender:
     def _post(self, body: bytes, key: str) -> Reply:
         reply = request(
             self._url,
-            ROUTE,
+            EVENTS_ROUTE,
             body,
             content_type="application/x-ndjson",
             token=self._token,

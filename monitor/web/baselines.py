@@ -46,7 +46,7 @@ class BaselineRoutes:
         name = plain_name(request.query.get("model")) or ""
         snapshot = visible(self._backend.snapshot, request)
         if (shown := await asyncio.to_thread(_baseline_of, snapshot, name)) is None:
-            return json_reply({"error": f"there is no model {name!r}"}, 404)
+            raise Refusal(404, f"there is no model {name!r}")
         return json_reply(shown)
 
     async def _set(self, request: web.Request) -> web.Response:

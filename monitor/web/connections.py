@@ -102,9 +102,8 @@ class _Connection(asyncio.Protocol):
     @property
     def is_overdue(self) -> bool:
         is_sending = self.transport.get_write_buffer_size() > 0
-        return time.monotonic() > min(
-            self._request_due, self._reply_due if is_sending else math.inf
-        )
+        reply_due = self._reply_due if is_sending else math.inf
+        return time.monotonic() > min(self._request_due, reply_due)
 
     def begin(self, request: web.Request) -> None:
         self._request, self._header_bytes = request, None

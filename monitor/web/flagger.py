@@ -18,7 +18,7 @@ from monitor.view.compare import Verdict, VersionComparison
 from monitor.view.model import ModelView
 from monitor.web.access import Refusal
 from monitor.web.backend import Observed
-from monitor.web.requests import json_reply, parsed_body, read_body, refusal_reply
+from monitor.web.requests import json_reply, parsed_body, read_body
 
 _LARGEST_CALL = 64 * 1024
 
@@ -62,11 +62,8 @@ class FlaggerGates:
         return [web.post(f"/api/v1/flagger/{gate}", partial(self._answer, gate)) for gate in _GATES]
 
     async def _answer(self, gate: str, request: web.Request) -> web.Response:
-        try:
-            pair = _pair(await read_body(request, _LARGEST_CALL, "a webhook's limit"))
-            trial = await asyncio.get_running_loop().run_in_executor(self._thread, self._try, pair)
-        except Refusal as refusal:
-            return refusal_reply(refusal)
+        pair = _pair(await read_body(request, _LARGEST_CALL, "a webhook's limit"))
+        trial = await asyncio.get_running_loop().run_in_executor(self._thread, self._try, pair)
         status = 200 if _GATES[gate](trial) else 409
         return json_reply({"verdict": trial.verdict.value, "reason": trial.reason}, status)
 

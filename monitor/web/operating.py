@@ -23,7 +23,7 @@ _NOTE_LENGTH = 1000
 
 
 class CommandBody(msgspec.Struct, forbid_unknown_fields=True):
-    """What both of an operator's routes take."""
+    """What `resolve` and `accept` take."""
 
     model: str
     segment: str | None = None

@@ -19,12 +19,7 @@ from monitor.web.file_parts import (
     read_part,
     reading_settings,
 )
-from monitor.web.requests import (
-    RETRY,
-    Handler,
-    json_reply,
-    read_body,
-)
+from monitor.web.requests import RETRY, Handler, json_reply, read_body
 
 _REQUESTS_IN_FLIGHT = 512
 _BODIES_IN_FLIGHT = 4

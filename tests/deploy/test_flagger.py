@@ -11,7 +11,10 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
+from monitor.settings import Settings
+from monitor.settings.tokens import Right
 from monitor.web.flagger import FlaggerGates
+from monitor.web.requests import guarded
 from monitor.web.server import serving
 from tests.deploy.shipped import ROOT
 from tests.deploy.stack import Stack, fetch, free_address
@@ -132,7 +135,8 @@ def test_a_hook_with_no_metadata_is_told_what_it_lacks(monitor: str) -> None:
 def test_a_monitor_that_is_away_or_catching_up_moves_nothing() -> None:
     assert rolled_out(free_address(), 10) == 10
     behind: Any = SimpleNamespace(
-        snapshot=SimpleNamespace(health=SimpleNamespace(catching_up=True))
+        snapshot=SimpleNamespace(health=SimpleNamespace(catching_up=True), settings=Settings())
     )
-    with serving(FlaggerGates(behind).routes(), "127.0.0.1", 0) as port:
+    gates = guarded(FlaggerGates(behind).routes(), Right.READ, behind)
+    with serving(gates, "127.0.0.1", 0) as port:
         assert {call(f"127.0.0.1:{port}", gate)[0] for gate in HOOKS} == {503}
