@@ -20,6 +20,7 @@ from monitor.cli.client import (
     with_query,
 )
 from monitor.cli.common import Command, Config, Format, failing_on_file_errors, settings_from
+from monitor.cli.tables import listed
 from monitor.files.folders import columns_of, files_in
 from monitor.transport import Reply
 
@@ -103,10 +104,8 @@ def _shown(baseline: Reply) -> Iterator[str]:
     for version, origin in files["versions"].items():
         yield f"that of version {version} is from {_origin(origin)}"
     for title, f1s in {"class": baseline["classes"], **baseline["segments"]}.items():
-        listed = [f"{value} {f1:.3f}" for value, f1 in f1s.items() if f1 is not None]
-        more = f" and {len(listed) - _LISTED:,} more" if len(listed) > _LISTED else ""
-        if listed:
-            yield f"F1 by {title}: {', '.join(listed[:_LISTED])}{more}"
+        if scores := [f"{value} {f1:.3f}" for value, f1 in f1s.items() if f1 is not None]:
+            yield f"F1 by {title}: {listed(scores, _LISTED)}"
     if baseline["features"]:
         yield f"features: {', '.join(baseline['features'])}"
 

@@ -17,7 +17,7 @@ from monitor.cli import reading
 from monitor.cli.client import LONG_SECONDS, change_lines, tell
 from monitor.cli.common import Config, fail, failing_on_file_errors, start_logging
 from monitor.cli.config.syntax import read_text
-from monitor.cli.tables import console, line
+from monitor.cli.tables import console, line, listed
 from monitor.events.batch import Reason
 from monitor.files.log import open_logs
 from monitor.kafka.clients import client_name
@@ -73,11 +73,8 @@ def check(
         sampled = sample(kafka, kafka.topics, settings.topic_sources, count, _TIMEOUT)
         problem, found, rate = sampled.problem, [], 0.0
         if sampled.batches:
-            out.print(
-                line(
-                    f"Connected to {', '.join(kafka.bootstrap_servers)} with {client_name(kafka)}."
-                )
-            )
+            servers = ", ".join(kafka.bootstrap_servers)
+            out.print(line(f"Connected to {servers} with {client_name(kafka)}."))
         for topic, batches in sampled.batches.items():
             title = f"Topic {topic}, {sampled.partitions[topic]} partitions"
             title += f", about {sampled.rates[topic]:,.1f} messages a second"
@@ -166,9 +163,7 @@ def _findings(findings: Findings, advised: Fields) -> Iterator[RenderableType]:
         if (path := getattr(advised, name)) in paths
     }
     if ignored := [path for path in findings.unread if path not in suggested.values()]:
-        more = len(ignored) - _IGNORED_SHOWN
-        names = ", ".join(ignored[:_IGNORED_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-        yield line(f"These fields will be ignored: {names}")
+        yield line(f"These fields will be ignored: {listed(ignored, _IGNORED_SHOWN)}")
     is_judged = findings.events or not rejected or findings.rejects[Reason.NO_PREDICTION]
     if is_judged and not (findings.predictions and findings.labels):
         absent = "label" if findings.predictions else "prediction"
@@ -188,7 +183,7 @@ def _forecast(
         f"About {forecast.series:,} series, and more with every name that the sample missed."
     )
     if (join := settings.join) and per_second is not None:
-        horizons = [join.horizon for join in map(settings.join_of, forecast.models) if join]
+        horizons = [rules.horizon for rules in map(settings.join_of, forecast.models) if rules]
         entries = round(per_second * max(horizons, default=join.horizon))
         size = f"{entries:,} ids, {entries * BYTES_PER_ENTRY / 1e6:,.0f} MB on disk"
         yield line(f"At this rate the join grows to about {size}.")

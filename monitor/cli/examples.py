@@ -9,12 +9,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from monitor.cli.client import (
-    ModelName,
-    Url,
-    ask_one,
-    with_query,
-)
+from monitor.cli.client import ModelName, Url, ask_one, with_query
 from monitor.cli.common import Config, TableFormat, fail, settings_from
 from monitor.cli.tables import console
 from monitor.names import printable, slice_name

@@ -67,10 +67,7 @@ def retire(
     """Resolve a version's incidents, and stop watching it until it predicts again."""
 
     def outcome(reply: dict[str, Any]) -> list[str]:
-        return [
-            f"retired version {version} of {model}",
-            *(_outcome(reply) if reply["resolved"] else []),
-        ]
+        return [f"retired version {version} of {model}", *resolved_lines(reply)]
 
     body = {"model": model, "version": version}
     tell("/api/v1/versions/retire", body, urls, settings_from(config), outcome)
@@ -137,9 +134,9 @@ def _body(model: str, segment: str | None, **given: str | None) -> dict[str, Any
 
 def _outcome(reply: dict[str, Any]) -> list[str]:
     def figure(value: float | None) -> str:
-        return (
-            f"{value:.3f}" if isinstance(value, float) else "none" if value is None else f"{value}"
-        )
+        if value is None:
+            return "none"
+        return f"{value:.3f}" if isinstance(value, float) else str(value)
 
     lines = []
     for change in reply.get("baselines", []):

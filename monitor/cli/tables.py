@@ -81,7 +81,16 @@ def table(
 
 
 def line(text: str, style: str = "") -> RenderableType:
-    return Padding(Text(printable(text), style=style), (0, 0, 0, 2), expand=False)
+    return _indented(Text(printable(text), style=style))
+
+
+def _indented(part: RenderableType) -> RenderableType:
+    return Padding(part, (0, 0, 0, 2), expand=False)
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def _figures(figures: Mapping[str, PlainValue]) -> str:
@@ -122,16 +131,14 @@ def render(report: Report, snapshot: Snapshot) -> Iterator[RenderableType]:
         place = where(incident["model"], incident["segment"], incident["segment_value"])
         style = "red" if incident["kind"] == "f1_drop" else "yellow"
         yield line(f"{incident['opened']}  {incident['kind']}  {place}  ({ended})", style)
-        yield Padding(line(incident["summary"]), (0, 0, 0, 2), expand=False)
-        yield from (Padding(line(it), (0, 0, 0, 2), expand=False) for it in _findings(incident))
-        if ids := incident["examples"][:_IDS_SHOWN]:
-            yield Padding(line(f"Examples: {', '.join(ids)}"), (0, 0, 0, 2), expand=False)
+        yield from (_indented(line(text)) for text in _findings(incident))
     if report["warnings"]:
         yield Text("\nWarnings", style="bold")
         yield from (line(warning, "yellow") for warning in report["warnings"])
 
 
 def _findings(incident: Report) -> Iterator[str]:
+    yield incident["summary"]
     if pocket := incident["pocket"]:
         inside = wording.rounded(pocket["f1_inside"])
         outside = wording.rounded(pocket["f1_outside"])
@@ -144,6 +151,8 @@ def _findings(incident: Report) -> Iterator[str]:
         parts += [] if group["f1"] is None else [f"F1 {wording.rounded(group['f1'])}"]
         parts += [f"such as {', '.join(ids[:3])}"] if (ids := group.get("examples")) else []
         yield "; ".join(parts)
+    if ids := incident["examples"][:_IDS_SHOWN]:
+        yield f"Examples: {', '.join(ids)}"
 
 
 def _slice_columns(view: ModelView) -> dict[str, Metric]:
@@ -185,10 +194,9 @@ def _model(view: ModelView) -> Iterator[RenderableType]:
     overall = SliceScores(counts)
     shortest = min(windows, key=view.snapshot.settings.window_minutes.__getitem__)
     yield from (line(note) for note in labels.notes(view, shortest, overall))
-    if judged := [
-        _place(view, counts, row) for row in is_judges(counts).nonzero()[0].tolist() if row
-    ]:
-        yield line(f"For {_listed(judged)}, the {labels.JUDGES}.", "yellow")
+    judged_rows = is_judges(counts).nonzero()[0].tolist()
+    if judged := [_place(view, counts, row) for row in judged_rows if row]:
+        yield line(f"For {listed(judged, _PLACES_SHOWN)}, the {labels.JUDGES}.", "yellow")
     yield from _withheld(view, counts)
     if by_source := labels.sources(view):
         rows_of_sources = [TextRow(name, list(figures)) for name, figures in by_source.items()]
@@ -228,11 +236,6 @@ def _place(view: ModelView, counts: SliceCounts, row: int) -> str:
     return counts.spans[row] if code == WHOLE_MODEL else slice_name(*view.slices[code])
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _PLACES_SHOWN:,} more" if len(names) > _PLACES_SHOWN else ""
-    return ", ".join(names[:_PLACES_SHOWN]) + more
-
-
 def _withheld(view: ModelView, counts: SliceCounts) -> Iterator[RenderableType]:
     """The warnings have the whole model's reasons in full."""
     places: dict[Why, list[str]] = {}
@@ -241,7 +244,7 @@ def _withheld(view: ModelView, counts: SliceCounts) -> Iterator[RenderableType]:
             places.setdefault(reason.why, []).append(_place(view, counts, row))
     for why, names in places.items():
         what = f"Some figures are withheld for {why.replace('_', ' ')}"
-        yield line(f"{what}: {_listed(names)}", "yellow")
+        yield line(f"{what}: {listed(names, _PLACES_SHOWN)}", "yellow")
 
 
 def _column(scores: SliceScores, shown: TextMetric) -> list[PlainValue]:
