@@ -14,6 +14,9 @@ _LONGEST_FLOAT = len("-1.2345678901234567e-123,")
 
 
 def _plain(value: Any) -> Any:
+    if type(value).__name__ == "float32":
+        # Its shortest decimal, so that a score of 0.7 meets a threshold of 0.7.
+        return float(str(value))
     # `tolist` would turn NumPy's times into numbers of an unknown unit.
     if hasattr(value, "tolist") and getattr(getattr(value, "dtype", None), "kind", None) != "M":
         plain = value.tolist()
@@ -63,9 +66,6 @@ def capture(event: Mapping[str, Any]) -> Captured:
     event = {k: v.decode(errors="replace") if isinstance(v, bytes) else v for k, v in event.items()}
 
     def plain_or_gap(value: Any) -> Any:
-        if type(value).__name__ == "float32":
-            # Its shortest decimal, so that a score of 0.7 meets a threshold of 0.7.
-            return float(str(value))
         if not _is_long_vector(value):
             return _plain(value)
         arrays.append(value.copy())

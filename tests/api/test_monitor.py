@@ -61,3 +61,9 @@ def test_bad_settings_are_one_plain_mistake(settings, said):
     with pytest.raises(ValidationError, match=said) as error:
         Monitor(settings)
     assert error.value.error_count() == 1
+
+
+def test_a_float32_score_meets_the_threshold_that_it_equals():
+    monitor = Monitor({"defaults": {"threshold": 0.7}})
+    assert monitor.feed({"score": np.float32(0.7), "label": 1}) == []
+    assert monitor.report()["models"]["default"]["overall"]["headline_f1"] == 1
