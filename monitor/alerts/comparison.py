@@ -9,7 +9,7 @@ import numpy as np
 from monitor.alerts import tuning
 from monitor.alerts.context import ModelContext
 from monitor.alerts.rates.cusum import log_likelihood, poisson_log_likelihood
-from monitor.alerts.streams import POOL, table_design_effects, table_streams
+from monitor.alerts.streams import POOL, odds_of, table_design_effects, table_streams
 from monitor.arrays import Bools, Floats
 from monitor.counts.cells import FIRST_EXTRA, WHOLE_MODEL, Measure, class_of, measure_of
 from monitor.counts.sparse import Counts, MinuteCounts
@@ -197,15 +197,13 @@ class Comparison:
         """
         errors, trials = table_streams(self.now)
         usual_errors, usual_trials = self._unchanged
-        slack = _odds(limits) / _odds(self.usual_rates)
-        odds = slack * _odds(ratio(usual_errors, usual_trials))
-        odds = np.where(np.isnan(odds), _odds(limits), odds)
+        at_limit, usual, unchanged = (
+            odds_of(rates, 1e-6)
+            for rates in (limits, self.usual_rates, ratio(usual_errors, usual_trials))
+        )
+        slack = at_limit / usual
+        odds = np.where(np.isnan(slack * unchanged), at_limit, slack * unchanged)
         of_rate = log_likelihood(errors, trials, odds / (1 + odds))
         # One more error in the baseline, so that a class that had none is allowed some.
         of_number = poisson_log_likelihood(errors, slack * (usual_errors + self._growth))
         return np.asarray(np.maximum(of_rate, of_number))
-
-
-def _odds(rates: Floats) -> Floats:
-    rates = np.clip(rates, 1e-6, 1 - 1e-6)
-    return rates / (1 - rates)

@@ -44,5 +44,11 @@ def class_f1(rate: Floats) -> Floats:
     return 2 * (1 - rate) / (2 - rate)
 
 
+def odds_of(rates: Floats | float, margin: float = 1e-3) -> Floats:
+    """The rates are first kept that far from 0 and from 1."""
+    rates = np.clip(rates, margin, 1 - margin)
+    return np.asarray(rates / (1 - rates))
+
+
 def class_rate(f1: Floats) -> Floats:
     return 2 * (1 - f1) / (2 - f1)

@@ -16,6 +16,7 @@ from monitor.alerts.context import ModelContext
 from monitor.alerts.late.delays import AGES, age_bins
 from monitor.alerts.late.timing import Span
 from monitor.alerts.rates.tables import NEVER
+from monitor.alerts.streams import odds_of
 from monitor.arrays import Bools, Floats, Ints
 from monitor.counts import cells, stamps
 from monitor.counts.cells import WHOLE_MODEL, Measure
@@ -68,8 +69,7 @@ class Table(NamedTuple):
 
 
 def log_odds(rates: Floats | float) -> Floats:
-    rates = np.clip(rates, 1e-4, 1 - 1e-4)
-    return np.asarray(np.log(rates / (1 - rates)))
+    return np.asarray(np.log(odds_of(rates, 1e-4)))
 
 
 def rate_of(logs: Floats) -> Floats:

@@ -6,6 +6,7 @@ from monitor.alerts import tuning
 from monitor.alerts.rates import hours
 from monitor.alerts.rates.hourly import HOURS_A_WEEK
 from monitor.alerts.rates.tables import Rates
+from monitor.alerts.streams import odds_of
 from monitor.arrays import Floats, Ints
 from monitor.scores.classes import ratio
 from monitor.scores.intervals import wilson
@@ -38,8 +39,8 @@ def raise_for(rates: Rates, rows: Ints, half_hours: Ints, period: int) -> None:
 
     # A class with too few half hours of its own is taken to fall as its pool does.
     odds_ratios = np.ones(len(rates.streams))
-    odds_ratios[streams] = _odds(np.maximum(rate, level)) / _odds(level)
-    odds = _odds(level) * odds_ratios[rates.rows.pool[rates.streams.row[streams]]]
+    odds_ratios[streams] = odds_of(np.maximum(rate, level)) / odds_of(level)
+    odds = odds_of(level) * odds_ratios[rates.rows.pool[rates.streams.row[streams]]]
     is_thin = np.count_nonzero(trials, axis=1) < len(half_hours) / 2
     bounds = np.where(is_thin, np.maximum(odds / (1 + odds), bounds * (all_trials > 0)), bounds)
 
@@ -52,7 +53,7 @@ def raise_for(rates: Rates, rows: Ints, half_hours: Ints, period: int) -> None:
         surely = wilson(errors[:, of_phase].sum(axis=1), trials[:, of_phase].sum(axis=1))[0]
         bound, peak = np.maximum(bounds, surely), peaks[:, of_phase].mean(axis=1)
         # A dip of a few minutes is as much deeper than its half hour in a thin stream as in a pool.
-        odds = _odds(bound) * np.maximum(_odds(peak) / _odds(bound), 1)[pools].max(axis=0)
+        odds = odds_of(bound) * np.maximum(odds_of(peak) / odds_of(bound), 1)[pools].max(axis=0)
         bound = np.maximum(odds / (1 + odds) * (bound > 0), peak)
         # A bound covers the hour on either side too, so a change of the clocks does no harm.
         for hour in (np.arange(phase, 2 * HOURS_A_WEEK, period) // 2 + [[-1], [0], [1]]).flat:
@@ -60,8 +61,3 @@ def raise_for(rates: Rates, rows: Ints, half_hours: Ints, period: int) -> None:
     by_hour *= (by_hour > rates.streams.bound[streams, None]) & (bounds > 0)[:, None]
     has_fallen = by_hour.any(axis=1)
     hours.set_dips(rates, streams[has_fallen], by_hour[has_fallen])
-
-
-def _odds(error_rates: Floats) -> Floats:
-    error_rates = np.clip(error_rates, 1e-3, 1 - 1e-3)
-    return error_rates / (1 - error_rates)

@@ -17,6 +17,7 @@ from monitor.alerts.rates.hourly import SLOTS_COUNTED
 from monitor.alerts.rates.states import IS_QUANTILE
 from monitor.alerts.rates.table import NONE
 from monitor.alerts.rates.tables import NEVER, RateKind, Rates
+from monitor.alerts.streams import odds_of
 from monitor.arrays import Bools, Floats, Ints
 from monitor.counts.sparse import run_starts
 from monitor.scores.intervals import wilson
@@ -243,7 +244,7 @@ def follow_level(rates: Rates, streams: Ints, before: Floats, since: int) -> Non
     Those from the day of `since` on are at the new level already, and a dip is what it was.
     """
     factors = np.ones(len(rates.streams))
-    factors[streams] = _odds(rates.streams.level[streams]) / _odds(before)
+    factors[streams] = odds_of(rates.streams.level[streams]) / odds_of(before)
 
     def moved(error_rates: Floats, factor: Floats) -> Floats:
         return np.asarray(error_rates * factor / (error_rates * factor + 1 - error_rates))
@@ -261,8 +262,3 @@ def follow_level(rates: Rates, streams: Ints, before: Floats, since: int) -> Non
 def _before_day_of(rates: Rates, streams: Ints, minute: int) -> Ints:
     ids = rates.half_hours_of(streams)
     return ids.compress(30 * rates.half_hours.half_hour[ids] < minute // tuning.DAY * tuning.DAY)
-
-
-def _odds(error_rates: Floats) -> Floats:
-    error_rates = np.clip(error_rates, 1e-3, 1 - 1e-3)
-    return error_rates / (1 - error_rates)
