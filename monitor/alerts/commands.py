@@ -101,7 +101,7 @@ class Commands:
         pages = [cause.alert for cause in incident.causes if cause.detector == f1.name]
         if incident.kind != Kind.F1_DROP or not pages or incident.slice == part:
             return False
-        return all(f1.is_bystander(part, page) for page in pages)
+        return all(f1.policy.is_bystander(part, page.slice) for page in pages)
 
     def correct(self, corrections: MinuteCounts) -> list[Incident]:
         """Of labels that have been tested. What is taken back is negative."""

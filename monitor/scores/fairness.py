@@ -66,9 +66,6 @@ class Groups:
     def false_negatives(self) -> HitsAndTrials:
         return self.fn, self.tp + self.fn
 
-    def right_selections(self) -> HitsAndTrials:
-        return self.tp, self.tp + self.fp
-
     def selection_ratio(self) -> float:
         return float(ratio(*_extremes(self.selections())))
 
@@ -89,16 +86,6 @@ class Groups:
             "selection_rate": self.selections(),
             "fpr": self.false_positives(),
             "fnr": self.false_negatives(),
-            "precision": self.right_selections(),
-        }
-
-    def gaps(self) -> dict[str, float]:
-        """The gaps by their names, as an incident keeps them."""
-        return {
-            "selection_ratio": self.selection_ratio(),
-            "demographic_parity_difference": self.demographic_parity_difference(),
-            "equal_opportunity_difference": self.equal_opportunity_difference(),
-            "equalized_odds_difference": self.equalized_odds_difference(),
         }
 
 

@@ -209,9 +209,6 @@ class F1Drop(RateDetector):
             case.key = keys[0] if case.key in later and case.verdict in PAGED else case.key
         return bool(later)
 
-    def is_bystander(self, part: Slice, page: Alert) -> bool:
-        return self.policy.is_bystander(part, page.slice)
-
     def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
         fall = self._fall_of(alert, model)
         assert fall is not None
@@ -272,13 +269,10 @@ class F1Drop(RateDetector):
         is_armed = self.rows.row(WHOLE if is_new_version else name, model).is_armed
         return is_armed and code not in model.context.unwatched
 
-    def _follows_model(self, name: Slice, model: WatchedModel) -> bool:
-        return name[0] == VERSION and not IS_ARMED[self.rows.row(name, model).phase]
-
     def _baseline_f1(self, code: int, model: WatchedModel) -> float | None:
         if not self._is_armed(code, model):
             return None
-        source = WHOLE_MODEL if self._follows_model(model.slices[code], model) else code
+        source = WHOLE_MODEL if self.rows.are_following(model)[code] else code
         table = class_table(
             self.rows.label_baseline(model).counts.of_slice(source), len(model.classes)
         )
