@@ -16,7 +16,6 @@ from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.weights import weighed
 from monitor.scores.classes import ClassTable, ratio
 from monitor.scores.mix import at_mix_of, largest_shift, reweighted
-from monitor.tasks.base import class_table
 
 # A class has surged if its share has grown this many times.
 _SURGE = 5
@@ -80,11 +79,11 @@ class Comparison:
 
     @cached_property
     def before(self) -> ClassTable:
-        return class_table(self.before_counts, len(self.context.classes))
+        return self.context.table(self.before_counts)
 
     @cached_property
     def now(self) -> ClassTable:
-        return class_table(self.now_counts, len(self.context.classes))
+        return self.context.table(self.now_counts)
 
     @cached_property
     def design_effects(self) -> Floats:
@@ -162,9 +161,7 @@ class Comparison:
         return largest_shift(self.before, self.now) > tuning.SHIFTED_Z
 
     def at_baseline_mix(self) -> ClassTable:
-        task, classes = self.context.task, self.context.classes
-        is_binary = task.average == "binary" and task.positive in classes
-        if is_binary and not self.now.support[classes.index(task.positive)]:
+        if (positive := self.context.positive) is not None and not self.now.support[positive]:
             # No weight makes positives out of none, so they are taken to fare as they usually do.
             return at_mix_of(self.now, self.before)
         return reweighted(self.now, self.before.support, self.model.now.confusions)

@@ -18,8 +18,9 @@ from monitor.counts.remap import FREED, Remap
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import Slice
 from monitor.names import MISSING, OTHER, VERSION
+from monitor.scores.classes import ClassTable
 from monitor.settings import AlertSettings
-from monitor.tasks.base import Task
+from monitor.tasks.base import Task, class_table
 
 # One event is counted in these up to twice.
 _OF_CLASSES, _MORE_THAN_ONE_EVENT = cells.any_of(Measure.PREDICTED, Measure.TP, Measure.FN), 3
@@ -46,6 +47,18 @@ class ModelContext:
     def has_judge(self) -> bool:
         """Whether some of its labels may be from a source that is not trusted."""
         return bool(self.task.settings.label_sources)
+
+    @property
+    def positive(self) -> int | None:
+        """The code of a binary model's positive class, once that has come."""
+        return self.task.positive_code(self.classes) if self.task.average == "binary" else None
+
+    def table(self, counts: Counts) -> ClassTable:
+        return class_table(counts, len(self.classes))
+
+    def headline(self, table: ClassTable) -> float:
+        """NaN where it is undefined."""
+        return float(self.task.headline(table, self.classes).value)
 
     @cached_property
     def reference(self) -> tuple[int, int] | None:

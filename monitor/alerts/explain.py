@@ -49,7 +49,7 @@ def explain(comparison: Comparison, known: Circumstances, trigger: int = POOL) -
     before = _level(comparison, comparison.before, comparison.before_counts.total(Measure.LABELED))
     now = _level(comparison, comparison.now, comparison.now_counts.total(Measure.LABELED))
     context = comparison.context
-    reweighted = defined(context.task.headline(comparison.at_baseline_mix(), context.classes).value)
+    reweighted = defined(context.headline(comparison.at_baseline_mix()))
     classes = _classes(comparison, trigger) if context.task.has_classes else []
     # The pool would dilute a loss that is mostly one class's.
     is_one_class = classes and classes[0].share_of_loss > 0.6 and classes[0].class_name != OTHER
@@ -185,10 +185,7 @@ def _ood_shift(model: Comparison) -> OodShift | None:
     if not wilson(now[1], now.sum(), tuning.WORSE_Z)[0] > was or not now[0]:
         return None
     inside = model.of(codes[0])
-    f1_before, f1_now = (
-        defined(context.task.headline(table, context.classes).value)
-        for table in (inside.before, inside.now)
-    )
+    f1_before, f1_now = (defined(context.headline(table)) for table in (inside.before, inside.now))
     has_held = not inside.is_worse()[POOL] and _loss_inside(model) < 1 - MOSTLY
     return OodShift(was, float(now[1] / now.sum()), f1_before, f1_now, has_held)
 
@@ -238,14 +235,13 @@ def _segments(model: Comparison, stream: int) -> list[SegmentLoss]:
     labeled = weighed(model.recent).by_slice(Measure.LABELED, len(context.slices))
     found = []
     for part in model.slices_that_stand_out(stream):
-        before, now = (context.task.headline(t, context.classes) for t in (part.before, part.now))
         found.append(
             SegmentLoss(
                 *context.slices[part.code],
                 share_of_loss=min(float(part.excess[stream]) / loss, 1.0),
                 share_of_labels=float(labeled[part.code] / labeled[WHOLE_MODEL]),
-                f1_before=defined(before.value),
-                f1_now=defined(now.value),
+                f1_before=defined(context.headline(part.before)),
+                f1_now=defined(context.headline(part.now)),
             )
         )
     found.sort(key=lambda s: (s.share_of_labels - s.share_of_loss, s.segment))

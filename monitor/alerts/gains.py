@@ -29,7 +29,6 @@ from monitor.counts.weights import with_weights
 from monitor.scores.classes import ClassTable, ratio
 from monitor.scores.intervals import wilson
 from monitor.scores.mix import at_mix_of
-from monitor.tasks.base import class_table
 
 _OF_A_CLASS = with_weights(Measure.TP, Measure.FP, Measure.FN, Measure.CONFUSION)
 
@@ -142,8 +141,7 @@ class Gains:
         counts, baseline = blocks.counts(), model.f1.rows.label_baseline(model)
         latest = LabelBaseline(counts.keys, counts.values)
         before, now = (
-            class_table(side.counts.of_slice(code), len(model.classes))
-            for side in (baseline, latest)
+            model.context.table(side.counts.of_slice(code)) for side in (baseline, latest)
         )
         row = model.f1.rows.row(model.slices[code], model)
         dispersion = row.by_class(model.rates.streams.dispersion[row.streams], absent=1)
@@ -197,10 +195,8 @@ def _is_of(keys: Ints, code: int, is_chosen: Bools) -> Bools:
 def _is_large(before: Floats, now: Floats, classes: Ints, model: WatchedModel) -> Bools:
     """Whether each stream's gain in F1, from one error rate to the other, is worth keeping."""
     gains = np.where(classes == POOL, before - now, class_f1(now) - class_f1(before))
-    positive = model.task.positive_code(model.classes) if model.task.average == "binary" else None
-    tolerances = np.where(
-        np.isin(classes, [POOL, positive or POOL]), 1, tuning.GAIN_CLASS_TOLERANCES
-    )
+    is_headline = np.isin(classes, [POOL, model.context.positive or POOL])
+    tolerances = np.where(is_headline, 1, tuning.GAIN_CLASS_TOLERANCES)
     return np.asarray(gains > tolerances * model.settings.tolerance)
 
 

@@ -11,7 +11,6 @@ from monitor.alerts.rates.states import IS_ARMED
 from monitor.counts.sparse import Counts
 from monitor.counts.tally import Slice
 from monitor.scores.classes import defined
-from monitor.tasks.base import class_table
 
 if TYPE_CHECKING:
     from monitor.alerts.watched import WatchedModel
@@ -76,8 +75,8 @@ def _move(
 ) -> BaselineMove | None:
     if new is not None and np.array_equal(old.values, new.values):
         return None
-    tables = [class_table(side, len(model.classes)) for side in (old, new or Counts())]
-    before, after = (defined(model.task.headline(table, model.classes).value) for table in tables)
+    tables = [model.context.table(side) for side in (old, new or Counts())]
+    before, after = (defined(model.context.headline(table)) for table in tables)
     if before is None:
         return None
     if after is None or abs(after - before) >= _NOTABLE:

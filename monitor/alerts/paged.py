@@ -82,9 +82,8 @@ class PagedStreams:
 def _keep_headline_hours(rows: list[Row], model: WatchedModel) -> None:
     """A binary model's dip is told by its positive class, whichever stream it is found in."""
     streams = model.rates.streams
-    for row in rows if model.task.average == "binary" else ():
-        code = model.task.positive_code(model.classes)
-        positive = [stream for stream in row.streams.tolist() if row.class_of(stream) == code]
+    for row in rows:
+        positive = row.streams_of_class(model.context.positive)
         streams.keeps_thin_hours[streams.held_to[positive]] = True
 
 

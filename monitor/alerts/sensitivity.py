@@ -19,7 +19,6 @@ from monitor.counts.weights import has_weights, squared, typical_weight, weighed
 from monitor.names import OTHER, VERSION
 from monitor.scores.classes import ClassTable, Squares
 from monitor.scores.intervals import f1_interval
-from monitor.tasks.base import class_table
 
 _RATES = np.linspace(0, 1, 2001)
 _OF_CLASSES = Measure.TP, Measure.FP, Measure.FN
@@ -46,14 +45,13 @@ def smallest_drop(model: ModelContext, learned: Learned, minute: int, labels_a_d
 
     It is judged by the median of the limits of the next 24 hours. It is 1 if no fall would do.
     """
-    is_binary = model.task.average == "binary"
-    code = (model.task.positive_code(model.classes) or POOL) if is_binary else POOL
+    code = model.positive or POOL
     if (stream := learned.limits.get(code)) is None:
         return 1.0
     of_day = stream.by_hour[(minute // 60 + np.arange(24)) % HOURS_A_WEEK]
     limit = np.median(np.where(of_day > 0, of_day, 1))
     whole = learned.labels.counts.of_slice(WHOLE_MODEL)
-    _, usual_trials = table_streams(class_table(whole, len(model.classes)))
+    _, usual_trials = table_streams(model.table(whole))
     days = whole.total(Measure.LABELED) / max(labels_a_day, tuning.SENSITIVITY_LABELS)
     trials = usual_trials[code] / days if days else 0.0
     evidence = log_likelihood(_RATES * trials, trials, limit).max(axis=0)
@@ -72,14 +70,13 @@ def far_below_rest(model: ModelContext, learned: Learned) -> list[int]:
     has few classes has a macro F1 that cannot be compared.
     """
     counts, size = learned.labels.with_pending, len(model.slices)
-    if model.task.average == "binary" and model.task.positive in model.classes:
-        is_positive = cells.class_of(counts.keys) == model.classes.index(model.task.positive)
-        counts = counts.where(is_positive)
-    kinds, squares = _OF_CLASSES, None
+    if model.positive is not None:
+        counts = counts.where(cells.class_of(counts.keys) == model.positive)
+    squares = None
     if has_weights(counts.keys):
-        of_tp, of_fp, of_fn = (squared(counts).by_slice(kind, size) for kind in kinds)
+        of_tp, of_fp, of_fn = (squared(counts).by_slice(kind, size) for kind in _OF_CLASSES)
         squares = Squares(of_tp, of_fp, of_fn, typical_weight(counts))
-    tp, fp, fn = (weighed(counts).by_slice(kind, size) for kind in kinds)
+    tp, fp, fn = (weighed(counts).by_slice(kind, size) for kind in _OF_CLASSES)
     table = ClassTable(tp, fp, fn, squares=squares)
     _, highest = f1_interval(table, tuning.MARGIN_Z)
     segments, found = np.array([segment for segment, _ in model.slices]), []

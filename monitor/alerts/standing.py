@@ -14,7 +14,6 @@ from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE
 from monitor.scores.classes import ClassTable
 from monitor.scores.intervals import wilson
-from monitor.tasks.base import class_table
 
 
 class Standing(NamedTuple):
@@ -45,7 +44,7 @@ class Standing(NamedTuple):
 def standings(own: Counts, rest: Counts, model: WatchedModel) -> list[Standing]:
     """By each average that suits the model. The rest is eked out with a little of the baseline."""
     whole, streams = model.f1.rows.row(WHOLE, model), model.rates.streams
-    table, of_rest = (class_table(side, len(model.classes)) for side in (own, rest))
+    table, of_rest = map(model.context.table, (own, rest))
     noise = whole.by_class(streams.dispersion[whole.streams], absent=1)
     errors, trials = (side / noise / table_design_effects(table) for side in table_streams(table))
     rest_errors, rest_trials = (
@@ -78,7 +77,7 @@ def _averages(table: ClassTable, model: WatchedModel) -> dict[str, Ints]:
     micro = {"micro F1": np.array([POOL])}
     if model.task.average == "binary":
         # With no positives, any false alarm would give an F1 of 0.
-        positive = model.task.positive_code(model.classes)
+        positive = model.context.positive
         return {"F1": np.array([positive])} if positive and labels[positive] else micro
     common = np.flatnonzero(labels[1:] >= tuning.MACRO_FEWEST_TRIALS) + 1
     is_macro = model.task.average == "macro" and len(common) > 1

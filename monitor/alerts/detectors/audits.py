@@ -34,7 +34,6 @@ from monitor.counts.tally import WHOLE
 from monitor.names import OTHER
 from monitor.scores.classes import ClassTable
 from monitor.scores.intervals import BoundedScore
-from monitor.tasks.base import class_table
 
 _TEST_SET = "test set"
 _LOOKS = Reading(
@@ -92,7 +91,7 @@ class Audits(Detector):
     def _floors(self, model: WatchedModel) -> dict[str, Floor]:
         floors = floors_of(model.task)
         if len(self.tested):
-            table = class_table(self.tested, len(model.classes))
+            table = model.context.table(self.tested)
             low = bounded(table, _headline(0, model), tuning.TEST_SET_Z, model.context).low
             if low > model.settings.tolerance:
                 floors[_TEST_SET] = _headline(low - model.settings.tolerance, model)
@@ -155,7 +154,7 @@ class Audits(Detector):
             return before - now
 
         by_audits = fall(audited_table(side, context) for side in sides)
-        by_judge = fall(class_table(side, len(model.classes)) for side in sides)
+        by_judge = fall(model.context.table(side) for side in sides)
         return by_audits < max(model.settings.tolerance, tuning.JUDGES_PART * by_judge)
 
     def firing(self, model: WatchedModel) -> list[Alert]:
@@ -178,8 +177,7 @@ class Audits(Detector):
         return Explanation(onset, audited=tested)
 
     def _test_f1(self, model: WatchedModel) -> float:
-        table = class_table(self.tested, len(model.classes))
-        return model.task.headline(table, model.classes).value
+        return model.context.headline(model.context.table(self.tested))
 
     def _audited(self, onset: int, floor: Floor, model: WatchedModel) -> AuditedScore | None:
         value, low, high = map(float, self._score(onset, floor, 1.96, model))

@@ -79,9 +79,7 @@ class LatestScores(Detector):
         """Where positives are rare, it is they that have to be enough."""
         labels = trials = self.filling.total(Measure.SCORES)
         if model.task.average == "binary":
-            is_positive = cells.class_of(self.filling.keys) == model.task.positive_code(
-                model.classes
-            )
+            is_positive = cells.class_of(self.filling.keys) == model.context.positive
             of_positive = self.filling.where(is_positive)
             trials = sum(map(of_positive.total, (Measure.TP, Measure.FP, Measure.FN)))
         return min(labels / tuning.SCORE_BLOCK_LABELS, trials / tuning.SCORE_BLOCK_TRIALS)

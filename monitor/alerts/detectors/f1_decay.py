@@ -9,7 +9,7 @@ or those of a lasting gain, which is looked for in the same blocks.
 import math
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,10 +32,10 @@ from monitor.counts.cells import WHOLE_MODEL, Measure
 from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE
-from monitor.scores.classes import ClassTable, ratio
+from monitor.scores.classes import ratio
 from monitor.scores.mix import at_mix_of
-from monitor.tasks.base import class_table
 
+CountsT = TypeVar("CountsT", Counts, MinuteCounts)
 _BLOCKS = Reading(
     Source.LABELS, Pace(tuning.DECAY_BLOCK_LABELS, period=tuning.DAY), has_slices=True
 )
@@ -80,8 +80,8 @@ class F1Decay(Detector):
     def update(self, step: Step, model: WatchedModel) -> None:
         start, _ = model.context.reference or (step.first_minute // tuning.DAY * tuning.DAY, 0)
         first_day = max(-(-start // tuning.DAY), self.first_day or step.first_minute // tuning.DAY)
-        block = step.by_minute.where(~cells.FROM_SCORES[cells.measure_of(step.by_minute.keys)])
-        block, self.judged_until = block.between(first_day * tuning.DAY, math.inf), step.minute
+        block = _without_scores(step.by_minute).between(first_day * tuning.DAY, math.inf)
+        self.judged_until = step.minute
         labels = block.of_whole_model(Measure.LABELED).values.sum()
         if not self.is_paged and 2 * labels >= tuning.DECAY_BLOCK_LABELS:
             self._judge(block, max(step.first_minute, first_day * tuning.DAY), model)
@@ -132,21 +132,19 @@ class F1Decay(Detector):
 
     def _fresh_rate(self, hours: MinuteCounts, whole: Counts, model: WatchedModel) -> float:
         """Less the part of it that a harder mix of classes accounts for."""
-        table, usual = (class_table(side, len(model.classes)) for side in (whole, self.baseline))
+        table, usual = map(model.context.table, (whole, self.baseline))
         plain, at_mix = (ratio(*table_streams(t))[POOL] for t in (table, at_mix_of(table, usual)))
         return fresh_error_rate(hours) * float(np.fmin(ratio(at_mix, plain), 1))
 
     def _follow(self, gain: Gain, model: WatchedModel) -> None:
         """The days of a gain are the first of the new level, unless it has learned better ones."""
-        days = gain.blocks.where(~is_by_slice(gain.blocks.keys))
-        days = days.where(~cells.FROM_SCORES[cells.measure_of(days.keys)])
+        days = _without_scores(gain.blocks.where(~is_by_slice(gain.blocks.keys)))
         blocks = [block.counts() for _, block in days.split_by(days.minutes)]
         scores = [score for it in blocks if not math.isnan(score := self._score(it, model))]
         if self.is_open or not scores or (self.level and fmean(scores) <= self.level.mean):
             return
-        baseline = model.f1.rows.label_baseline(model).counts
         self.learned, self.fresh = blocks, FreshErrors()
-        self.baseline = baseline.where(~cells.FROM_SCORES[cells.measure_of(baseline.keys)])
+        self.baseline = _without_scores(model.f1.rows.label_baseline(model).counts)
         self._forget_evidence()
         if self.level:
             self._fit(model)
@@ -159,13 +157,10 @@ class F1Decay(Detector):
 
     def _score(self, block: Counts, model: WatchedModel) -> float:
         """The better of its F1 and that at the baseline's class mix, so the mix is no decay."""
-        table, usual = (class_table(side, len(model.classes)) for side in (block, self.baseline))
-        plain = _f1(table, model)
-        return (
-            plain
-            if math.isnan(plain)
-            else float(np.fmax(plain, _f1(at_mix_of(table, usual), model)))
-        )
+        table, usual = map(model.context.table, (block, self.baseline))
+        if math.isnan(plain := model.context.headline(table)):
+            return plain
+        return float(np.fmax(plain, model.context.headline(at_mix_of(table, usual))))
 
     def _fit(self, model: WatchedModel) -> None:
         scores = [self._score(block, model) for block in self.learned]
@@ -196,8 +191,7 @@ class F1Decay(Detector):
         self._forget_evidence()
 
     def correct(self, corrections: MinuteCounts, model: WatchedModel) -> None:
-        counts = corrections.between(self.onset, self.judged_until + 1).counts()
-        counts = counts.where(~cells.FROM_SCORES[cells.measure_of(counts.keys)])
+        counts = _without_scores(corrections.between(self.onset, self.judged_until + 1).counts())
         if not (self.level and len(self.since_onset) and len(counts)):
             return
         before, self.since_onset = self.since_onset, self.since_onset + counts
@@ -229,7 +223,7 @@ class F1Decay(Detector):
             and fmean(self._shortfall(block, self.level, model) for block in latest) < 0
         ):
             raise NothingToAccept
-        before = _f1(class_table(self.baseline, len(model.classes)), model)
+        before = model.context.headline(model.context.table(self.baseline))
         segments = self.since_onset - self.since_onset.of_slice(WHOLE_MODEL)
         self.learned, self.baseline = latest, Counts.sum([*latest, segments])
         self.level = self.level._replace(mean=float(scores[start:].mean()))
@@ -237,7 +231,7 @@ class F1Decay(Detector):
         self._forget_evidence()
         self.fresh = FreshErrors()
         self.gains.start_again([WHOLE_MODEL])
-        after = _f1(class_table(self.baseline, len(model.classes)), model)
+        after = model.context.headline(model.context.table(self.baseline))
         return [BaselineChange("F1 over whole days", before, after)]
 
     def move_level(self, baseline: Counts, by: float, model: WatchedModel) -> None:
@@ -277,5 +271,5 @@ def _margin(level: DailyLevel, model: WatchedModel) -> float:
     return max(tuning.DECAY_MARGIN * level.spread, min(model.settings.tolerance, room))
 
 
-def _f1(table: ClassTable, model: WatchedModel) -> float:
-    return float(model.task.headline(table, model.classes).value)
+def _without_scores(counts: CountsT) -> CountsT:
+    return counts.where(~cells.FROM_SCORES[cells.measure_of(counts.keys)])

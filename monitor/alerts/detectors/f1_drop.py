@@ -51,7 +51,6 @@ from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE, Slice
 from monitor.names import VERSION
 from monitor.scores.classes import defined
-from monitor.tasks.base import class_table
 
 DROP, CLASS_MIX = "baseline", "class_mix"
 _LOOKS = Reading(Source.LABELS, Pace(math.inf, patience=30), cells.any_of())
@@ -273,10 +272,8 @@ class F1Drop(RateDetector):
         if not self._is_armed(code, model):
             return None
         source = WHOLE_MODEL if self.rows.are_following(model)[code] else code
-        table = class_table(
-            self.rows.label_baseline(model).counts.of_slice(source), len(model.classes)
-        )
-        return defined(model.task.headline(table, model.classes).value)
+        counts = self.rows.label_baseline(model).counts.of_slice(source)
+        return defined(model.context.headline(model.context.table(counts)))
 
     def stop_version(self, name: Slice, model: WatchedModel) -> None:
         """Its row is freed unless that has a level of its own, so versions do not pile up."""
@@ -329,12 +326,7 @@ class F1Drop(RateDetector):
         )
         self.rows.set_level(thin, counts, Event.ACCEPTED, model)
         row = self.rows.row(model.slices[tested], model)
-        positive = (
-            model.task.positive_code(model.classes) if model.task.average == "binary" else None
-        )
-        headline = [
-            stream for stream in row.streams.tolist() if row.class_of(stream) in (POOL, positive)
-        ]
+        headline = [row.pool, *row.streams_of_class(model.context.positive)]
         model.rates.streams.evidence[headline] = tuning.HEAD_START * model.settings.threshold
 
     def adapt(self, model: WatchedModel) -> None:

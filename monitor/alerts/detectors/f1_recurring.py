@@ -241,7 +241,7 @@ def _stream(name: Slice, class_name: str | None, model: WatchedModel) -> int:
     if not IS_ARMED[row.phase] or class_name not in (None, *model.classes):
         return NONE
     code = POOL if class_name is None else model.classes.index(class_name)
-    return next((stream for stream in row.streams.tolist() if row.class_of(stream) == code), NONE)
+    return next(iter(row.streams_of_class(code)), NONE)
 
 
 def _series(stream: int, model: WatchedModel) -> Series:

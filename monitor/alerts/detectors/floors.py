@@ -33,7 +33,7 @@ from monitor.counts.remap import Remap
 from monitor.counts.sparse import MinuteCounts
 from monitor.counts.tally import WHOLE
 from monitor.counts.weights import typical_weight, with_weights
-from monitor.tasks.base import Task, class_table
+from monitor.tasks.base import Task
 
 _ERRORS: dict[Figure, list[Measure]] = {
     "F1": [Measure.FP, Measure.FN],
@@ -157,7 +157,7 @@ class Floors(RateDetector):
 
     def update(self, step: Step, model: WatchedModel) -> None:
         counts, onsets = step.counts, []
-        table, weight = class_table(counts, len(model.classes)), np.array([typical_weight(counts)])
+        table, weight = model.context.table(counts), np.array([typical_weight(counts)])
         for test in self.tests.values():
             if test.macro:
                 pool = model.rates.rows.pool[test.row_ids]

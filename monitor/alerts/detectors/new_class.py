@@ -74,7 +74,7 @@ class NewClasses(Detector):
         counts = step.by_minute
         classes, values = cells.class_of(counts.keys), counts.values
         total, is_learning = sum(values.tolist()), not self.is_frozen and self.recovery is None
-        if model.task.average == "binary" and (code := model.task.positive_code(model.classes)):
+        if code := model.context.positive:
             # A binary model is made for that class, however long it takes to come.
             self.is_no_news[code] = 1
         if self.limit:

@@ -280,8 +280,7 @@ class Outages(Detector):
 
 def _is_worse(fall: Comparison) -> bool:
     """The search has no weights and knows no classes, and this has both."""
-    task, settings = fall.context.task, fall.context.settings
-    stream = task.positive_code(fall.context.classes) if task.average == "binary" else POOL
+    settings, stream = fall.context.settings, fall.context.positive or POOL
     if not fall.mix_shifted():
         return bool(fall.is_worse()[stream])
     evidence = fall.evidence_beyond_mix(fall.usual_rates + settings.tolerance) / fall.design_effects
@@ -290,8 +289,7 @@ def _is_worse(fall: Comparison) -> bool:
 
 def _is_class_mix(fall: Comparison) -> bool:
     """Whether an unchanged model would have fallen as far, on classes that it knows."""
-    task, classes = fall.context.task, fall.context.classes
     tables = fall.before, fall.now, fall.at_baseline_mix()
-    before, now, reweighted = (defined(task.headline(table, classes).value) for table in tables)
+    before, now, reweighted = (defined(fall.context.headline(table)) for table in tables)
     is_traffic = blame.suspect(fall, before, now, reweighted) == "traffic"
     return is_traffic and fall.unserved_share <= tuning.MOSTLY

@@ -31,7 +31,6 @@ from monitor.counts.tally import WHOLE
 from monitor.counts.weights import with_weights
 from monitor.names import MISSING
 from monitor.scores.classes import ratio
-from monitor.tasks.base import class_table
 
 _BLOCKS = Reading(
     Source.LABELS,
@@ -98,7 +97,7 @@ class PocketFall(Detector):
         return _BLOCKS
 
     def update(self, step: Step, model: WatchedModel) -> None:
-        table = class_table(step.counts, len(model.classes))
+        table = model.context.table(step.counts)
         if model.is_paging or math.isnan(rate := float(ratio(*table_streams(table))[POOL])):
             return
         block = Block(step.first_minute, step.events, rate)

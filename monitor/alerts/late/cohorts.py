@@ -158,7 +158,7 @@ def _stream(counts: MinuteCounts, model: ModelContext) -> tuple[Ints, Bools]:
     is_error = (measures == Measure.FP) | (measures == Measure.FN)
     halves = 2 * (measures == Measure.TP) + is_error
     if model.task.average == "binary":
-        is_positive = cells.class_of(counts.keys) == model.task.positive_code(model.classes)
+        is_positive = cells.class_of(counts.keys) == model.positive
         halves = (halves + is_error) * is_positive
     return halves * counts.values, is_error
 

@@ -67,6 +67,10 @@ class Row:
         """Its code, which is 0 for the pool, as is that of its slice."""
         return int(class_of(self.rates.streams.key[stream]))
 
+    def streams_of_class(self, code: int | None) -> list[int]:
+        """A row of F1 has one at most."""
+        return [stream for stream in self.streams.tolist() if self.class_of(stream) == code]
+
     def slice_of(self, stream: int) -> int:
         return int(slice_of(self.rates.streams.key[stream]))
 
