@@ -34,9 +34,8 @@ class Mark:
     def is_needed(self, newest: int) -> bool:
         """Marks thin out with age, to those at which a span that is due can start."""
         age = newest - self.block
-        return (
-            age < tuning.MACRO_SPANS[-1] and self.block % (1 << max(age.bit_length() - 2, 0)) == 0
-        )
+        spacing = 1 << max(age.bit_length() - 2, 0)
+        return age < tuning.MACRO_SPANS[-1] and self.block % spacing == 0
 
 
 @dataclass
@@ -60,9 +59,8 @@ class MacroTest:
         number = self.marks[-1].block + 1 if self.marks else 0
         kept = [mark for mark in self.marks if mark.is_needed(number)]
         self.marks = [*kept, Mark(number, first_minute, self.running)]
-        self.running = padded(self.running, len(block.tp)) + np.stack(
-            [block.tp, block.fp, block.fn]
-        )
+        added = np.stack([block.tp, block.fp, block.fn])
+        self.running = padded(self.running, len(block.tp)) + added
 
         # A span is looked at each time that a quarter of it is new.
         blocks = number + 1
@@ -70,7 +68,7 @@ class MacroTest:
         if self.is_open:
             due = [span for span in due if span <= blocks - self.opened_at]
             if any(self._has_recovered(span, floor, tolerance, dispersion) for span in due):
-                self.marks, self.is_open, self.onset = [], False, None
+                self._close()
             return
         self.onset = self.marks[0].minute
         for span in due:
@@ -82,9 +80,8 @@ class MacroTest:
         """It closes if they lift the labels since its onset to the floor."""
         was_below = self._is_below_since_onset(floor)
         starts = np.array([mark.minute for mark in self.marks], np.int64)
-        for later, counts in corrections.split_by(
-            starts.searchsorted(corrections.minutes, "right")
-        ):
+        next_marks = starts.searchsorted(corrections.minutes, "right")
+        for later, counts in corrections.split_by(next_marks):
             change = np.stack([weighed(counts.counts()).by_class(of, size) for of in _MEASURES])
             self.running = padded(self.running, size) + change
             self.marks[later:] = [
@@ -92,7 +89,10 @@ class MacroTest:
                 for mark in self.marks[later:]
             ]
         if was_below and not self._is_below_since_onset(floor):
-            self.marks, self.is_open, self.onset = [], False, None
+            self._close()
+
+    def _close(self) -> None:
+        self.marks, self.is_open, self.onset = [], False, None
 
     def _is_below_since_onset(self, floor: Floor) -> bool:
         marks = [mark for mark in self.marks if self.is_open and mark.minute >= (self.onset or 0)]
@@ -164,6 +164,5 @@ def _interval(table: ClassTable, figure: Figure, known: int, z: float) -> tuple[
     # A class with no trials scores 0 in the average, and that is no sampling error.
     below, above = (np.linalg.norm((end - scores)[trials > 0]) for end in (low, high))
     known = max(known, len(scores), 1)
-    return float(scores.sum() - below) / known, float(
-        scores.sum() + above + known - len(scores)
-    ) / known
+    lowest, highest = scores.sum() - below, scores.sum() + above + known - len(scores)
+    return float(lowest) / known, float(highest) / known

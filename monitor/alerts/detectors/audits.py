@@ -17,7 +17,7 @@ from monitor.alerts.agreement import Slip, by_block, find_slip, followed
 from monitor.alerts.audited import Block, Blocks, audited_table, bounded, trusted_table
 from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.detectors.f1_decay import F1Decay
-from monitor.alerts.detectors.floors import Floors, floors_of
+from monitor.alerts.detectors.floors import Floors, floors_of, headline_floor
 from monitor.alerts.detectors.outages import Outages
 from monitor.alerts.detectors.pocket_fall import PocketFall
 from monitor.alerts.explanation import Agreement, AuditedScore, Explanation, Floor
@@ -33,7 +33,7 @@ from monitor.counts.sparse import Counts
 from monitor.counts.tally import WHOLE
 from monitor.names import OTHER
 from monitor.scores.classes import ClassTable
-from monitor.scores.intervals import BoundedScore
+from monitor.scores.intervals import Z_95, BoundedScore
 
 _TEST_SET = "test set"
 _LOOKS = Reading(
@@ -74,7 +74,7 @@ class Audits(Detector):
             return None
         for name, floor in self._floors(model).items():
             self._hold_to(name, floor, model)
-        for source in [*model.task.settings.label_sources[1:], OTHER]:
+        for source in _judges(model):
             if source in self.slips:
                 self._follow_slip(source, model)
             elif slip := find_slip(self._blocks_of(source), source, model.settings.tolerance):
@@ -86,15 +86,15 @@ class Audits(Detector):
         if model.is_paging:
             self.paged_until = step.minute
         # Only the other detectors' alerts end because of the judge.
-        return model.ending and Resolution.RECOVERED
+        return Resolution.RECOVERED if model.ending else None
 
     def _floors(self, model: WatchedModel) -> dict[str, Floor]:
         floors = floors_of(model.task)
         if len(self.tested):
             table = model.context.table(self.tested)
-            low = bounded(table, _headline(0, model), tuning.TEST_SET_Z, model.context).low
+            low = bounded(table, headline_floor(model.task), tuning.TEST_SET_Z, model.context).low
             if low > model.settings.tolerance:
-                floors[_TEST_SET] = _headline(low - model.settings.tolerance, model)
+                floors[_TEST_SET] = headline_floor(model.task, low - model.settings.tolerance)
         return floors
 
     def _score(self, first: float, floor: Floor, z: float, model: WatchedModel) -> BoundedScore:
@@ -150,7 +150,9 @@ class Audits(Detector):
         sides = self.blocks.between(-np.inf, onset), self.blocks.between(onset)
 
         def fall(tables: Iterable[ClassTable]) -> float:
-            before, now = (bounded(it, _headline(0, model), 0, context).value for it in tables)
+            before, now = (
+                bounded(it, headline_floor(model.task), 0, context).value for it in tables
+            )
             return before - now
 
         by_audits = fall(audited_table(side, context) for side in sides)
@@ -166,7 +168,7 @@ class Audits(Detector):
             slip, trusted = self.slips[alert.name], model.task.settings.label_sources[0]
             fall = slip.of_all_labels
             agreement = Agreement(fall.before, fall.now, alert.name, trusted, slip.audits)
-            audited = self._audited(slip.onset, _headline(0, model), model)
+            audited = self._audited(slip.onset, headline_floor(model.task), model)
             return Explanation(slip.onset, agreement=agreement, audited=audited)
         floor, onset = self._floors(model)[alert.name], self.shortfalls[alert.name].onset
         audited = self._audited(onset, floor, model)
@@ -180,7 +182,7 @@ class Audits(Detector):
         return model.context.headline(model.context.table(self.tested))
 
     def _audited(self, onset: int, floor: Floor, model: WatchedModel) -> AuditedScore | None:
-        value, low, high = map(float, self._score(onset, floor, 1.96, model))
+        value, low, high = map(float, self._score(onset, floor, Z_95, model))
         return None if np.isnan(value) else AuditedScore(floor.figure, value, [low, high], None)
 
     def reset(self, alert: Alert, model: WatchedModel) -> None:
@@ -204,10 +206,8 @@ class Audits(Detector):
             self.since[alert.name] = self.slips.pop(alert.name).onset
             fall = slip.of_all_labels
             return [BaselineChange(f"agreement of {alert.name}", fall.before, fall.now)]
-        before, now = (
-            self._test_f1(model),
-            self._score(self.shortfalls[alert.name].onset, _headline(0, model), 0, model),
-        )
+        before = self._test_f1(model)
+        now = self._score(self.shortfalls[alert.name].onset, headline_floor(model.task), 0, model)
         self.reset(alert, model)
         self.tested = Counts()
         return [BaselineChange("F1 as the audits correct it", before, float(now.value))]
@@ -233,15 +233,14 @@ class Audits(Detector):
 
     def show(self, learned: Learned, model: WatchedModel) -> None:
         if model.context.has_judge:
-            names = [*model.task.settings.label_sources[1:], OTHER]
-            learned.agreement = np.hstack([by_block(self._blocks_of(name), name) for name in names])
+            found = [by_block(self._blocks_of(source), source) for source in _judges(model)]
+            learned.agreement = np.hstack(found)
             learned.agreement[0] -= self.blocks.audit_lag
 
 
-def _headline(height: float, model: WatchedModel) -> Floor:
-    if model.task.average == "binary":
-        return Floor("F1", height, "class", model.task.positive)
-    return Floor("F1", height, "macro" if model.task.average == "macro" else "micro", None)
+def _judges(model: WatchedModel) -> list[str]:
+    """The sources that are audited."""
+    return [*model.task.settings.label_sources[1:], OTHER]
 
 
 def _learn_judge_afresh(model: WatchedModel) -> None:

@@ -40,12 +40,13 @@ _ERRORS: dict[Figure, list[Measure]] = {
     "precision": [Measure.FP],
     "recall": [Measure.FN],
 }
+_MACRO_BLOCKS = Reading(Source.LABELS, Pace(tuning.MACRO_BLOCK_LABELS), cells.FOR_F1)
 _LABELED, _RIGHT = cells.any_of(Measure.LABELED), with_weights(Measure.TP)
 _WRONG = {figure: with_weights(*measures) for figure, measures in _ERRORS.items()}
 
 
 def floors_of(task: Task) -> dict[str, Floor]:
-    """By the name of each one's alert. Those on the whole model are averaged as its headline is."""
+    """By the name of each one's alert."""
     settings = task.settings.alerts
     floors = {
         f"F1 of {task.spell(name)} at {f1:g}": Floor("F1", f1, "class", task.spell(name))
@@ -57,12 +58,16 @@ def floors_of(task: Task) -> dict[str, Floor]:
         "recall": settings.min_recall,
     }
     for figure, height in of_headline.items():
-        if height and task.average == "binary":
-            floors[f"{figure} at {height:g}"] = Floor(figure, height, "class", task.positive)
-        elif height:
-            floor = Floor(figure, height, "macro" if task.average == "macro" else "micro", None)
-            floors[f"{figure} at {height:g}"] = floor
+        if height:
+            floors[f"{figure} at {height:g}"] = headline_floor(task, height, figure)
     return floors
+
+
+def headline_floor(task: Task, height: float = 0, figure: Figure = "F1") -> Floor:
+    """On the whole model, and averaged as its headline is."""
+    if task.average == "binary":
+        return Floor(figure, height, "class", task.positive)
+    return Floor(figure, height, "macro" if task.average == "macro" else "micro", None)
 
 
 @dataclass(kw_only=True)
@@ -113,9 +118,7 @@ class FloorTest(Watch):
             limits.apply_tolerance(model.rates, np.array([row.pool]))
 
     def is_open(self, model: WatchedModel) -> bool:
-        return (
-            self.macro.is_open if self.macro else bool(model.rates.rows.trigger[self.rows[WHOLE]])
-        )
+        return self.macro.is_open if self.macro else self.row(WHOLE, model).is_open
 
 
 @dataclass
@@ -131,10 +134,12 @@ class Floors(RateDetector):
 
     def adapt(self, model: WatchedModel) -> None:
         # `Audits` holds a model with a judge to its floors.
-        floors, was_open = {} if model.context.has_judge else floors_of(model.task), set()
+        floors = {} if model.context.has_judge else floors_of(model.task)
+        was_open = set()
         for name, test in list(self.tests.items()):
             if test.floor != floors.get(name):
-                was_open |= {name} if test.is_open(model) else set()
+                if test.is_open(model):
+                    was_open.add(name)
                 self.tests.pop(name).drop([WHOLE], model.rates)
         for name, floor in floors.items():
             macro = MacroTest(is_open=name in was_open) if floor.average == "macro" else None
@@ -149,11 +154,7 @@ class Floors(RateDetector):
 
     def reading(self, model: WatchedModel) -> Reading | None:
         has_macro = any(test.macro for test in self.tests.values())
-        return (
-            Reading(Source.LABELS, Pace(tuning.MACRO_BLOCK_LABELS), cells.FOR_F1)
-            if has_macro
-            else None
-        )
+        return _MACRO_BLOCKS if has_macro else None
 
     def update(self, step: Step, model: WatchedModel) -> None:
         counts, onsets = step.counts, []
