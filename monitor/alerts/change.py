@@ -49,6 +49,11 @@ class Change:
         rows = Rows.concat(list(sides))
         return Change(rows, 2 * (np.arange(len(rows)) >= len(before)) + rows.is_wrong)
 
+    @staticmethod
+    def if_enough(before: Rows, now: Rows) -> "Change | None":
+        is_enough = min(len(before), len(now)) >= tuning.FEWEST_LABELS
+        return Change.of(before, now) if is_enough else None
+
     def where(self, keep: Bools) -> "Change":
         return Change(self.rows.where(keep), self.groups[keep])
 

@@ -21,6 +21,7 @@ from monitor.alerts.explanation import Pocket
 from monitor.alerts.incidents import FALLS, Incident, Incidents, Kind, Resolution
 from monitor.alerts.sampled import latest_part, weighted_labels, worth
 from monitor.alerts.watched import WatchedModel
+from monitor.arrays import Bools
 from monitor.counts.examples import Example, examples_in
 from monitor.counts.rows import NO_CUTS, Rows, Stratum
 from monitor.counts.sample import Chunk
@@ -32,7 +33,7 @@ EXAMPLES_KEPT = 20
 def mistakes_of(incident: Incident, rows: Rows) -> Iterator[Example]:
     """Those of the highest levels first, which are spread evenly over its time."""
     rows = rows.where(rows.is_wrong & (rows.time >= incident.onset * 60))
-    rows = rows.where(rows.are_in(incident.slice) & pockets.meets(rows, incident.where))
+    rows = rows.where(_are_within(rows, incident))
     in_order = rows[np.argsort(-rows.levels.astype(np.int64), kind="stable")]
     return filter(incident.is_shown_by, examples_in(in_order))
 
@@ -100,10 +101,9 @@ class Look:
                 incident = replace(incident, confusions=())
         if most := min(model.task.settings.examples, EXAMPLES_KEPT):
             found = tuple(islice(mistakes_of(incident, self._mature), most))
-            earlier = (
-                () if incident.pocket else tuple(filter(incident.is_shown_by, incident.examples))
-            )
-            incident = replace(incident, examples=tuple(dict.fromkeys(found + earlier))[:most])
+            if not incident.pocket:
+                found += tuple(filter(incident.is_shown_by, incident.examples))
+            incident = replace(incident, examples=tuple(dict.fromkeys(found))[:most])
         return incident
 
     def _before(self, onset: int) -> Chunk:
@@ -116,17 +116,13 @@ class Look:
                 rows = rows.where((rows.time < other.onset * 60) | (rows.time > _end(other)))
         rows = latest_part(rows)
         if worth(rows) < tuning.ENOUGH_BEFORE:
-            rows = max(
-                rows, latest_part(weighted_labels(self._model.file_sample.rows())), key=worth
-            )
+            of_file = latest_part(weighted_labels(self._model.file_sample.rows()))
+            rows = max(rows, of_file, key=worth)
         return Chunk.of(replace(rows, cuts=NO_CUTS).without_ids())
 
     def _change(self, incident: Incident, onset: int) -> Change | None:
         now = self._labeled.where(self._labeled.time >= onset * 60)
-        before = incident.before.rows() if incident.before else None
-        if before is None or min(len(before), len(now)) < tuning.FEWEST_LABELS:
-            return None
-        return Change.of(before, now)
+        return Change.if_enough(incident.before.rows(), now) if incident.before else None
 
     def _pocket(self, incident: Incident, change: Change) -> Pocket | None:
         """One that was named stays while it holds the loss, however faint a recovery makes it."""
@@ -152,16 +148,18 @@ class Look:
         task = self._model.task
         if not (task.single_label and task.settings.examples):
             return ()
-        rows = change.rows
-        return change.where(
-            rows.are_in(incident.slice) & pockets.meets(rows, incident.where)
-        ).grown_confusions()
+        return change.where(_are_within(change.rows, incident)).grown_confusions()
 
     def holds(self, incident: Incident, part: Slice, onset: int) -> bool:
         """Whether the incident's pocket holds what that slice has lost since then."""
         if not incident.where or (change := self._change(incident, onset)) is None:
             return False
         return pockets.holds(change, incident.where, part, self._model.context)
+
+
+def _are_within(rows: Rows, incident: Incident) -> Bools:
+    """Its slice and its pocket."""
+    return rows.are_in(incident.slice) & pockets.meets(rows, incident.where)
 
 
 def _end(incident: Incident) -> float:

@@ -83,7 +83,7 @@ def _since(rows: Rows, onset: int) -> Change | None:
         return None
     before = latest_part(rows.where(~is_now))
     now = rows.where(is_now & ~_is_of_a_new_value(rows, is_now))
-    return Change.of(before, now) if min(len(before), len(now)) >= tuning.FEWEST_LABELS else None
+    return Change.if_enough(before, now)
 
 
 def _is_of_a_new_value(rows: Rows, is_now: Bools) -> Bools:

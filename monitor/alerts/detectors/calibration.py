@@ -96,12 +96,16 @@ class LatestScores(Detector):
 
     def calibration(self, model: WatchedModel) -> Calibration | None:
         """The baseline's, until the latest labels are enough."""
-        if latest := _calibration(self.blocks, _SIZE, model):
-            return latest.with_errors(self.errors)
+        if latest := self._of_latest_labels(model):
+            return latest
         usual = self.in_file
         if not model.context.has_judge:
             usual = model.f1.rows.label_baseline(model).counts.of_slice(WHOLE_MODEL)
         return calibration(model.task, model.classes, usual)
+
+    def _of_latest_labels(self, model: WatchedModel) -> Calibration | None:
+        found = _calibration(self.blocks, _SIZE, model)
+        return found.with_errors(self.errors) if found else None
 
     def firing(self, model: WatchedModel) -> list[Alert]:
         return []
@@ -123,8 +127,7 @@ class LatestScores(Detector):
             self.blocks, self.errors, self.untested = [], [], 0.0
 
     def show(self, learned: Learned, model: WatchedModel) -> None:
-        if latest := _calibration(self.blocks, _SIZE, model):
-            learned.calibration = latest.with_errors(self.errors)
+        learned.calibration = self._of_latest_labels(model)
 
 
 def _latest(blocks: list[Block], worth: float) -> list[Block]:

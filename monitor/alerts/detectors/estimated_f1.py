@@ -63,9 +63,8 @@ class _EstimateTest(Detector):
         counts, task = step.counts, model.task
         if not counts.total(Measure.CONFIDENCE) or (by := model.calibration()) is None:
             return
-        if differs_by_answer(task, model.classes, counts) or contradiction(
-            task, counts, model.classes
-        ):
+        classes = model.classes
+        if differs_by_answer(task, classes, counts) or contradiction(task, counts, classes):
             return
         self.filling = self.filling + scoring.confidences(counts).ravel()
         if sum(by.expected(self.filling)) < tuning.ESTIMATE_BLOCK_TRIALS:
@@ -135,11 +134,8 @@ class EstimatedFall(_EstimateTest):
 
     def _learn(self, scores: Floats, fall: float, minute: int) -> None:
         """A fall that has come and gone twice is one of the model's habits."""
-        fade = (
-            0.5 ** (max(minute - self.last_minute, 0) / tuning.ESTIMATE_HALF_LIFE)
-            if self.last_minute
-            else 1
-        )
+        passed = max(minute - self.last_minute, 0) if self.last_minute else 0
+        fade = 0.5 ** (passed / tuning.ESTIMATE_HALF_LIFE)
         self.usual, self.last_minute = fade * self.usual + scores, minute
         self.record = max(fade * self.record, fall, min(self.depth, self.earlier_depth))
         self.earlier_depth, self.depth = self.depth or fade * self.earlier_depth, 0.0
@@ -158,9 +154,8 @@ class EstimatedFall(_EstimateTest):
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:
         vars(self).update(vars(EstimatedFall()))
         if file:
-            self.usual = (
-                scoring.confidences(file.counts.of_slice(WHOLE_MODEL)).ravel().astype(np.float64)
-            )
+            scores = scoring.confidences(file.counts.of_slice(WHOLE_MODEL))
+            self.usual = scores.ravel().astype(np.float64)
 
 
 @dataclass
