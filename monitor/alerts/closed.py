@@ -39,25 +39,26 @@ class ClosedMinutes(NamedTuple):
         labels = self.labels.moved_to(self.labels.minutes + self.label_lag)
         return MinuteCounts.concat([self.traffic, labels])
 
+    @property
+    def _parts(self) -> Sequence[MinuteCounts]:
+        return self.labels, self.traffic, self.features, self.late
+
     def _with(self, parts: Sequence[MinuteCounts]) -> "ClosedMinutes":
         labels, traffic, features, late = parts
         return self._replace(labels=labels, traffic=traffic, features=features, late=late)
 
     def in_order(self) -> "ClosedMinutes":
-        parts = self.labels, self.traffic, self.features, self.late
-        return self._with([part[stable_order(part.minutes)] for part in parts])
+        return self._with([part[stable_order(part.minutes)] for part in self._parts])
 
     def split_at(self, tick: int) -> tuple["ClosedMinutes", "ClosedMinutes"]:
         """Before the tick, and from it on. Unless that is `NEVER`, they must be in order."""
         if tick == NEVER:
             return self, self._with([NO_COUNTS] * 4)
-        parts = self.labels, self.traffic, self.features, self.late
         minute = tick - self.label_lag
         firsts = minute, tick, tick, last_stamp(minute - 1) + 1
         cuts = [
             (part, part.minutes.searchsorted(first))
-            for part, first in zip(parts, firsts, strict=True)
+            for part, first in zip(self._parts, firsts, strict=True)
         ]
-        return self._with([part[:cut] for part, cut in cuts]), self._with(
-            [part[cut:] for part, cut in cuts]
-        )
+        earlier = self._with([part[:cut] for part, cut in cuts])
+        return earlier, self._with([part[cut:] for part, cut in cuts])

@@ -25,6 +25,10 @@ class _Excess(NamedTuple):
     errors: float
     is_clear: bool
 
+    def mends(self, before: "_Excess") -> bool:
+        has_halved = max(self.errors, 0) < before.errors / 2
+        return not self.is_clear and (before.is_clear or has_halved)
+
 
 @contextmanager
 def closing_what_is_mended(detector: RateDetector, model: WatchedModel) -> Iterator[None]:
@@ -33,13 +37,8 @@ def closing_what_is_mended(detector: RateDetector, model: WatchedModel) -> Itera
     excesses = [_excesses(watch, model) for watch in watches]
     yield
     for watch, before in zip(watches, excesses, strict=True):
-        mended = [
-            name
-            for name, now in (_excesses(watch, model).items() if before else ())
-            if name in before
-            and not now.is_clear
-            and (before[name].is_clear or max(now.errors, 0) < before[name].errors / 2)
-        ]
+        after = _excesses(watch, model) if before else {}
+        mended = [name for name in after if name in before and after[name].mends(before[name])]
         for row in (watch.row(name, model) for name in mended):
             if row.is_open:
                 hours.mark_trouble(model.rates, np.array([row.id]), row.began, row.now)

@@ -59,10 +59,8 @@ def explain(comparison: Comparison, known: Circumstances, trigger: int = POOL) -
     ood = _ood_shift(comparison.model)
     has_held_inside = has_fallen and ood is not None and ood.inside_held
     new_versions, fallen_versions = _versions(comparison, stream, known.old_versions)
-    shifts, cause = (
-        blame.shifts(comparison),
-        blame.suspect(comparison, before.f1, now.f1, reweighted),
-    )
+    shifts = blame.shifts(comparison)
+    cause = blame.suspect(comparison, before.f1, now.f1, reweighted)
     is_shown = new_versions or known.has_broken_input
     may_be_unmarked = has_fallen and ood and known.misses_new_traffic and not is_shown
     if shift or has_held_inside or (may_be_unmarked and _loss_inside(comparison.model) < MOSTLY):

@@ -223,5 +223,6 @@ class Feed:
 
 def _next_deadline(minute: int, reference_end: int | None) -> int:
     midnight = (minute // tuning.DAY + 1) * tuning.DAY
-    is_ahead = reference_end is not None and minute < reference_end < midnight
-    return reference_end if is_ahead and reference_end is not None else midnight
+    if reference_end is not None and minute < reference_end < midnight:
+        return reference_end
+    return midnight

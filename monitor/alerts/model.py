@@ -158,9 +158,9 @@ class ModelAlerts:
         return timing.release(stamped, closed.traffic, until, outages.told)
 
     def _look_at_delays(self, now: int, horizon: int) -> None:
-        outages, incidents = self.model.detector(Outages), self.incidents
-        self.model.tick = now - 1
-        was_holding, timing, model = self.state.timing.is_holding, self.state.timing, self.model
+        model, timing, incidents = self.model, self.state.timing, self.incidents
+        outages, was_holding = model.detector(Outages), timing.is_holding
+        model.tick = now - 1
         timing.look(now, horizon, outages.allows_uneven_delays)
         is_young = now - timing.first_prediction < tuning.WEEK
         is_learning = is_young and not (model.is_paging or model.context.has_baseline_file)
@@ -168,10 +168,10 @@ class ModelAlerts:
             # What it has learned so far has too many of the labels that come first.
             with moves.noted(model, moves.Why.RESET):
                 model.f1.learn_afresh(model)
-        outages.look(now, [*incidents.resolved, *incidents.open], self.model)
+        outages.look(now, [*incidents.resolved, *incidents.open], model)
         timing.plan_next_look(now, goes_on=bool(outages.open))
         self.follow_alerts()
-        self.model.tick = None
+        model.tick = None
 
     def _take_census(self, ticks: MinuteCounts, declared: ModelContext) -> None:
         before = self.model.context
@@ -228,8 +228,7 @@ class ModelAlerts:
     ) -> None:
         """Brings the incidents up to date, by default as of the end of the tick."""
         model, incidents, changed = self.model, self.incidents, []
-        time = time if model.tick is None or time is not None else (model.tick + 1) * 60
-        assert time is not None
+        time = model.time if time is None else time
         why, model.ending = model.ending or why, None
         look = Look(model, incidents, time)
         if model.tick is not None and incidents.is_paging:
@@ -300,13 +299,12 @@ class ModelAlerts:
             if source in (watch.source, Source.LABELS):
                 yield watch.earliest_onset(self.model.rates)
         for detector in self.detectors.values():
-            if (reading := detector.reading(self.model)) and source in (
-                reading.source,
-                Source.LABELS,
-            ):
-                yield from filter(None, [detector.suspicious_since])
-        for incident in self.incidents.open if source == Source.LABELS else ():
-            yield from filter(None, [incident.compared_since(self.model.label_lag)])
+            reading = detector.reading(self.model)
+            if reading and source in (reading.source, Source.LABELS) and detector.suspicious_since:
+                yield detector.suspicious_since
+        if source == Source.LABELS:
+            lag = self.model.label_lag
+            yield from filter(None, (it.compared_since(lag) for it in self.incidents.open))
 
     # What changes between ticks.
 

@@ -43,10 +43,8 @@ def groups_since(
     count = min(_MOST_GROUPS, len(out) // _ROWS_A_GROUP)
     cosines, of_usual = np.split(_k_means(Rows.concat([out, usual]), count), [len(out)])
     members = cosines.argmax(axis=1)
-    shares, usual_shares = (
-        _shares(members, out, count),
-        _shares(of_usual.argmax(axis=1), usual, count),
-    )
+    shares = _shares(members, out, count)
+    usual_shares = _shares(of_usual.argmax(axis=1), usual, count)
     is_new = shares * growth > _GROWN * usual_shares
     is_paired = rows.is_labeled & np.isin(rows.keys, out.keys) & (rows.keys != 0)
     labeled, kept_for = rows.where(is_paired), stands_for(rows)[is_paired]

@@ -55,7 +55,8 @@ class PagedStreams:
         cases = model.f1.policy.cases.items()
         still = {part for name, it in cases if it.verdict in PAGED for part in (name, it.key)}
         for paged in self.latest:
-            paged.last_paged = now if paged.slice in still else paged.last_paged
+            if paged.slice in still:
+                paged.last_paged = now
         self.latest = [it for it in self.latest if now - it.last_paged < tuning.DIPS_KEPT]
         if self.latest:
             _count_until(max(it.last_paged for it in self.latest) + tuning.DIPS_KEPT, model)

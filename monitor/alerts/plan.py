@@ -71,10 +71,8 @@ class Plan:
         for detector in detectors:
             for watch in detector.watches:
                 if watch.source == source and len(counts := watch.tested(steps.counts, model)):
-                    places, ids = (
-                        minutes.searchsorted(counts.minutes),
-                        watch.cells_of(counts, model),
-                    )
+                    places = minutes.searchsorted(counts.minutes)
+                    ids = watch.cells_of(counts, model)
                     parts.append(WatchCounts(places, ids, counts.values))
                     shares += len(watch.streams.ids) if watch.kind == RateKind.SHARE else 0
             if (reading := detector.reading(model)) and reading.source == source:

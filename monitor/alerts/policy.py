@@ -50,11 +50,9 @@ class Policy:
         if verdict == Verdict.HEALTHY:
             self.cases.pop(name, None)
         else:
-            case = self.cases[name]
-            case.verdict, case.unexplained = (
-                verdict,
-                case.unexplained * (event != Event.PAGE_CLOSED),
-            )
+            self.cases[name].verdict = verdict
+            if event == Event.PAGE_CLOSED:
+                self.cases[name].unexplained = 0.0
         return verdict
 
     @property

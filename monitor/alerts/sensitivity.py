@@ -31,10 +31,8 @@ def stream_limits(rows: F1Rows, model: WatchedModel) -> dict[int, StreamLimits]:
     if positive := model.task.positive_code(model.classes):
         [ids[positive]] = rows.streams.find(np.array([positive << cells.CLASS_SHIFT]))
     for code, stream in ids.items():
-        week, noise = (
-            streams.week[stream],
-            streams.dispersion[stream] * (streams.design_effect[stream] or 1),
-        )
+        week = streams.week[stream]
+        noise = streams.dispersion[stream] * (streams.design_effect[stream] or 1)
         by_hour = weeks.limit[week].copy() if week else np.full(HOURS_A_WEEK, streams.limit[stream])
         found[code] = StreamLimits(by_hour, float(streams.level[stream]), float(noise))
     return found

@@ -260,11 +260,8 @@ FLOOR_HEADROOM = 0.005
 """Recovery needs room above the floor, even where the tolerance is 0."""
 MACRO_Z, MACRO_RECOVERED_Z = 4.0, 3.0
 """A macro floor is looked at thousands of times. [macro-floor]"""
-MACRO_BLOCK_LABELS, MACRO_SPANS, MACRO_SETTLED_SPAN = (
-    50,
-    (4, 8, 16, 32, 64, 128, 256, 512, 1024),
-    256,
-)
+MACRO_BLOCK_LABELS = 50
+MACRO_SPANS, MACRO_SETTLED_SPAN = (4, 8, 16, 32, 64, 128, 256, 512, 1024), 256
 """Spans are in blocks. From the last figure on, a span's estimate is taken at its word."""
 MACRO_FEWEST_TRIALS = 10
 """A class with fewer counts as perfect, or two misses of a rare class would page."""
@@ -339,7 +336,7 @@ SENSITIVITY_LABELS = 1000
 BLIND_DROP = 0.2
 """A model that could not see this drop, or a slice this far under the rest, gets a warning."""
 
-# Pockets and new traffic
+# Pockets and new traffic.
 
 POCKET_Z = 4.2
 """How clearly a pocket must have fallen more than the rest, among thousands of pairs. [pockets]"""

@@ -157,9 +157,8 @@ class CountRows:
         places = _places(held.rows, held.classes)
         is_wanted = np.isin(places, wanted) & (held.details < details) & (held.values > 0)
         table = np.zeros((details, len(wanted)))
-        table[held.details[is_wanted], wanted.searchsorted(places[is_wanted])] = held.values[
-            is_wanted
-        ]
+        columns = wanted.searchsorted(places[is_wanted])
+        table[held.details[is_wanted], columns] = held.values[is_wanted]
         return table
 
     def _class_range(self) -> slice:

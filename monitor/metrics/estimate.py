@@ -48,11 +48,9 @@ def _can_be_estimated(counts: SliceCounts) -> Bools:
 def _estimates(counts: SliceCounts) -> BoundedScores:
     cells, scores = counts.measure(Measure.CONFIDENCE), np.zeros((counts.size, 2 * COARSE_BINS))
     scores[cells.rows, cells.details] = cells.values.clip(0)
-    found, spans, codes = (
-        np.full((3, counts.size), np.nan),
-        np.array(counts.spans),
-        np.array(counts.codes),
-    )
+    found = np.full((3, counts.size), np.nan)
+    spans = np.array(counts.spans)
+    codes = np.array(counts.codes)
     for span in set(counts.spans):
         if of_span := counts.model.calibration(span):
             rows = spans == span

@@ -28,8 +28,10 @@ class SourceFigures(NamedTuple):
 
 def by_source(task: Task, whole: Counts) -> dict[str, SourceFigures]:
     """The most trusted first. Labels that name none of them are those of `(other)`."""
+    if not _has_sources(task):
+        return {}
     found = {}
-    for source in [*task.settings.label_sources, OTHER] if task.settings.label_sources else []:
+    for source in [*task.settings.label_sources, OTHER]:
         labels, compared, agreeing = sources.of_source(whole, source)[: sources.AGREEING + 1]
         if (n := int(labels.sum())) or source != OTHER:
             is_first = source == task.settings.label_sources[0]

@@ -69,10 +69,8 @@ class WeightedShare(NamedTuple):
         )
 
     def interval(self, z: float = Z_95) -> tuple[Floats, Floats]:
-        hits, misses = (
-            np.divide(self.hits, self.hit_weight),
-            np.divide(self.misses, self.miss_weight),
-        )
+        hits = np.divide(self.hits, self.hit_weight)
+        misses = np.divide(self.misses, self.miss_weight)
         low, _ = wilson(hits, hits + misses, z)
         odds = self.hit_weight / self.miss_weight
         # One heavy miss more or less is a large step, so the upper end allows half of one.

@@ -139,10 +139,8 @@ class ClassRatios(Detector):
 
     def _test(self, hits: Floats, totals: Floats, is_whole: Bools, model: WatchedModel) -> None:
         settings, ratio = model.settings, _ratio(model)
-        lows, highs = (
-            1 - self.lows[:, :_YESTERDAY].max(axis=1),
-            self.highs[:, :_YESTERDAY].max(axis=1),
-        )
+        lows = 1 - self.lows[:, :_YESTERDAY].max(axis=1)
+        highs = self.highs[:, :_YESTERDAY].max(axis=1)
         shares = hits / np.maximum(totals, 1)
         has_fallen = shares * ratio < lows
         # A rise of many points is another detector's, which is quicker.
@@ -151,7 +149,7 @@ class ClassRatios(Detector):
         is_past[0] = False
         if not np.count_nonzero(is_past):
             return
-        usual = self._usual_shares(len(hits))[:, None]
+        usual = _shares(self.usual, len(hits))[:, None]
         # A common class has its own hours in that detector, so only its whole days count here.
         is_rare = usual < 2 * settings.drift_tolerance
         is_past &= (usual > 0) & (is_rare | (_SPANS[-1] == _SPANS))
@@ -168,12 +166,9 @@ class ClassRatios(Detector):
                 self.spells.usual_until(self.crossed_at), model.detector(Shares).new_days_until
             )
 
-    def _usual_shares(self, size: int) -> Floats:
-        return _shares(self.usual, size)
-
     def _has_recovered(self, hits: Floats, totals: Floats, model: WatchedModel) -> bool:
         """Over the shortest span that would usually hold enough of the class to tell."""
-        usual = self._usual_shares(len(model.classes))[self.trigger]
+        usual = _shares(self.usual, len(model.classes))[self.trigger]
         span = min(int((usual * totals).searchsorted(tuning.RATIO_RECOVERY_HITS)), len(_SPANS) - 1)
         room = _ratio(model) ** 0.5
         return bool(usual / room <= hits[span] / max(totals[span], 1) <= usual * room)
@@ -237,12 +232,10 @@ class ClassRatios(Detector):
         self.usual = file.counts.of_slice(cells.WHOLE_MODEL)
         self.usual = self.usual.where(_READ[cells.measure_of(self.usual.keys)])
         total = max(self.usual.total(Measure.PREDICTIONS), 1)
-        low, high = wilson(self._usual_shares(len(model.classes)) * total, total, 1)
-        is_met = self._usual_shares(len(model.classes)) > 0
-        self.lows[:, _THIS_WEEK, -1], self.highs[:, _THIS_WEEK, -1] = (
-            (1 - low) * is_met,
-            high * is_met,
-        )
+        shares = _shares(self.usual, len(model.classes))
+        (low, high), is_met = wilson(shares * total, total, 1), shares > 0
+        self.lows[:, _THIS_WEEK, -1] = (1 - low) * is_met
+        self.highs[:, _THIS_WEEK, -1] = high * is_met
 
     def forget(self, remap: Remap, model: WatchedModel) -> None:
         self.recent = remap.minute_counts(self.recent)
@@ -258,9 +251,8 @@ def _last_day(by_hour: MinuteCounts, end: int, size: int) -> tuple[Floats, Float
     predicted, every = map(day.of_whole_model, (Measure.PREDICTED, Measure.PREDICTIONS))
     places = cells.class_of(predicted.keys) * hours + end - 1 - predicted.minutes
     hits = np.bincount(places, predicted.values, size * hours).reshape(size, hours)
-    return hits.astype(np.float64), np.bincount(
-        end - 1 - every.minutes, every.values, hours
-    ).astype(np.float64)
+    totals = np.bincount(end - 1 - every.minutes, every.values, hours)
+    return hits.astype(np.float64), totals.astype(np.float64)
 
 
 def _ratio(model: WatchedModel) -> float:

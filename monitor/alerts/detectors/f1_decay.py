@@ -100,9 +100,8 @@ class F1Decay(Detector):
         if not (whole := hours.counts()).total(Measure.LABELED):
             return
         block, fresh = by_hour.counts(), self._fresh_rate(hours, whole, model)
-        if self.level is not None and not math.isnan(
-            gain := self._shortfall(whole, self.level, model)
-        ):
+        shortfall = self._shortfall(whole, self.level, model) if self.level else math.nan
+        if self.level and not math.isnan(shortfall):
             if not self._most_evidence and not self.is_open:
                 self.onset, self.since_onset, self.latest = first_minute, Counts(), []
             self.since_onset += block
@@ -110,11 +109,11 @@ class F1Decay(Detector):
             thinness, tolerance = _thinness(whole, self.level), model.settings.tolerance
             excess = self.fresh.excess(fresh, thinness, tolerance)
             if self.is_open:
-                self.recovery = max(0.0, self.recovery - max(gain, excess))
+                self.recovery = max(0.0, self.recovery - max(shortfall, excess))
                 if self.recovery > tuning.DECAY_THRESHOLD:
                     self._forget_evidence()
                 return
-            self.evidence = max(0.0, self.evidence + gain)
+            self.evidence = max(0.0, self.evidence + shortfall)
             self.fresh.evidence = max(0.0, self.fresh.evidence + excess)
             self.is_open = self._most_evidence > tuning.DECAY_THRESHOLD
         if self._most_evidence >= tuning.DECAY_LEARN_UNDER:
@@ -218,10 +217,8 @@ class F1Decay(Detector):
         variance, margin = self.level.spread**2, _margin(self.level, model)
         start = steady_from(scores, np.ones(len(scores)), variance, margin, len(scores) - 1)
         latest = self.latest[start:]
-        if (
-            self.recovery
-            and fmean(self._shortfall(block, self.level, model) for block in latest) < 0
-        ):
+        shortfalls = (self._shortfall(block, self.level, model) for block in latest)
+        if self.recovery and fmean(shortfalls) < 0:
             raise NothingToAccept
         before = model.context.headline(model.context.table(self.baseline))
         segments = self.since_onset - self.since_onset.of_slice(WHOLE_MODEL)
@@ -255,10 +252,8 @@ class F1Decay(Detector):
         self.learned = [remap.counts(block) for block in self.learned]
         self.gains.forget(remap)
         self.latest = [remap.counts(block) for block in self.latest]
-        self.baseline, self.since_onset = (
-            remap.counts(self.baseline),
-            remap.counts(self.since_onset),
-        )
+        self.baseline = remap.counts(self.baseline)
+        self.since_onset = remap.counts(self.since_onset)
 
 
 def _thinness(block: Counts, level: DailyLevel) -> float:

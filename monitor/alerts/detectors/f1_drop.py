@@ -168,10 +168,8 @@ class F1Drop(RateDetector):
         assert fall is not None
         name = model.slices[fall.key if fall.key in fall.members else fall.members[0]]
         row = self.rows.row(name, model)
-        comparison, known = (
-            self.compare(model, fall.onset, fall.key),
-            model.circumstances(fall.onset),
-        )
+        comparison = self.compare(model, fall.onset, fall.key)
+        known = model.circumstances(fall.onset)
         change = explain(comparison, known, row.class_of(row.trigger))
         if alert.name == CLASS_MIX and change.cause != "traffic":
             # The figures lean the other way, but are too few to blame the model.
@@ -180,8 +178,9 @@ class F1Drop(RateDetector):
 
     def reset(self, alert: Alert, model: WatchedModel) -> None:
         fall = self._fall_of(alert, model)
-        for name in [model.slices[code] for code in fall.members] if fall else ():
-            event = Event.PAGE_CLOSED if alert.name == DROP else Event.TICKET_CLOSED
+        names = [model.slices[code] for code in fall.members] if fall else []
+        event = Event.PAGE_CLOSED if alert.name == DROP else Event.TICKET_CLOSED
+        for name in names:
             # A ticket and a page rest on the same evidence, and the one that was not named goes on.
             if (verdict := self.policy.note(name, event)) == Verdict.HEALTHY:
                 self._close(name, model)
@@ -205,7 +204,8 @@ class F1Drop(RateDetector):
         spared = {cause.alert.slice for it in older if it.kind == page.kind for cause in it.causes}
         later = [key for key in falls if key not in spared and holds(page, key, falls[key].onset)]
         for case in self.policy.cases.values():
-            case.key = keys[0] if case.key in later and case.verdict in PAGED else case.key
+            if case.key in later and case.verdict in PAGED:
+                case.key = keys[0]
         return bool(later)
 
     def accept(self, alert: Alert, model: WatchedModel) -> list[BaselineChange]:
@@ -243,11 +243,7 @@ class F1Drop(RateDetector):
         before = {code: self._baseline_f1(code, model) for code in [accepted.fall.key, *chosen]}
         for code in chosen:
             self.rows.inherit(code, model)
-            if self.policy.verdict(name := model.slices[code]) in (
-                Verdict.HEALTHY,
-                Verdict.INHIBITED,
-                Verdict.EXCUSED,
-            ):
+            if self.policy.verdict(name := model.slices[code]) not in (*PAGED, *TICKETED):
                 self.rows.row(name, model).close()
                 self.policy.note(name, Event.RECOVERED)
         self.rows.set_level(chosen, level, Event.ACCEPTED, model)
@@ -320,10 +316,9 @@ class F1Drop(RateDetector):
         counts = counts.where(~cells.is_traffic(counts.keys))
         # A thin segment has to go on learning.
         thin = [code for code in segments if labels[code] < tuning.ARM_AT]
+        thick = [code for code in segments if code not in thin]
         self.rows.set_level([tested], counts, Event.TESTED, model)
-        self.rows.set_level(
-            [code for code in segments if code not in thin], counts, Event.GIVEN, model
-        )
+        self.rows.set_level(thick, counts, Event.GIVEN, model)
         self.rows.set_level(thin, counts, Event.ACCEPTED, model)
         row = self.rows.row(model.slices[tested], model)
         headline = [row.pool, *row.streams_of_class(model.context.positive)]

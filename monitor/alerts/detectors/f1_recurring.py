@@ -20,6 +20,7 @@ from monitor.alerts.dips import DAILY, SLOT, WEEKLY, Hours, Recurrence, Series
 from monitor.alerts.explanation import Explanation, Recurring
 from monitor.alerts.incidents import Alert, Kind
 from monitor.alerts.rates import dip_bounds, hours, limits
+from monitor.alerts.rates.hourly import HOURS_A_WEEK
 from monitor.alerts.rates.states import IS_ARMED
 from monitor.alerts.rates.table import NONE
 from monitor.alerts.steps import Pace, Source, Step
@@ -74,8 +75,8 @@ class F1Recurring(Detector):
                 self._look_under_first_week(name, class_name, model)
         due = [pattern for pattern in self.patterns if is_new_day or pattern.closed_at]
         self._end([pattern for pattern in due if _has_gone(pattern, model)], model)
-        for pattern in self.patterns if is_new_day else ():
-            if _is_silent(pattern, model):
+        for pattern in self.patterns:
+            if is_new_day and _is_silent(pattern, model):
                 self._free_hours(pattern, model)
 
     def _look_for_dips(self, name: Slice, class_name: str | None, model: WatchedModel) -> None:
@@ -149,7 +150,7 @@ class F1Recurring(Detector):
         is_in = np.zeros(len(minutes), np.bool_)
         for pattern in self.patterns:
             if every or not pattern.is_first_week:
-                is_in |= np.isin(minutes // 60 % (WEEKLY // 2), pattern.hours.of_week())
+                is_in |= np.isin(minutes // 60 % HOURS_A_WEEK, pattern.hours.of_week())
         return is_in
 
     def firing(self, model: WatchedModel) -> list[Alert]:
@@ -169,11 +170,10 @@ class F1Recurring(Detector):
         pattern = self._pattern_of(alert)
         pattern.is_accepted, found = True, pattern.found
         figures, when = (found.f1_before, found.f1_now), wording.hours(found)
-        why = moves.Why.ACCEPTED
-        moves.note(
-            model,
-            moves.BaselineMove(model.time, why, pattern.slice, *figures, found.class_name, when),
+        move = moves.BaselineMove(
+            model.time, moves.Why.ACCEPTED, pattern.slice, *figures, found.class_name, when
         )
+        moves.note(model, move)
         return [BaselineChange(f"{wording.stream_f1(found.class_name)} {when}", *figures)]
 
     def set_baseline(self, file: FileBaseline | None, model: WatchedModel) -> None:

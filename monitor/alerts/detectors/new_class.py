@@ -85,11 +85,7 @@ class NewClasses(Detector):
             if self.suspicious_since is not None:
                 self.suspects = padded(self.suspects, size)
                 np.add.at(self.suspects, classes, values)
-            if (
-                self.recovery is not None
-                and self.recovery > tuning.RECOVERED
-                and self._is_no_lull(step)
-            ):
+            if (self.recovery or 0) > tuning.RECOVERED and self._is_no_lull(step):
                 self.is_no_news = np.sign(self.is_no_news + self.suspects)
                 self._forget_evidence()
         if is_learning and self.recovery is not None:
@@ -172,10 +168,8 @@ class NewClasses(Detector):
         if (self.recovery or 0) > tuning.RECOVERED / 2:
             raise NothingToAccept
         before, suspects = int(np.count_nonzero(self.known)), padded(self.suspects, len(self.seen))
-        self.seen, self.events_to_fit = (
-            self.seen + suspects,
-            self.events_to_fit - int(suspects.sum()),
-        )
+        self.seen = self.seen + suspects
+        self.events_to_fit = self.events_to_fit - int(suspects.sum())
         self._know(padded(self.known, len(suspects)) + suspects)
         self._forget_evidence()
         what = f"number of classes among {self.counted}"

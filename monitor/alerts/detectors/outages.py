@@ -95,11 +95,8 @@ class Outages(Detector):
     def look(self, now: int, incidents: Iterable[Incident], model: WatchedModel) -> None:
         delays = model.timing.delays
         assert delays is not None
-        if not (
-            self.open
-            or delays.is_spread
-            or delays.longest * model.timing.is_holding > tuning.SPREAD_OUT
-        ):
+        is_held_long = model.timing.is_holding and delays.longest > tuning.SPREAD_OUT
+        if not (self.open or delays.is_spread or is_held_long):
             self.cohorts = None
             return
         # A cohort whose earliest labels were missed would look better or worse than it is.

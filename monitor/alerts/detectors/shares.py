@@ -1,7 +1,7 @@
 """Drift without labels: some share of all predictions has risen.
 
 Each signal is a row. The mix of predictions has a stream for each class, and a segment has one for
-each of its values: when one share falls another rises, if only that of `(missing)`. The other two
+each of its values: when one share falls another rises, if only that of `(missing)`. The other
 signals are one share each, which is their row's pool.
 
 What counts as low confidence is chosen once, from the first few hundred scores. A segment's pool is
@@ -112,10 +112,9 @@ class Shares(RateDetector):
         self._release(row.now)
 
     def _release(self, now: int) -> None:
-        self.holds = {
-            name: hold._replace(until=hold.until * (hold.until > now))
-            for name, hold in self.holds.items()
-        }
+        for name, hold in self.holds.items():
+            if hold.until <= now:
+                self.holds[name] = Hold(hold.began, 0)
 
     def _follows_labels(self, row: Row, model: WatchedModel) -> bool:
         """Whether the class that is predicted more has truly become more common, as in a storm."""
@@ -140,8 +139,7 @@ class Shares(RateDetector):
         if not tuning.DAY < row.began - model.rates.rows.hours_since[row.id] < tuning.WEEK:
             return False
         _, *shares = self._shares(row, model.since(Source.TRAFFIC, row.began + 1), model)
-        is_missing = model.slices[row.slice_of(row.trigger)][1] == MISSING
-        return not is_missing and any(
+        return not _is_missing(row, row.trigger) and any(
             share.before == 1 and share.now < tuning.SWITCHED_SHARE for share in shares
         )
 
@@ -153,14 +151,11 @@ class Shares(RateDetector):
         return Resolution.BASELINE if forgotten else None
 
     def _is_only_sent_more_or_no_more(self, row: Row, model: WatchedModel) -> bool:
-        def is_missing(stream: int) -> bool:
-            return model.slices[row.slice_of(stream)][1] == MISSING
-
         coverage, *values = self._shares(row, model.since(Source.TRAFFIC, row.began), model)
-        most = max((share.rise for share in values if not is_missing(share.stream)), default=0)
+        most = max((it.rise for it in values if not _is_missing(row, it.stream)), default=0)
         tolerance = model.rates.rows.tolerance[row.id]
         is_sent_more = coverage.rise > tolerance / 3 and most - coverage.rise < tolerance
-        has_left = is_missing(row.trigger) and row.now - row.began > tuning.MISSING_FOR_GOOD
+        has_left = _is_missing(row, row.trigger) and row.now - row.began > tuning.MISSING_FOR_GOOD
         return bool(is_sent_more or row.trigger == row.pool or has_left)
 
     def _shares(self, row: Row, counts: MinuteCounts, model: WatchedModel) -> list[_Share]:
@@ -210,24 +205,16 @@ class Shares(RateDetector):
     def _risen_values(self, recent: MinuteCounts, model: WatchedModel) -> list[SegmentShare]:
         """Those of any segment that have risen at least half as much as the first."""
         segments = (self.rows.row(name, model) for name in self.rows.rows if name[0])
-        first, *rest = sorted(
-            (
-                SegmentShare(share.before, share.now, *model.slices[row.slice_of(share.stream)])
-                for row in segments
-                if row.is_armed
-                for share in self._shares(row, recent, model)[1:]
-            ),
-            key=lambda share: (
-                round(share.before - share.now, 9),
-                share.segment,
-                share.segment_value,
-            ),
-        )
-        least = (first.now - first.before) / 2
-        return [
-            first,
-            *(share for share in rest[: _VALUES_LISTED - 1] if share.now - share.before > least),
+        shares = [
+            SegmentShare(share.before, share.now, *model.slices[row.slice_of(share.stream)])
+            for row in segments
+            if row.is_armed
+            for share in self._shares(row, recent, model)[1:]
         ]
+        shares.sort(key=lambda it: (round(it.before - it.now, 9), it.segment, it.segment_value))
+        first, *rest = shares[:_VALUES_LISTED]
+        least = (first.now - first.before) / 2
+        return [first, *(share for share in rest if share.now - share.before > least)]
 
     def reset(self, alert: Alert, model: WatchedModel) -> None:
         for name in self._open(model, alert):
@@ -296,6 +283,10 @@ class Shares(RateDetector):
 
     def show(self, learned: Learned, model: WatchedModel) -> None:
         learned.traffic, learned.low_bins = self.rows.baseline(model.rates), self.rows.low_bins
+
+
+def _is_missing(row: Row, stream: int) -> bool:
+    return row.model.slices[row.slice_of(stream)][1] == MISSING
 
 
 def _risen_classes(shares: list[_Share], row: Row) -> list[ClassShare]:

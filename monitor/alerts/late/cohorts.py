@@ -13,7 +13,7 @@ import numpy as np
 
 from monitor.alerts import tuning
 from monitor.alerts.context import ModelContext
-from monitor.alerts.late.delays import AGES, age_bins
+from monitor.alerts.late.delays import AGES, age_bins, dated
 from monitor.alerts.late.timing import Span
 from monitor.alerts.rates.tables import NEVER
 from monitor.alerts.streams import odds_of
@@ -89,12 +89,9 @@ class Cohorts:
     def add(self, stamped: MinuteCounts, model: ModelContext) -> None:
         is_kept = _KEPT[cells.measure_of(stamped.keys)]
         stamped = stamped.where(is_kept & (stamps.predicted_at(stamped.minutes) >= self.first))
-        minutes = np.minimum(
-            stamps.predicted_at(stamped.minutes), stamps.counted_at(stamped.minutes)
-        )
-        self.counts = MinuteCounts.concat([self.counts, stamped.moved_to(minutes)]).summed(
-            self.width
-        )
+        minutes = dated(stamped.minutes)
+        counts = MinuteCounts.concat([self.counts, stamped.moved_to(minutes)])
+        self.counts = counts.summed(self.width)
         halves, is_error = _stream(stamped, model)
         halves *= cells.slice_of(stamped.keys) == WHOLE_MODEL
         aged = MinuteCounts(minutes, 2 * age_bins(stamped.minutes) + is_error, halves)

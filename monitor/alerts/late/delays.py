@@ -28,6 +28,11 @@ def age_bins(stamped: Ints) -> Ints:
     return np.asarray(EDGES.searchsorted(stamps.delay_of(stamped).clip(0), "right") - 1)
 
 
+def dated(stamped: Ints) -> Ints:
+    """The minutes of the predictions, but none later than its label's."""
+    return np.minimum(stamps.predicted_at(stamped), stamps.counted_at(stamped))
+
+
 class Lateness(NamedTuple):
     """What has been learned, for a snapshot."""
 
@@ -95,9 +100,8 @@ class Delays:
         self, now: int, predictions: Counts, horizon: int, cohorts_agree: Callable[[], bool]
     ) -> None:
         """From what has been added since it last did."""
-        self.exposure = self.exposure + (
-            now - np.maximum(self.until, self.first_prediction + EDGES[:-1])
-        ).clip(0)
+        exposed_since = np.maximum(self.until, self.first_prediction + EDGES[:-1])
+        self.exposure = self.exposure + (now - exposed_since).clip(0)
         was_growing, is_one_sided = self.is_growing, False
         if self.is_growing:
             (labels, old), is_one_sided = self.lately, self._is_one_sided(predictions)

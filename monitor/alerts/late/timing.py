@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.late.delays import Delays, Lateness
+from monitor.alerts.late.delays import Delays, Lateness, dated
 from monitor.alerts.rates.tables import NEVER
 from monitor.arrays import Bools, Floats, Ints
 from monitor.counts import cells, stamps
@@ -78,9 +78,9 @@ class LabelTiming:
             if (first := int(stamps.counted_at(late.minutes[is_late]).min(initial=NEVER))) > start:
                 return first
             return start + 1
-        first = int(labels.minutes[0]) if len(labels) else NEVER
-        # Time goes back when a clock that was ahead is put right.
-        self.next_look = min(self.next_look, self._look_after(first) if len(labels) else NEVER)
+        if len(labels):
+            # Time goes back when a clock that was ahead is put right.
+            self.next_look = min(self.next_look, self._look_after(int(labels.minutes[0])))
         return self.next_look
 
     def _look_after(self, minute: int) -> int:
@@ -155,13 +155,9 @@ class LabelTiming:
         if not self.delays.is_growing:
             stamped = stamped.where(stamps.delay_of(stamped.minutes) <= self.wait)
         if len(stamped):
-            predicted = np.minimum(
-                *(of(stamped.minutes) for of in (stamps.predicted_at, stamps.counted_at))
-            )
-            held = MinuteCounts.concat([self.held, stamped.moved_to(predicted)])
-            grain = _power_of_two(
-                (self.wait or self.delays.until - self.first_prediction) // _SPANS
-            )
+            held = MinuteCounts.concat([self.held, stamped.moved_to(dated(stamped.minutes))])
+            oldest = self.wait or self.delays.until - self.first_prediction
+            grain = _power_of_two(oldest // _SPANS)
             self.held = held.moved_to(-(-held.minutes // grain) * grain).summed()
 
     def look(self, now: int, horizon: int, cohorts_agree: Callable[[], bool]) -> None:

@@ -71,10 +71,8 @@ def _is_burst(rates: Rates, seen: Observations, pools: Ints) -> Bools:
     is_large = minutes_worth > seen.lengths[pools] + (tuning.BURST_VOLUME - 1)
     if not np.count_nonzero(is_large):
         return is_large
-    noise, level = (
-        limits.noise(rates, seen.streams, seen.weights),
-        rates.streams.level[seen.streams],
-    )
+    noise = limits.noise(rates, seen.streams, seen.weights)
+    level = rates.streams.level[seen.streams]
     low, high = wilson(seen.errors / noise, seen.trials / noise, tuning.BURST_Z)
     is_unlike = (rates.streams.bound[seen.streams] > 0) & (
         (low > level + 1e-9) | (high < level - 1e-9)

@@ -98,8 +98,8 @@ def observe(rates: Rates, steps: Ints, cells: Ints, values: Ints, minutes: Ints)
     keys = keys[order]
     is_first = np.diff(keys, prepend=-1) != 0
     entry_steps, places = np.divmod(keys[is_first], len(by_row.streams))
-    is_count = (order < len(cells)).nonzero()[0]
-    order, entries = order[is_count], (is_first.cumsum() - 1)[is_count]
+    of_counts = (order < len(cells)).nonzero()[0]
+    order, entries = order[of_counts], (is_first.cumsum() - 1)[of_counts]
 
     streams = by_row.streams[places]
     rows = rates.streams.row[streams]
@@ -168,7 +168,8 @@ def _summed(
     amounts = values.astype(np.float64)
     events = np.bincount(pool_of_cell, amounts * _EVENTS[roles], size)[pools].astype(np.float64)
     if not has_weights(keys):
-        return events, Sums(*errors_and_trials(amounts) * 2)
+        errors, trials = errors_and_trials(amounts)
+        return events, Sums(errors, trials, errors, trials)
     weights = weight_parts(keys, values)
     # Shares go by events, whatever those weigh.
     squares = np.where(is_share[entries], weights, square_parts(keys, values))
