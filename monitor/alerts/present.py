@@ -15,7 +15,7 @@ from monitor.alerts.rates.row import Row
 from monitor.arrays import Floats, Ints
 
 
-def steady_from(sums: Floats, sizes: Floats, variance: float, least: float, cuts: int) -> int:
+def steady_start(sums: Floats, sizes: Floats, variance: float, least: float, cuts: int) -> int:
     """The first of the latest entries that have one mean, `sums / sizes`. It is at most `cuts`.
 
     `variance` is that of an entry of size 1, and a change of `least` or less is none.
@@ -54,7 +54,7 @@ def last_change(
         rhythm = float(np.ptp(limits.usual(row.rates, held_to, minutes)))
         is_enough = seen.events[entries][::-1].cumsum()[::-1] >= tuning.FEWEST_LABELS
         cuts = int((is_enough & (minutes <= by_minute)).sum()) - 1
-        if start := steady_from(
+        if start := steady_start(
             errors, trials, noise * rate * (1 - rate), tolerance + rhythm, cuts
         ):
             found = max(found, int(minutes[start]))

@@ -32,7 +32,7 @@ class Signal(NamedTuple):
     longest_rhythm: int = tuning.LONGEST_RHYTHM
 
 
-# Any other row is a segment's, and has its name first.
+# A segment's row is named `(segment, "")`, so these names, which begin empty, are no segment's.
 OOD_SHARE, MIX, CONFIDENCE = ("", "ood_share"), ("", "prediction_mix"), ("", "confidence")
 FAR_SHARE = ("", "far_share")
 """Embeddings that are far out. Few healthy ones are, so a little new traffic shows there first."""

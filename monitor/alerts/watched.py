@@ -114,8 +114,8 @@ class WatchedModel:
         age, learned = self.timing.age, self.learned()
         features = self.episodes.at_onset(onset - age, self.next_minute(Source.TRAFFIC) - age)
         known = Circumstances.of(onset, self.next_minute(Source.LABELS), features, learned)
-        is_watched = onset - age in learned.steady_from
-        return known._replace(has_steady_features=known.has_steady_features and is_watched)
+        was_steady = onset - age in learned.steady_from
+        return known._replace(has_steady_features=known.has_steady_features and was_steady)
 
     def with_lateness(self, why: Explanation, *, is_of_labels: bool) -> Explanation:
         if (age := self.timing.age) and is_of_labels:

@@ -20,7 +20,7 @@ from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, Noth
 from monitor.alerts.detectors.shares import Shares
 from monitor.alerts.explanation import ClassShare, Explanation
 from monitor.alerts.incidents import Alert, Kind
-from monitor.alerts.present import steady_from
+from monitor.alerts.present import steady_start
 from monitor.alerts.spells import Spells
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.watched import WatchedModel
@@ -216,7 +216,7 @@ class ClassRatios(Detector):
         by_class, totals = _last_day(recent, end, len(model.classes))
         hours = np.flatnonzero(totals[: end - self.onset // 60])[::-1]
         hits, totals = by_class[self.trigger, hours], totals[hours]
-        start = steady_from(hits, totals, hits.sum() / max(totals.sum(), 1), 0, len(hours) - 1)
+        start = steady_start(hits, totals, hits.sum() / max(totals.sum(), 1), 0, len(hours) - 1)
         now, room = float(hits[start:].sum() / max(totals[start:].sum(), 1)), _ratio(model) ** 0.5
         if before / room <= now <= before * room:
             raise NothingToAccept

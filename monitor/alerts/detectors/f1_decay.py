@@ -23,7 +23,7 @@ from monitor.alerts.fresh_errors import FreshErrors, fresh_error_rate
 from monitor.alerts.gains import Gain, Gains
 from monitor.alerts.incidents import Alert, Kind
 from monitor.alerts.learned import is_by_slice
-from monitor.alerts.present import steady_from
+from monitor.alerts.present import steady_start
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.streams import POOL, table_streams
 from monitor.alerts.watched import WatchedModel
@@ -215,7 +215,7 @@ class F1Decay(Detector):
         assert self.level is not None
         scores = np.array([self._score(block, model) for block in self.latest])
         variance, margin = self.level.spread**2, _margin(self.level, model)
-        start = steady_from(scores, np.ones(len(scores)), variance, margin, len(scores) - 1)
+        start = steady_start(scores, np.ones(len(scores)), variance, margin, len(scores) - 1)
         latest = self.latest[start:]
         shortfalls = (self._shortfall(block, self.level, model) for block in latest)
         if self.recovery and fmean(shortfalls) < 0:

@@ -52,7 +52,7 @@ class Stretch(NamedTuple):
     """By how many times the ages of its labels raise the odds of an error."""
 
 
-class Table(NamedTuple):
+class CohortTable(NamedTuple):
     """Dense counts. The first axis is the cohort, and the second the slice or the age."""
 
     starts: Ints
@@ -124,7 +124,7 @@ class Cohorts:
         noise = np.sqrt(rates @ right.sum(axis=1))
         return bool(np.abs(excess.cumsum()).max() > tuning.UNEVEN_Z * noise > 0)
 
-    def table(self, model: ModelContext, left_out: Sequence[Span] = ()) -> Table:
+    def table(self, model: ModelContext, left_out: Sequence[Span] = ()) -> CohortTable:
         first, last = int(self.counts.minutes.min()), int(self.counts.minutes.max())
         starts = np.arange(first, last + 1, self.width)
         is_kept = np.ones(len(starts), np.bool_)
@@ -140,7 +140,7 @@ class Cohorts:
         by_slice = self.counts.minutes, cells.slice_of(self.counts.keys)
         aged = self.by_age.between(first, last + 1)
         by_age = aged.minutes, aged.keys // 2
-        return Table(
+        return CohortTable(
             starts,
             dense(*by_slice, halves * is_error, len(model.slices)),
             dense(*by_slice, halves, len(model.slices)),
@@ -166,7 +166,7 @@ def _before(values: Floats) -> Floats:
 
 
 def bad_stretches(
-    table: Table, width: int, is_tested: Bools, least_rates: Floats, model: ModelContext
+    table: CohortTable, width: int, is_tested: Bools, least_rates: Floats, model: ModelContext
 ) -> Iterator[Stretch]:
     """Those with clearly more errors than the cohorts before them, the clearest first.
 
