@@ -59,7 +59,7 @@ class MacroTest:
         number = self.marks[-1].block + 1 if self.marks else 0
         kept = [mark for mark in self.marks if mark.is_needed(number)]
         self.marks = [*kept, Mark(number, first_minute, self.running)]
-        added = np.stack([block.tp, block.fp, block.fn])
+        added: Floats = np.stack([block.tp, block.fp, block.fn])
         self.running = padded(self.running, len(block.tp)) + added
 
         # A span is looked at each time that a quarter of it is new.
