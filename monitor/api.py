@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from monitor.encoding import to_json
+from monitor.encoding import capture
 from monitor.events.batch import Message, Reason, Rejected
 from monitor.files.body import split_body
 from monitor.files.names import ESSENTIAL
@@ -120,6 +120,6 @@ def _message(event: Event) -> Message:
     if isinstance(event, bytes):
         return event
     try:
-        return to_json(event)
+        return bytes(capture(event))
     except (TypeError, ValueError, RecursionError):
         return Rejected(Reason.INVALID_JSON, "the event cannot be written as JSON")

@@ -1,3 +1,3 @@
 """The release, which the build reads too."""
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"

@@ -35,3 +35,10 @@ def test_a_fixture_that_needs_a_program_marks_its_test(java, request):
 
 def test_other_tests_are_not_marked(request):
     assert request.node.get_closest_marker("program") is None
+
+
+def test_a_run_begins_with_the_programs_that_are_missing(monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda name: None if name == "mvn" else f"/bin/{name}")
+    assert programs.missing_programs()[1:] == ["  mvn: apt-get install maven"]
+    monkeypatch.setattr("shutil.which", lambda name: f"/bin/{name}")
+    assert programs.missing_programs() == []

@@ -1,5 +1,5 @@
 # A step for an Argo Rollouts canary (1.8 or later) that waits for f1mon's verdict.
-# See docs/guides/rollout.md.
+# See docs/rollouts.md.
 apiVersion: argoproj.io/v1alpha1
 kind: AnalysisTemplate
 metadata:

@@ -5,6 +5,7 @@ Each returns the incidents that it has resolved, and takes the model as it is de
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import NamedTuple
 
 from monitor.alerts import moves
@@ -12,7 +13,6 @@ from monitor.alerts.closed import VersionChange
 from monitor.alerts.context import ModelContext, class_counts
 from monitor.alerts.correcting import closing_what_is_mended
 from monitor.alerts.detector import (
-    BaselineChange,
     Detector,
     FileBaseline,
     NothingToAccept,
@@ -24,7 +24,7 @@ from monitor.alerts.detectors.f1_decay import F1Decay
 from monitor.alerts.detectors.f1_drop import F1Drop
 from monitor.alerts.detectors.outages import Outages
 from monitor.alerts.detectors.pocket_fall import PocketFall
-from monitor.alerts.incidents import Alert, Incident, Kind, Resolution
+from monitor.alerts.incidents import Alert, BaselineChange, Incident, Kind, Resolution
 from monitor.alerts.model import ModelAlerts
 from monitor.alerts.moves import Why
 from monitor.alerts.steps import Source
@@ -32,6 +32,8 @@ from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.stamps import all_stamped
 from monitor.counts.tally import WHOLE, Slice
 from monitor.names import slice_name
+
+_LEVELS_KEPT = 3
 
 
 class Acceptance(NamedTuple):
@@ -62,9 +64,11 @@ class Commands:
     def accept(self, incidents: Iterable[Incident], note: str | None) -> Acceptance:
         """Makes the present level the baseline, where their causes have one."""
         changes: list[BaselineChange] = []
+        levels: dict[tuple[Kind, Slice], tuple[BaselineChange, ...]] = {}
         refusals: list[str] = []
         # Tickets first: accepting a page clears the evidence that a ticket beside it rests on.
         for incident in sorted(incidents, key=lambda incident: incident.kind == Kind.F1_DROP):
+            first = len(changes)
             with moves.noted(self._model, Why.ACCEPTED):
                 for detector, alert in self._to_accept(incident):
                     if why := detector.refusal(alert):
@@ -74,7 +78,15 @@ class Commands:
                         changes += detector.accept(alert, self._model)
                     except NothingToAccept:
                         refusals.append(_is_over(incident))
-        resolved = self._resolved(Resolution.ACCEPTED, note)
+            taken = [change for change in _in_all(changes[first:]) if change.after is not None]
+            levels[incident.kind, incident.slice] = tuple(taken[:_LEVELS_KEPT])
+
+        def with_levels(incident: Incident) -> Incident:
+            own = levels.get((incident.kind, incident.slice), ())
+            return incident if incident.resolved is None else replace(incident, accepted=own)
+
+        ended = self._resolved(Resolution.ACCEPTED, note)
+        resolved = self._alerts.incidents.amend(with_levels, ended)
         return Acceptance(resolved, _in_all(changes), list(dict.fromkeys(refusals)))
 
     def _to_accept(self, incident: Incident) -> Iterator[tuple[Detector, Alert]]:

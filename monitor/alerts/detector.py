@@ -13,7 +13,7 @@ from typing import ClassVar, NamedTuple
 
 from monitor.alerts.explanation import Explanation
 from monitor.alerts.features.usual import FeatureRecords
-from monitor.alerts.incidents import Alert, Resolution
+from monitor.alerts.incidents import Alert, BaselineChange, Resolution
 from monitor.alerts.learned import Learned
 from monitor.alerts.rates.watch import RowName, Watch
 from monitor.alerts.steps import Pace, Source, Step
@@ -46,14 +46,6 @@ class FileBaseline(NamedTuple):
     counts: Counts
     """Of its predictions and its labels together."""
     features: FeatureRecords | None
-
-
-class BaselineChange(NamedTuple):
-    """What an operator's `accept` did to one figure."""
-
-    what: str
-    before: float | None
-    after: float | None
 
 
 class NothingToAccept(Exception):

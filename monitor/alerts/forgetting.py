@@ -53,6 +53,7 @@ def unnamed(incident: Incident, gone: Forgotten, task: Task) -> Incident:
         causes=tuple(causes),
         slices=tuple(part for part in incident.slices if not gone.covers(part)),
         note=incident.note and word.sub(FORGOTTEN, incident.note),
+        accepted=tuple(level for level in incident.accepted if not word.search(level.what)),
         features=tuple(without_value(change, gone) for change in incident.features),
         examples=tuple(examples),
         pocket=None if is_named_by(incident.where, gone) else incident.pocket,

@@ -87,6 +87,14 @@ class Alert(NamedTuple):
         return self.kind, self.slice, self.name
 
 
+class BaselineChange(NamedTuple):
+    """What an operator's `accept` did to one figure. Checkpoints store it as an array."""
+
+    what: str
+    before: float | None
+    after: float | None
+
+
 @dataclass(frozen=True)
 class Description:
     """What an alert said when it began to fire. Its words are kept, so that they never change."""
@@ -122,6 +130,8 @@ class Incident:
     resolution: Resolution | None = None
     note: str | None = None
     """What the operator said who resolved it."""
+    accepted: tuple[BaselineChange, ...] = ()
+    """The new levels that an operator took from it, its own slice's first."""
     features: tuple[FeatureChange, ...] = ()
     """The input features that broke or moved. It only grows."""
     examples: tuple[Example, ...] = ()

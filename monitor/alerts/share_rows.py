@@ -44,7 +44,7 @@ _SIGNALS = {
 }
 # A segment can tell working days from weekends.
 _SEGMENT = Signal(
-    3, "segment_shares", "predictions with {}={}", tuning.SEGMENT_TOLERANCES, tuning.WEEK
+    3, "segment_shares", "predictions with {value}", tuning.SEGMENT_TOLERANCES, tuning.WEEK
 )
 
 

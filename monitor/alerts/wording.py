@@ -147,8 +147,8 @@ def _floor_title(floor: Floor) -> str:
 
 def _class_ratio(share: ClassShare) -> str:
     verb = "rose" if share.now > share.before else "fell"
-    move = f"from {100 * share.before:.2g}% to {100 * share.now:.2g}%"
-    return f"Predictions of {share.class_name} {verb} {move}."
+    change = f"from {100 * share.before:.2g}% to {100 * share.now:.2g}%"
+    return f"Predictions of {share.class_name} {verb} {change}."
 
 
 def _mix(shares: list[ClassShare]) -> str:
@@ -168,8 +168,10 @@ def summary(lead: str, why: Explanation, task: Task) -> str:
 
 
 def age(seconds: float) -> str:
-    hours = max(round(seconds / 3600), 1)
-    return "an hour" if hours == 1 else f"{hours} hours" if hours < 48 else f"{hours / 24:.0f} days"
+    count = max(round(seconds / 3600), 1)
+    if count >= 48:
+        return f"{count / 24:.0f} days"
+    return "an hour" if count == 1 else f"{count} hours"
 
 
 def lateness(why: Explanation) -> str | None:

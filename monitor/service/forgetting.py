@@ -33,19 +33,19 @@ def forget(
     tracker = pipeline.tracker
     if tracker.history and tracker.history.sealed:
         raise Unavailable("the history cannot be written just now; the log says why")
-    mark, was_cut_short = directory.forgetting, directory.forgetting.is_set
+    mark, was_cut_short = directory.forgetting, directory.forgetting.has(gone)
     model = tracker.models.get(gone.model)
     is_found = model is not None and (gone.slice is None or has_value(model, gone))
     try:
-        mark.set(is_saved=False)
+        mark.set(gone, is_saved=False)
         is_found |= _in_history(gone, pipeline, directory)
         is_found |= _in_join(gone, pipeline, save)
         if not (is_found or was_cut_short):
-            mark.clear()
+            mark.take_back(gone)
             raise NotFound(f"there is no {_in_words(gone)}{_not_searched(directory)}")
         resolved = _in_pipeline(gone, pipeline, directory)
         save()
-        mark.set(is_saved=True)
+        mark.set(gone, is_saved=True)
         deleted = _scrub(pipeline, directory, save)
     except (OSError, sqlite3.Error) as error:
         raise Unavailable(f"it is not wholly forgotten, so ask again: {error}") from error

@@ -254,7 +254,7 @@ class StateDirectory:
             self.store.rewrite(self._new_store_path)
         if self.history_path.exists():
             scrub.rewrite_history(self.history_path)
-        self.forgetting.clear()
+        self.forgetting.note_scrub()
         return deleted
 
     def recover(self) -> None:

@@ -168,9 +168,8 @@ def _incident(old: Plain, floors: Plain) -> Incident:
         for cause in old["causes"]
     ]
     later = {"pocket": None, "confusions": (), "new_traffic": (), "next_look": 0, "before": None}
-    return converted(
-        old | later | {"opening": _description(old["opening"], old), "causes": causes}, Incident
-    )
+    opening = _description(old["opening"], old)
+    return converted(old | later | {"accepted": (), "opening": opening, "causes": causes}, Incident)
 
 
 def _alert_name(cause: Plain, floors: Plain) -> str:

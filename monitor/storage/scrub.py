@@ -1,14 +1,18 @@
 """What is left in the directory after a name has been forgotten, and must go too.
 
-A mark is set before the first change and taken away last. It is empty for as long as the
-checkpoint has the name, and only the same request can then finish the work. Later, a start can too.
+A mark lists each request, by a digest, from before its first change until its files are scrubbed.
+For as long as the checkpoint has the name, only the same request can finish the work. After that,
+any scrub does, such as a start's.
 """
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
+from hashlib import blake2b
 from pathlib import Path
 
+from monitor.counts.forgotten import Forgotten
 from monitor.storage.checkpoint import sync
 from monitor.storage.copies import COPIES
 
@@ -21,21 +25,41 @@ _READERS_SECONDS = 30.0
 class Mark:
     def __init__(self, state: Path) -> None:
         self._path = state / MARK
-        self.is_set = self._path.exists()
+        lines = self._path.read_text().splitlines() if self._path.exists() else []
+        self._is_saved = {line.partition(" ")[0]: line.endswith(" True") for line in lines}
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self._is_saved)
 
     @property
     def lacks_only_the_scrub(self) -> bool:
-        return self.is_set and self._path.stat().st_size > 0
+        return any(self._is_saved.values())
 
-    def set(self, *, is_saved: bool) -> None:
-        self._path.write_text("saved\n" if is_saved else "")
-        self.is_set = True
-        sync(self._path)
-        sync(self._path.parent)
+    def has(self, gone: Forgotten) -> bool:
+        return _digest(gone) in self._is_saved
 
-    def clear(self) -> None:
-        self._path.unlink(missing_ok=True)
-        self.is_set = False
+    def set(self, gone: Forgotten, *, is_saved: bool) -> None:
+        self._write(self._is_saved | {_digest(gone): is_saved})
+
+    def take_back(self, gone: Forgotten) -> None:
+        self._write({key: saved for key, saved in self._is_saved.items() if key != _digest(gone)})
+
+    def note_scrub(self) -> None:
+        self._write({key: saved for key, saved in self._is_saved.items() if not saved})
+
+    def _write(self, is_saved: dict[str, bool]) -> None:
+        if is_saved:
+            self._path.write_text("".join(f"{key} {saved}\n" for key, saved in is_saved.items()))
+            sync(self._path)
+            sync(self._path.parent)
+        else:
+            self._path.unlink(missing_ok=True)
+        self._is_saved = is_saved
+
+
+def _digest(gone: Forgotten) -> str:
+    return blake2b(json.dumps([gone.model, gone.slice]).encode(), digest_size=8).hexdigest()
 
 
 def uneditable(state: Path) -> list[Path]:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from monitor.alerts import tuning
 from monitor.alerts.context import ModelContext
-from monitor.alerts.detector import BaselineChange
-from monitor.alerts.incidents import Incident, Kind, Resolution
+from monitor.alerts.incidents import BaselineChange, Incident, Kind, Resolution
 from monitor.counts import cells
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import MinuteCounts

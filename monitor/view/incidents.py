@@ -49,6 +49,7 @@ def describe(model: str, incident: Incident, *, hides_examples: bool = False) ->
         "resolved": None if incident.resolved is None else iso(incident.resolved),
         "resolution": incident.resolution and incident.resolution.value,
         "note": incident.note,
+        "accepted": [level._asdict() for level in incident.accepted],
         "summary": summary_of(incident),
         "explanation": incident.explanation.reported(),
         "features": [change.feature for change in incident.features],

@@ -7,7 +7,8 @@ from tests.source_copy import SourceCopy
 TOY = '''
 from dataclasses import dataclass
 
-from monitor.alerts.detector import BaselineChange, Detector, Reading
+from monitor.alerts.incidents import BaselineChange
+from monitor.alerts.detector import Detector, Reading
 from monitor.alerts.explanation import Explanation, Move
 from monitor.alerts.incidents import Alert, Kind
 from monitor.alerts.steps import Source

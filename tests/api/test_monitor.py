@@ -67,3 +67,9 @@ def test_a_float32_score_meets_the_threshold_that_it_equals():
     monitor = Monitor({"defaults": {"threshold": 0.7}})
     assert monitor.feed({"score": np.float32(0.7), "label": 1}) == []
     assert monitor.report()["models"]["default"]["overall"]["headline_f1"] == 1
+
+
+def test_a_class_in_bytes_is_its_text():
+    monitor = Monitor()
+    assert monitor.feed({"prediction": b"cat", "label": "cat"}) == []
+    assert monitor.report()["models"]["default"]["overall"]["classes"].keys() == {"cat"}

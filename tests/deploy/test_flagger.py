@@ -20,7 +20,7 @@ from tests.deploy.shipped import ROOT
 from tests.deploy.stack import Stack, fetch, free_address
 from tests.rollouts.traffic import in_order, served
 
-GUIDE = (ROOT / "docs/guides/rollout.md").read_text()
+GUIDE = (ROOT / "docs/rollouts.md").read_text()
 ANALYSIS = yaml.safe_load(re.findall(r"```yml\n(analysis:.*?)```", GUIDE, re.S)[0])["analysis"]
 HOOKS = {hook["type"]: hook for hook in ANALYSIS["webhooks"]}
 CANARIES = {

@@ -1,4 +1,4 @@
-"""Writes the tables of settings and series, below their mark, and the runbook that is served."""
+"""Writes the tables of settings, series and commands below their mark, and the served runbook."""
 
 import json
 import re
@@ -10,7 +10,9 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+from typer.main import get_command
 
+from monitor.cli.app import app
 from monitor.metrics.series import SLICE
 from monitor.settings import Settings
 from monitor.view.series.catalog import CATALOG
@@ -75,6 +77,14 @@ def series() -> Iterator[str]:
             yield f"| `{own.name}` | {', '.join(labels)} | {own.help} |\n"
 
 
+def commands() -> Iterator[str]:
+    yield "\n| command | what it does |\n|---|---|\n"
+    for name, command in get_command(app).commands.items():
+        for inner, own in getattr(command, "commands", {"": command}).items():
+            called = f"f1mon {name} {inner}".strip()
+            yield f"| `{called}` | {' '.join(own.help.split())} |\n"
+
+
 def runbook() -> str:
     """As the monitor serves it. It has no other page of the manual, so those are only named."""
     text = (DOCS / "runbook.md").read_text()
@@ -96,9 +106,10 @@ def anchor(heading: str) -> str:
 
 
 def pages() -> dict[Path, str]:
+    tables = {"settings.md": settings(), "series.md": series(), "interfaces.md": commands()}
     return {SERVED_RUNBOOK: runbook()} | {
         DOCS / name: (DOCS / name).read_text().partition(MARK)[0] + MARK + "".join(lines)
-        for name, lines in {"settings.md": settings(), "series.md": series()}.items()
+        for name, lines in tables.items()
     }
 
 

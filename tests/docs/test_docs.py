@@ -19,7 +19,7 @@ from tests.service.conftest import start
 __all__ = ["start"]
 PAGES = [DOCS.parent / "README.md", DOCS.parent / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
 DEFAULT_URL = "http://127.0.0.1:9741"
-OTHER_PROGRAMS_SETTINGS = {"deployment.md", "dashboards.md"}
+OTHER_PROGRAMS_SETTINGS = {"deployment.md"}
 
 
 def blocks(page, language):
@@ -45,7 +45,7 @@ def test_links_series_commands_and_targets_exist(page):
     commands = get_command(app).commands
     for command, rest in re.findall(
         r"(?m)(?:^|`)f1mon ([a-z]+)\b([^`\n|]*)(?=`|$)",
-        "\n".join([*blocks(page, "sh"), *re.findall(r"`f1mon [^`]*`", text)]),
+        "\n".join([*blocks(page, "(?:sh|console)"), *re.findall(r"`f1mon [^`]*`", text)]),
     ):
         found = commands[command]
         if command == "baseline" and rest.split():

@@ -1,4 +1,4 @@
-"""Runs each guide as its reader would.
+"""Runs each page that shows what its commands print, as its reader would.
 
 Its `yaml` blocks are saved as f1mon.yaml, and its `sh` blocks run in one shell. Each line of a
 `text` block must be in the output of the commands before it, where … stands for anything.
@@ -18,7 +18,8 @@ from tests.docs.reference import DOCS
 from tests.programs import free_port, require
 
 pytestmark = pytest.mark.slow
-WITH_KAFKA = DOCS / "guides" / "first-alert.md"
+WITH_KAFKA = DOCS / "first-alert.md"
+GUIDES = [page for page in DOCS.glob("*.md") if re.search(r"```\n\n```text", page.read_text())]
 _END = "=== end of a block ==="
 
 
@@ -62,9 +63,7 @@ def follow(text, folder):
             assert re.search(pattern, " ".join(output.split())), f"{line}\n{output}"
 
 
-@pytest.mark.parametrize(
-    "guide", sorted(set(DOCS.glob("guides/*.md")) - {WITH_KAFKA}), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("guide", sorted(set(GUIDES) - {WITH_KAFKA}), ids=lambda path: path.stem)
 def test_a_guide_prints_what_it_says(guide, folder):
     follow(guide.read_text(), folder)
 

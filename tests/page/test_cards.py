@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from monitor.alerts.incidents import Kind
 from monitor.track.operations import Target, accept, resolve
 from monitor.web.page import runbook_page
+from monitor.web.page.formats import significant
 from monitor.web.page.links import LiveLinks
 from tests.page.test_browser import open_file, refresh
 from tests.page.traffic import START, classified, snapshot_of
@@ -93,7 +94,7 @@ def test_a_resolved_card_gives_the_level_that_was_accepted(page, site):
     page.goto(site.url)
     assert after < before - 0.2
     expect(page.locator("#resolved summary")).to_contain_text(
-        f"Accepted: {what} of {after:.3g}, in place of {before:.3g}."
+        f"Accepted: {significant(after)} as the {what}, in place of {significant(before)}."
     )
 
 
@@ -102,7 +103,9 @@ def test_what_to_do_is_on_a_phones_screen(page, site):
     page.goto(site.url)
     page.locator(".urgent").get_by_role("link", name="What to do").click()
     expect(page.locator("h3:target")).to_have_text("F1monF1Drop")
-    expect(page.locator("[data-title='What to do']", has_text="Roll back")).to_be_in_viewport(ratio=1)
+    expect(page.locator("[data-title='What to do']", has_text="Roll back")).to_be_in_viewport(
+        ratio=1
+    )
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

@@ -28,7 +28,9 @@ def with_history(events, **settings):
 
 
 def macro_f1(events):
-    return f1_score([e["label"] for e in events], [e["prediction"] for e in events], average="macro")
+    return f1_score(
+        [e["label"] for e in events], [e["prediction"] for e in events], average="macro"
+    )
 
 
 @pytest.fixture(scope="module")

@@ -96,7 +96,9 @@ def test_broken_features_lead_their_table(inputs: Snapshot) -> None:
         "income Broken numeric 100.0% 0.0% \N{EN DASH} 2,000 1.00",
     ]
     assert healthy.startswith("age numeric 0.0% 0.0% 40 40 0.0")
-    assert "Input features 3, on 7,200 events of the last 24h , broken ones first" in text(standalone_page(inputs))
+    assert "Input features 3, on 7,200 events of the last 24h , broken ones first" in text(
+        standalone_page(inputs)
+    )
 
 
 def test_a_feature_that_has_recovered_is_not_marked(inputs: Snapshot) -> None:

@@ -1,6 +1,7 @@
 """The verdict on a new version, from files and from a snapshot."""
 
 import json
+from random import Random
 from statistics import fmean
 
 import pytest
@@ -186,3 +187,14 @@ def test_answers_that_are_no_class_count_against_a_version(tmp_path, strays):
     plain = macro_f1(events, "v2") - macro_f1(events, "v1")
     assert (found["verdict"], found["difference"]) == ("roll_back", pytest.approx(plain, abs=0.01))
     assert found["against"]["interval"][0] > 0.85
+
+
+def test_no_region_is_blamed_for_a_version_that_is_worse_everywhere():
+    def named(seed):
+        random = Random(seed)
+        sides = served("v1", range(20), 0.9, seed=seed), served("v2", range(20), 0.8, seed=seed)
+        events = [e | {"segments": {"region": random.randrange(8)}} for e in in_order(*sides)]
+        [found] = fed(events, clock="event").model()["comparisons"]
+        return found["segments"]
+
+    assert [seed for seed in range(20) if named(seed)] == []

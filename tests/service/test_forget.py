@@ -230,6 +230,9 @@ def test_a_crash_before_the_state_has_let_go_warns_until_it_is_asked_again(monit
         monitor.forget(GONE)
     monitor.kill()
     monitor.start()
+    with pytest.raises(NotFound):
+        monitor.forget("a typo")
+    monitor.forget("kept")
     assert UNFINISHED in monitor.report()["warnings"]
     monitor.forget(GONE)
     assert UNFINISHED not in monitor.report()["warnings"] and monitor.files_with(GONE) == []

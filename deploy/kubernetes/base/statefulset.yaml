@@ -30,7 +30,7 @@ spec:
             matchLabels: {app.kubernetes.io/name: f1mon, app.kubernetes.io/component: run}
       containers:
         - name: f1mon
-          image: f1mon:0.2.0
+          image: f1mon:0.3.0
           args: [run, --config, /etc/f1mon/f1mon.yaml]
           envFrom:
             - configMapRef: {name: f1mon-environment}

@@ -15,13 +15,13 @@ import numpy as np
 from monitor.alerts import moves, tuning
 from monitor.alerts.agreement import Slip, by_block, find_slip, followed
 from monitor.alerts.audited import Block, Blocks, audited_table, bounded, trusted_table
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.detector import Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.detectors.f1_decay import F1Decay
 from monitor.alerts.detectors.floors import Floors, floors_of, headline_floor
 from monitor.alerts.detectors.outages import Outages
 from monitor.alerts.detectors.pocket_fall import PocketFall
 from monitor.alerts.explanation import Agreement, AuditedScore, Explanation, Floor
-from monitor.alerts.incidents import Alert, Kind, Resolution
+from monitor.alerts.incidents import Alert, BaselineChange, Kind, Resolution
 from monitor.alerts.learned import Learned
 from monitor.alerts.rates.states import PAGED
 from monitor.alerts.steps import Pace, Source, Step
@@ -49,7 +49,6 @@ class Shortfall(NamedTuple):
     onset: int
     opened: int
     """The first minute of the labels that came after it was found."""
-    at: float
 
 
 @dataclass
@@ -113,7 +112,7 @@ class Audits(Detector):
             if shortfall is None:
                 if self._is_surely_under(start, floor, model):
                     opened = model.next_minute(Source.LABELS)
-                    self.shortfalls[name] = Shortfall(start, opened, floor.at)
+                    self.shortfalls[name] = Shortfall(start, opened)
                     return
             elif self._score(start, floor, tuning.AUDIT_RECOVERED_Z, model).low > floor.at:
                 del self.shortfalls[name]

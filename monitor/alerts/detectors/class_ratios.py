@@ -16,10 +16,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.detector import Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.detectors.shares import Shares
 from monitor.alerts.explanation import ClassShare, Explanation
-from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.incidents import Alert, BaselineChange, Kind
 from monitor.alerts.present import steady_start
 from monitor.alerts.spells import Spells
 from monitor.alerts.steps import Pace, Source, Step
@@ -27,7 +27,7 @@ from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Bools, Floats
 from monitor.counts import cells
 from monitor.counts.cells import Measure
-from monitor.counts.remap import Remap
+from monitor.counts.remap import FREED, Remap
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE
 from monitor.scores.intervals import wilson
@@ -243,6 +243,9 @@ class ClassRatios(Detector):
         self.lows, self.highs = remap.classes.entries(self.lows), remap.classes.entries(self.highs)
         if self.trigger is not None:
             self.trigger = remap.classes.code(self.trigger)
+        # Only an open ticket keeps its class, and this one may still be held back.
+        if self.trigger == FREED:
+            self.trigger = self.suspicious_since = None
 
 
 def _last_day(by_hour: MinuteCounts, end: int, size: int) -> tuple[Floats, Floats]:

@@ -11,13 +11,13 @@ import numpy as np
 
 from monitor import feature_keys
 from monitor.alerts import tuning
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, Reading
+from monitor.alerts.detector import Detector, FileBaseline, Reading
 from monitor.alerts.explanation import Explanation
 from monitor.alerts.features.changes import describe
 from monitor.alerts.features.episodes import EMBEDDING, Episode
 from monitor.alerts.features.record import Block, Problem, Record
 from monitor.alerts.features.usual import Feature, FeatureRecords
-from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.incidents import Alert, BaselineChange, Kind
 from monitor.alerts.learned import Learned
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.watched import WatchedModel

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.detector import Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.explanation import Estimate, Explanation, Move
-from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.incidents import Alert, BaselineChange, Kind
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.watched import WatchedModel
 from monitor.arrays import Floats

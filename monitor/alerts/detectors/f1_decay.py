@@ -15,13 +15,13 @@ import numpy as np
 
 from monitor.alerts import tuning
 from monitor.alerts.comparison import Comparison
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.detector import Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.detectors.f1_recurring import F1Recurring
 from monitor.alerts.explain import explain
 from monitor.alerts.explanation import DailyF1, Explanation
 from monitor.alerts.fresh_errors import FreshErrors, fresh_error_rate
 from monitor.alerts.gains import Gain, Gains
-from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.incidents import Alert, BaselineChange, Kind
 from monitor.alerts.learned import is_by_slice
 from monitor.alerts.present import steady_start
 from monitor.alerts.steps import Pace, Source, Step

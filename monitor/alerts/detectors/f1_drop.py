@@ -17,7 +17,6 @@ from monitor.alerts.acceptance import AcceptedFall
 from monitor.alerts.comparison import Comparison
 from monitor.alerts.correcting import HeldCorrections, closing_what_is_mended
 from monitor.alerts.detector import (
-    BaselineChange,
     FileBaseline,
     NothingToAccept,
     RateDetector,
@@ -29,7 +28,7 @@ from monitor.alerts.explain import explain
 from monitor.alerts.explanation import Explanation, Trigger
 from monitor.alerts.f1_rows import F1Rows
 from monitor.alerts.grouping import Fall
-from monitor.alerts.incidents import Alert, Incident, Kind, Resolution
+from monitor.alerts.incidents import Alert, BaselineChange, Incident, Kind, Resolution
 from monitor.alerts.learned import Learned
 from monitor.alerts.moves import BaselineMove
 from monitor.alerts.paged import PagedStreams
@@ -49,7 +48,7 @@ from monitor.counts.forgotten import Forgotten
 from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE, Slice
-from monitor.names import VERSION
+from monitor.names import VERSION, slice_name
 from monitor.scores.classes import defined
 
 DROP, CLASS_MIX = "baseline", "class_mix"
@@ -357,4 +356,4 @@ def _trigger(name: Slice, row: Row) -> Trigger:
 
 
 def _f1_of(code: int, model: WatchedModel) -> str:
-    return "F1" if code == WHOLE_MODEL else "F1 of {}={}".format(*model.slices[code])
+    return "F1" if code == WHOLE_MODEL else f"F1 of {slice_name(*model.slices[code])}"

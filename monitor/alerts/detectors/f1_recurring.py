@@ -15,10 +15,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts import moves, tuning, wording
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, Reading
+from monitor.alerts.detector import Detector, FileBaseline, Reading
 from monitor.alerts.dips import DAILY, SLOT, WEEKLY, Hours, Recurrence, Series
 from monitor.alerts.explanation import Explanation, Recurring
-from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.incidents import Alert, BaselineChange, Kind
 from monitor.alerts.rates import dip_bounds, hours, limits
 from monitor.alerts.rates.hourly import HOURS_A_WEEK
 from monitor.alerts.rates.states import IS_ARMED

@@ -16,9 +16,9 @@ from typing import ClassVar
 import numpy as np
 
 from monitor.alerts import tuning
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.detector import Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.explanation import Explanation
-from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.incidents import Alert, BaselineChange, Kind
 from monitor.alerts.learned import Learned
 from monitor.alerts.rates.cusum import log_likelihood, recovery_likelihood
 from monitor.alerts.steps import Source, Step

@@ -17,10 +17,10 @@ import numpy as np
 from monitor.alerts import blame, f1_rows, tuning
 from monitor.alerts.blame import Circumstances
 from monitor.alerts.comparison import Comparison
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept
+from monitor.alerts.detector import Detector, FileBaseline, NothingToAccept
 from monitor.alerts.explain import explain
 from monitor.alerts.explanation import Explanation, LateLabels
-from monitor.alerts.incidents import Alert, Incident, Kind
+from monitor.alerts.incidents import Alert, BaselineChange, Incident, Kind
 from monitor.alerts.late.cohorts import Cohorts, Stretch, Usual, bad_stretches, log_odds, rate_of
 from monitor.alerts.late.timing import Span
 from monitor.alerts.moves import Why

@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts import hidden_falls, pockets, tuning
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, Reading
+from monitor.alerts.detector import Detector, FileBaseline, Reading
 from monitor.alerts.detectors.f1_decay import F1Decay
 from monitor.alerts.detectors.f1_recurring import F1Recurring
 from monitor.alerts.explanation import Condition, Explanation, Move
 from monitor.alerts.forgetting import is_named_by
 from monitor.alerts.hidden_falls import Block, HiddenFall
-from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.incidents import Alert, BaselineChange, Kind
 from monitor.alerts.sampled import error_rate, weighted_labels, worth
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.streams import POOL, table_streams

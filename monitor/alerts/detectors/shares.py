@@ -21,7 +21,6 @@ import msgspec
 
 from monitor.alerts import tuning
 from monitor.alerts.detector import (
-    BaselineChange,
     FileBaseline,
     NothingToAccept,
     RateDetector,
@@ -29,7 +28,7 @@ from monitor.alerts.detector import (
     RowNews,
 )
 from monitor.alerts.explanation import ClassShare, Explanation, LowConfidence, Move, SegmentShare
-from monitor.alerts.incidents import Alert, Kind, Resolution
+from monitor.alerts.incidents import Alert, BaselineChange, Kind, Resolution
 from monitor.alerts.learned import Learned
 from monitor.alerts.present import last_change
 from monitor.alerts.rates.row import Row
@@ -45,7 +44,7 @@ from monitor.counts.remap import Remap
 from monitor.counts.sparse import Counts, MinuteCounts
 from monitor.counts.tally import WHOLE
 from monitor.fits import FITS, Fit
-from monitor.names import INSIDE, MISSING
+from monitor.names import INSIDE, MISSING, slice_name
 from monitor.scores.ranking import COARSE_BINS
 
 _CLASSES_LISTED, _VALUES_LISTED = 5, 3
@@ -231,7 +230,7 @@ class Shares(RateDetector):
             if level := levels[name]:
                 self.rows.set_level(name, level, Event.ACCEPTED, model)
                 of = signal_of(name).share_of.format(
-                    *model.slices[row.slice_of(trigger)],
+                    value=slice_name(*model.slices[row.slice_of(trigger)]),
                     class_name=model.classes[row.class_of(trigger)],
                 )
                 changes.append(BaselineChange(f"share of {of}", before, row.level(trigger)))

@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from monitor.alerts import moves, tuning
-from monitor.alerts.detector import BaselineChange, Detector, FileBaseline, NothingToAccept, Reading
+from monitor.alerts.detector import Detector, FileBaseline, NothingToAccept, Reading
 from monitor.alerts.explanation import Explanation
-from monitor.alerts.incidents import Alert, Kind
+from monitor.alerts.incidents import Alert, BaselineChange, Kind
 from monitor.alerts.standing import Standing, standings
 from monitor.alerts.steps import Pace, Source, Step
 from monitor.alerts.watched import WatchedModel

@@ -26,6 +26,7 @@ from monitor.view.model import ModelView
 from monitor.view.notification import ENDINGS, cause_of, figures_of
 from monitor.web.page.commands import Command, accept_command, examples_command, resolve_command
 from monitor.web.page.features import CardFeature, card_features
+from monitor.web.page.formats import significant
 from monitor.web.page.points import extent
 from monitor.web.page.scope import OVERALL, Scope, baseline_file
 from monitor.web.page.timeline import F1Chart, timeline
@@ -205,6 +206,14 @@ class Card:
     @property
     def ending(self) -> str | None:
         return ENDINGS[self.incident.resolution] if self.incident.resolution else None
+
+    @property
+    def accepted(self) -> str | None:
+        if not self.incident.accepted:
+            return None
+        what, before, after = self.incident.accepted[0]
+        earlier = "" if before is None else f", in place of {significant(before)}"
+        return f"Accepted: {significant(after)} as the {what}{earlier}."
 
     @property
     def commands(self) -> tuple[Command, Command | None]:
