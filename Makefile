@@ -47,13 +47,13 @@ generate: .venv/.dev
 	$(BIN)/python -m grafana.source
 	$(BIN)/python -m deploy.wrap_rules
 
-# One core. Padding the heap saves the page faults of large arrays that come and go.
-.venv/evidently/.done: benchmarks/alerts/evidently.txt | $(BIN)/python
-	$(BIN)/python -m venv .venv/evidently
-	.venv/evidently/bin/pip install --quiet --requirement $<
+.venv/%/.done: benchmarks/alerts/%.txt | $(BIN)/python
+	$(BIN)/python -m venv .venv/$*
+	.venv/$*/bin/pip install --quiet --requirement $<
 	touch $@
 
-bench-alerts: .venv/.dev .venv/evidently/.done
+# One core. Padding the heap saves the page faults of large arrays that come and go.
+bench-alerts: .venv/.dev .venv/evidently/.done .venv/nannyml/.done
 	OPENBLAS_NUM_THREADS=1 MALLOC_MMAP_MAX_=0 MALLOC_TOP_PAD_=268435456 \
 		$(BIN)/python -m benchmarks.alerts $(SCENARIOS)
 

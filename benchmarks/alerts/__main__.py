@@ -78,6 +78,7 @@ REAL: dict[str, Scenario] = {
     "real-changes": streams.changes,
     "real-drops": streams.drops,
     "estimate": estimate.estimate,
+    "estimate-peer": estimate.beside_cbpe,
     "year": year.year,
     "test-set-rhythms": given.rhythms,
     "features": features.broken_features,

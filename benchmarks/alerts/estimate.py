@@ -2,7 +2,11 @@
 
 import gzip
 import json
+import subprocess
+import sys
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from sklearn.metrics import f1_score
@@ -11,8 +15,10 @@ from benchmarks.alerts.generator import START
 from benchmarks.alerts.playback import DATA, Event
 from benchmarks.alerts.results import Result, share_of
 from monitor import Monitor
+from monitor.arrays import Floats
 
-BLOCK, _FIRST = 500, 3000
+BLOCK, _FIRST, _LATEST = 500, 3000, 1500
+_PEER_PYTHON = Path(sys.prefix, "nannyml", "bin", "python")
 _LOGS = {
     "elec2": ("elec2", "binary", 0.1),
     "rainfall": ("streams/rainfall", "binary", 0.1),
@@ -31,8 +37,8 @@ def read(path: str) -> list[Event]:
         return [{key: event[key] for key in keys} for event in map(json.loads, lines)]
 
 
-def estimates(events: list[Event], average: str) -> Iterator[tuple[float, float, float, float]]:
-    """For each block after the first 3,000 events: its true F1, its estimate, and the interval.
+def estimates(events: list[Event], average: str) -> Iterator[tuple[float, ...]]:
+    """For each block after the first 3,000 events: its start, true F1, estimate and interval.
 
     There is an event a minute, and the window is one block long. So none of its labels has come.
     """
@@ -53,14 +59,14 @@ def estimates(events: list[Event], average: str) -> Iterator[tuple[float, float,
         truth = f1_score(*sides, average=average, zero_division=np.nan)
         if start >= _FIRST and not np.isnan(truth):
             ends = window.get("estimated_f1_interval") or [np.nan] * 2
-            yield truth, window.get("estimated_f1", np.nan), *ends
+            yield start, truth, window.get("estimated_f1", np.nan), *ends
 
 
 def estimate() -> Iterator[Result]:
     covered, widths = [], []
     for name, (path, average, most) in _LOGS.items():
         rows = np.array(list(estimates(read(path), average)), np.float64)
-        truth, found, low, high = rows.T
+        _, truth, found, low, high = rows.T
         error, holds = np.nanmean(np.abs(found - truth)), (low <= truth) & (truth <= high)
         measured = f"{error:.3f}; {holds.mean():.0%}; {np.nanmean(high - low):.2f}"
         check = f"{name}, {len(rows)} blocks: mean error; intervals that hold; their mean width"
@@ -70,3 +76,32 @@ def estimate() -> Iterator[Result]:
         covered += holds.tolist()
         widths += (high - low).tolist()
     yield share_of(f"All blocks: intervals that hold, {np.nanmean(widths):.2f} wide", covered, 0.85)
+
+
+def _by_cbpe(events: list[Event], average: str, starts: Floats) -> Floats:
+    """Two rows. With only the top score, micro F1 is the precision of saying that it is right."""
+    label, prediction, score = (np.array([event[key] for event in events]) for key in events[0])
+    if average == "micro":
+        label, prediction = label == prediction, np.ones(len(events))
+    with TemporaryDirectory() as scratch:
+        np.savez(
+            path := Path(scratch, "given.npz"),
+            label=label.astype(int),
+            prediction=prediction.astype(int),
+            score=score,
+            starts=starts.astype(int),
+            sizes=[_FIRST, BLOCK, _LATEST],
+            metric="f1" if average == "binary" else "precision",
+        )
+        script = Path(__file__).with_name("nannyml_blocks.py")
+        said = subprocess.check_output([_PEER_PYTHON, "-I", "-Wignore", script, path], text=True)
+    return np.array(said.split(), np.float64).reshape(-1, 2).T
+
+
+def beside_cbpe() -> Iterator[Result]:
+    """On the six long logs."""
+    for name, (path, average, _) in list(_LOGS.items())[:6]:
+        starts, truth, found, *_ = np.array(list(estimates(events := read(path), average))).T
+        errors = np.nanmean(np.abs([found, *_by_cbpe(events, average, starts)] - truth), axis=1)
+        check = f"{name}: mean error of f1mon; of CBPE fitted once; of CBPE fitted for each block"
+        yield Result(check, "; ".join(f"{error:.3f}" for error in errors))

@@ -103,7 +103,7 @@ def test_what_to_do_is_on_a_phones_screen(page, site):
     page.goto(site.url)
     page.locator(".urgent").get_by_role("link", name="What to do").click()
     expect(page.locator("h3:target")).to_have_text("F1monF1Drop")
-    expect(page.locator("[data-title='What to do']", has_text="Roll back")).to_be_in_viewport(
+    expect(page.locator("[data-title='What to do']", has_text="Roll back.")).to_be_in_viewport(
         ratio=1
     )
     assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -23,6 +23,7 @@ DAY = 1440
 def with_history(events, **settings):
     rig = fed([], clock="event", **settings)
     rig.tracker.history = HistoryLog()
+    rig.time += 365 * 86_400
     assert rig.feed(events) == []
     return rig.snapshot()
 
