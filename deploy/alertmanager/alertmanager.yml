@@ -11,6 +11,8 @@ route:
   repeat_interval: 1d
   routes:
     # To give a team its own pager, put a route like this one above it, with `owner="risk"` too.
+    # Alerts about the monitor itself have no owner. To keep staging off the pager, route its
+    # `namespace` or `job` to `tickets` in the same way.
     - receiver: pages
       matchers: [severity="page"]
       group_wait: 30s

@@ -77,6 +77,7 @@ def client_failure(settings: KafkaSettings, what: str, error: object) -> KafkaFa
 
 
 def no_transactions(settings: KafkaSettings, error: object) -> KafkaFailure:
+    """Azure Event Hubs, for one, offers them on some tiers only."""
     cause = client_failure(settings, "Kafka did not let this worker begin transactions", error)
     return KafkaFailure(
         f"{cause} Workers need a cluster that offers them, and Write on the transactional ids "

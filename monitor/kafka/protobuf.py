@@ -1,4 +1,7 @@
-"""Protobuf payloads to documents. A payload starts with the indexes of its type in the schema."""
+"""Protobuf payloads to documents. A payload starts with the indexes of its type in the schema.
+
+A message that was cut exactly between two fields cannot be told from a whole one.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress

@@ -236,7 +236,10 @@ class Tracker:
             self.history.whole_from[name] = last + 1
 
     def _admit_late(self, tally: Tally) -> None:
-        """For a worker's models, and for strays that gave way while their event was waiting."""
+        """For a worker's models, and for strays that gave way while their event was waiting.
+
+        Only their counts are left, so the events that are rejected here get no dead letter.
+        """
         sizes = {name: _events(model) for name, model in tally.models.items()}
         for name in sorted(sizes, key=lambda name: (name not in self.models, -sizes[name])):
             self.admits(name, sizes[name])

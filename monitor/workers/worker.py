@@ -46,6 +46,7 @@ _POLL_SECONDS = 0.05
 _RETRY_SECONDS = 0.5
 _START_OVER_SECONDS = 60.0
 # Under a broker's default of 1 MiB. A topic that takes less says so, and then this is lowered.
+# Its max.message.bytes may be as low as 16 KiB.
 _MESSAGE_BYTES = 1_000_000
 _DAY = 86_400
 # It is read within seconds. The days are for workers that were stopped with some still unread.
@@ -152,6 +153,7 @@ class Worker:
         wall = self._settings.model_copy(update={"clock": "wall"})
         # In whole hours, so that advice stays the same while a reference period recedes.
         kept = round(now - rebuild_from(wall, now)) // 3600 * 3600 + _DAY
+        # One that exists may have any number of partitions.
         self._ensure_topic(self._topic, 1, Cleanup.by_age(kept))
         kafka, name = self._kafka, f"{self._kafka.group_id}-count"
         if self._settings.join:

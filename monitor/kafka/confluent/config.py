@@ -1,4 +1,7 @@
-"""Builds a confluent-kafka client from the settings."""
+"""Builds a confluent-kafka client from the settings.
+
+Amazon MSK's IAM cannot be used: AWS's token signer is a callback, and `options` holds only text.
+"""
 
 import logging
 import time
@@ -16,6 +19,7 @@ from monitor.settings import KafkaSettings
 ClientT = TypeVar("ClientT")
 
 # librdkafka reports every retry, and f1mon reports each problem once in its own words.
+# To see its log, set a level on this logger.
 _log = logging.getLogger("librdkafka")
 if _log.level == logging.NOTSET:
     _log.setLevel(logging.CRITICAL + 1)

@@ -33,6 +33,7 @@ _DEFAULTS = {
 _REFUSALS = (SaslAuthenticationFailedError, UnsupportedSaslMechanismError)
 
 # kafka-python reports every retry, and f1mon reports each problem once in its own words.
+# To see its log, set a level on this logger.
 _log = logging.getLogger("kafka")
 if _log.level == logging.NOTSET:
     _log.setLevel(logging.CRITICAL + 1)
@@ -128,6 +129,8 @@ def _security(settings: KafkaSettings) -> dict[str, Any]:
     config: dict[str, Any] = {"security_protocol": settings.security_protocol}
     if settings.tls:
         config["ssl_context"] = tls_context(settings.tls)
+    # It takes OAuth tokens only from a Python object, which settings cannot give it. `options` can
+    # select its own AWS_MSK_IAM mechanism, which needs botocore and has not been tested.
     if sasl := settings.sasl:
         config["sasl_mechanism"] = sasl.mechanism
         config["sasl_plain_username"] = sasl.username
