@@ -176,6 +176,7 @@ class Comparison:
         """Each stream's errors and trials if the model were as it was, and the mix were today's.
 
         More of a class that it cannot answer is no harmless change, so those keep their old share.
+        Every slice goes by the whole model's confusions.
         """
         now, before, served = self.now.support, self.before.support, ~self.unserved
         usual = before * (now[served].sum() / max(before[served].sum(), 1))

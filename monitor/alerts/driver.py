@@ -4,6 +4,9 @@ A tick is a minute of the fleet's time. In each, the rates of all models are tes
 one step, the other detectors take whatever steps end there, and then the incidents follow. A live
 monitor has one tick to take at a time and a replay has thousands, but they are the same ticks, and
 no model's result depends on another's.
+
+For the same reason the threshold does not grow with the number of slices or models, so a replay of
+one model's log opens the incidents that production would.
 """
 
 from collections import defaultdict

@@ -169,6 +169,7 @@ class SegmentShare(Move, frozen=True):
 
 class LowConfidence(Move, frozen=True):
     under: float | None
+    """The score below which a prediction is unsure, as a share of the score's range."""
 
 
 class Gap(_Part, frozen=True):
@@ -240,7 +241,9 @@ class TrafficGroup(_Part, frozen=True):
     share: float
     """Of all that are out."""
     predictions: dict[str, float]
+    """The classes that the model answers most there, with their shares."""
     f1: float | None
+    """Micro F1, where the headline is macro F1."""
     n: int
     labels: int
     """Among its `n` events in the sample."""
@@ -256,7 +259,9 @@ class Explanation(_Part, frozen=True):
     trigger: Trigger | None = None
     floor: Floor | None = None
     daily_f1: DailyF1 | None = None
+    """The usual range that a decay has left."""
     pocket_errors: Move | None = None
+    """The error rate of a pocket that opened a ticket by itself."""
     recurring: Recurring | None = None
     weakness: Weakness | None = None
     shares: list[ClassShare] | None = None

@@ -3,6 +3,10 @@
 Each slice has its latest blocks, and a block is as many whole days as give that slice enough
 labels. A gain is lasting once it shows from the first of those blocks to the last. Their counts
 then become the baseline, except for a class that has clearly got worse, which keeps its level.
+
+It must still be there at the baseline's mix of classes and, for the whole model, must not be mostly
+an easier mix of segments. The slice must have no incident open, and a pool that is no worse. Only
+the whole model's blocks leave out a recurring dip, which can keep a segment value's level low.
 """
 
 import math

@@ -2,6 +2,10 @@
 
 Labels are cut into blocks, and spans of the latest blocks are looked at in turn. `running` has each
 class's tp, fp and fn so far, and a mark has them as of a block's start, so a span is a difference.
+
+It opens when any span's interval is wholly under the floor. It closes when that of the labels since
+then is wholly over it, or when a long span of them beats the floor by the tolerance. A class that
+those labels lack counts as 0 there, since it may be the one that is failing.
 """
 
 import math

@@ -28,6 +28,8 @@ class Why(StrEnum):
     CORRECTED = "corrected"
     FILE = "file"
     RESET = "reset"
+    """By an operator; or a weak value has caught up, the judge has changed, or a young model's
+    errors prove to come after other delays than its right answers."""
 
 
 class BaselineMove(NamedTuple):

@@ -2,6 +2,8 @@
 
 Where a step ends depends on the events alone, and never on the evidence or on how the events were
 batched. Every count is in exactly one step, and a step has the time of its last minute.
+
+If a thin model stops in the middle of a step, its last error is not judged until labels come again.
 """
 
 import math

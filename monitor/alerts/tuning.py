@@ -35,7 +35,8 @@ SUSPICIOUS = 3.0
 GONE_AFTER = DAY
 """A stream that has had no trial for this long, such as a canary's, holds nothing up any more."""
 RECOVERED, MOST_RECOVERY_PER_STEP = 5.0, 1.0
-"""Six good steps at the least, so that a lull in an outage does not resolve it. [recovery]"""
+"""Six good steps at the least, so that a lull in an outage does not resolve it. For a share, they
+are six good minutes, however those are gathered. [recovery]"""
 LULL_SHARE = 0.5
 """An hour that usually has under this share of the errors says nothing of a recovery."""
 LOWEST_LIMIT, HIGHEST_LIMIT = 0.005, 0.99
@@ -92,6 +93,7 @@ UNEVEN_GAP, UNEVEN_Z = 0.1, 2.5
 """How far the share of errors that has come by some age must be from that of right answers, and
 how clearly. Chance passes the second once in 100,000 looks."""
 NEARLY_ALL = 0.99
+"""The longest delay is the age by which this share of the labels has come, so no stray sets it."""
 DELAYS_HALF_LIFE, DELAYS_LOOK_EVERY = 4 * WEEK, 256
 """An outage makes errors young for a while, which must be a small part of all that are known."""
 SPREAD_OUT = 64
@@ -123,10 +125,13 @@ CALIBRATION_LABELS, SCORE_BLOCK_LABELS, SCORE_BLOCK_STEPS, SCORE_BLOCK_TRIALS = 
 ESTIMATE_TEST_LABELS, ESTIMATE_ERRORS = 500, 12
 """It is checked on each so many labels, and its interval goes by the latest checks."""
 ESTIMATE_BLOCK_EVENTS, ESTIMATE_BLOCK_MINUTES, ESTIMATE_BLOCK_TRIALS = 200, 15, 30
+"""The least that a block of predictions has. The last is for a model whose positives are rare."""
 ESTIMATE_BLOCKS, ESTIMATE_CALM_BLOCKS, ESTIMATE_ARM_AT = 2, 4, 1000
+"""The blocks in a row that open a ticket and that end it, and the usual scores that arm it."""
 ESTIMATE_MARGINS = ((DAY, 0.15), (WEEK, 0.1), (math.inf, 0.05))
 """Up to each age, the least fall that is clear. A young model's rhythms are still unknown."""
 ESTIMATE_PAST_RECORD, ESTIMATE_HALF_LIFE = 1.5, 4 * WEEK
+"""A fall must be so many times the most that a healthy block has shown, and that record fades."""
 ESTIMATE_Z, ESTIMATE_FLOOR_Z = 1.0, 3.0
 """The first is for each block of a fall, and the second for all blocks under a floor together."""
 
@@ -262,7 +267,8 @@ MACRO_Z, MACRO_RECOVERED_Z = 4.0, 3.0
 """A macro floor is looked at thousands of times. [macro-floor]"""
 MACRO_BLOCK_LABELS = 50
 MACRO_SPANS, MACRO_SETTLED_SPAN = (4, 8, 16, 32, 64, 128, 256, 512, 1024), 256
-"""Spans are in blocks. From the last figure on, a span's estimate is taken at its word."""
+"""Spans are in blocks of so many labels. From the last figure on, a span's estimate is taken at its
+word."""
 MACRO_FEWEST_TRIALS = 10
 """A class with fewer counts as perfect, or two misses of a rare class would page."""
 

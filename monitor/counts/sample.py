@@ -14,6 +14,9 @@ wave (2002), and these follow from it:
 - Rows of minutes that have not been judged wait in blocks, each thinned by itself, so what the
   sample shows as of a block's end does not depend on later events. A block is one minute, unless
   its model waits long for its labels to mature.
+
+So it can differ a little from a replay's where a worker counts many minutes at once, under a
+`maturity` of over an hour, and in the bins of a narrow feature's first values after a start.
 """
 
 import math

@@ -206,7 +206,7 @@ def sketches_of(events: Events) -> list[Sketch | None]:
 
 
 def with_sketches(events: Events, lent: list[Sketch | None]) -> Events:
-    """Predictions that have no sketch of their own take their request's."""
+    """Predictions that have no sketch of their own take their request's, if that came first."""
     if not any(lent):
         return events
     pairs = zip(sketches_of(events), lent, strict=True)

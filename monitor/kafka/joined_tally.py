@@ -2,6 +2,11 @@
 
 Its header's `first` is the tally's number within its partition. Every part but the last has the
 same `next`, and the last has one more.
+
+The layout is that of `tally_message`. The header names the shuffle topic and its partition, but
+`topic_id` is the changelog's. In place of the counts, the parts together are the MessagePack list
+`[StoredJoinStats, counts]`, with the counts as `tally_counts` has them. The input partitions still
+get ordinary tallies, which carry their offsets and rejects.
 """
 
 from collections.abc import Sequence

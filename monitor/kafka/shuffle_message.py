@@ -1,4 +1,10 @@
-"""A message of the shuffle topic: decoded events, on their way to the partition of their id."""
+"""A message of the shuffle topic: decoded events, on their way to the partition of their id.
+
+That partition is the CRC-32 of the id, modulo their number. The key is empty. The value is the text
+"f1mon shuffle", the format in two big-endian bytes, and `Shuffled` as a MessagePack map that is
+compressed with zstd and has its checksum. A worker skips a damaged message and reports a gap, but
+does not go past one of a newer format.
+"""
 
 import struct
 

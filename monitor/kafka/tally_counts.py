@@ -1,4 +1,12 @@
-"""The counts in a tally message. Reading checks every index that the tracker will rely on."""
+"""The counts in a tally message. Reading checks every index that the tracker will rely on.
+
+They are `_WireTally` as a MessagePack map, compressed with zlib. A table refers to its model's
+classes and slices by their places in its lists, and `counts.cells` numbers the measures. A column
+is `[lowest, width, bytes]`: each value less the lowest, as an unsigned little-endian integer of
+that many bytes. `ModelTally` says what each table holds, and `tally_rows` has the sample.
+
+A measure that `run` does not know is refused, so `run` must be upgraded before the workers.
+"""
 
 import zlib
 from collections import Counter
@@ -47,7 +55,7 @@ class _WireModel(msgspec.Struct, omit_defaults=True):
     last_prediction: float | None
     last_label: float | None
     features: tuple[Narrow, Narrow, Narrow] | None = None
-    """Minutes, keys and counts."""
+    """Minutes, keys and counts. `feature_keys` defines the keys."""
     feature_names: dict[int, str] = {}
     examples: list[Example] = []
     """Only 0.2 wrote these, and `withdrawn_examples`."""
@@ -67,6 +75,7 @@ class _WireTally(msgspec.Struct):
     outcomes: dict[str, Natural]
     rejects: dict[str, Natural]
     recent_rejects: list[RecentReject]
+    """Without their payloads."""
 
 
 def encode(tally: Tally, recent_rejects: Sequence[RecentReject] = ()) -> bytes | None:

@@ -1,4 +1,15 @@
-"""A message of the tally topic: a prefix, a header, then the counts. See `docs/formats.md`."""
+"""A message of the tally topic: the counts of a range of offsets in one input partition.
+
+    11  the text "f1mon tally"
+     2  the format
+     4  the CRC-32 of the header and the counts
+     4  the header's length
+        the header: `TallyHeader`, as a MessagePack map
+        the counts, as `tally_counts` has them
+
+Sizes are in bytes, and numbers are unsigned and big-endian. The key is `<topic>/<partition>`, of
+the input. An idle partition gets heartbeats, which cover no offsets and have no counts.
+"""
 
 import math
 import struct
@@ -26,10 +37,12 @@ class TallyHeader(msgspec.Struct, frozen=True, kw_only=True):
     digest: str
     """The worker's `config_fingerprint` for this topic."""
     digest_version: Natural = 1
+    """Releases 0.1 and 0.2 leave it out, and their digests are still accepted."""
     topic: str
     topic_id: str | None
     partition: Natural
     partitions: Natural
+    """How many the topic has."""
     first: Natural
     next: Natural
     """The counts cover the offsets from `first` up to this one. A heartbeat covers none."""

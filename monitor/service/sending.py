@@ -4,6 +4,9 @@ Rows are decoded here only to find their times and their faults. What travels is
 written, and its number in the delivery. The delivery's name and those numbers depend on the rows
 and on how they are read, but not on the files' names or order, nor on which rows are rejected. A
 part's key is a digest of its rows and of all before it, so it also tells a file that has grown.
+
+While a delivery is under way the join lets no id expire, so models with `assume_label` wait for it
+too, whether or not it has their rows.
 """
 
 import uuid

@@ -1,4 +1,17 @@
-"""The checkpoint file: a header, then the payload. `docs/formats.md` has the layout."""
+"""The checkpoint file: a header, then the payload.
+
+    16  the text "f1mon checkpoint"
+     4  the format
+     4  the CRC-32 of the format
+     8  the payload's length
+     4  the payload's CRC-32
+        the payload: a `StoredCheckpoint`, as `stored.codec` encodes it
+
+Sizes are in bytes, and numbers are unsigned and big-endian. The schema is every class that
+`StoredCheckpoint` refers to, and each detector's dataclass. The join's store holds only what a
+checkpoint has committed, with that checkpoint's generation. A checkpoint carries the latest
+changes, so that they can be applied again after a crash.
+"""
 
 import os
 import struct

@@ -1,3 +1,7 @@
+-- The tables of history.sqlite, whose `user_version` is its format. Times are minutes since 1970.
+-- `meta` has a random lineage and the number of the last batch. The checkpoint has both too, and so
+-- each knows the other. A lineage also names up to eight earlier ones, so a backup is still known.
+-- A segment's `(missing)` is not stored, apart from what shadows add to that of `version`.
 CREATE TABLE IF NOT EXISTS meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS classes (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 INSERT OR IGNORE INTO classes VALUES (0, '(other)');

@@ -2,6 +2,14 @@
 
 A request is in a segment whole or not at all. Only the newest segment is appended to, and a segment
 is removed only after a checkpoint that covers it is on disk.
+
+A segment is the file `journal.<n>`, with a frame for each request. Sizes are in bytes, and numbers
+are unsigned and big-endian.
+
+    8  the request's length
+    4  the request's CRC-32
+    4  the CRC-32 of those 12 bytes
+       the request: `Posted`, as a MessagePack list
 """
 
 import logging

@@ -4,6 +4,13 @@ Encoding has two steps, so that ingestion waits only for the first. `capture` wr
 as MessagePack with a mark in each array's place, and sets the arrays aside. `packed` compresses
 them. A capture shares nothing that can change: it copies every array but those of `Frozen`.
 A field that is missing is refused just as an unknown one is, so state is never lost in silence.
+
+The bytes are the MessagePack list `[structure, blocks]`. `structure` is one MessagePack value,
+compressed with zstd, whose marks are the empty extensions of `_MARKS`. `blocks` has a list of
+blocks for each of those types, with the arrays in the order of their marks. A block is `[shapes,
+data]`, where `data` is its arrays end to end, little-endian and compressed with zstd. Each 64-bit
+integer is stored as its difference from the one before it in the block. A large time bucket is an
+array of bytes that has this same form.
 """
 
 import math

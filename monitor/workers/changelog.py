@@ -5,6 +5,17 @@ commits in order gives the store and its state. Once nothing that a commit wrote
 its records get tombstones, oldest first. The copy starts afresh after any gap in the numbers, and
 each commit says which records have tombstones, so `salvage` can tell compaction from a loss. The
 copy holds only what Kafka has committed, and applying a commit twice is harmless.
+
+A commit is a MessagePack map, compressed with zstd and its checksum, and cut into as many records
+as it needs. A record's key is its number in decimal. In its value, sizes are in bytes, and numbers
+are unsigned and big-endian:
+
+    15  the text "f1mon changelog"
+     2  the format
+     8  the record's number
+     4  which part of its commit it is, from 0
+     4  how many parts the commit has
+        that part of the compressed commit
 """
 
 import math
@@ -28,7 +39,6 @@ FORMAT = 1
 BEGIN_AGAIN = "Begin again with another tally_topic and group_id, and a new state_dir for `run`."
 _MAGIC = b"f1mon changelog"
 _PREFIX = struct.Struct(f">{len(_MAGIC)}sHQII")
-"""Then the format, the record's number, and which of how many parts of its commit it is."""
 _POSITION = b"position"
 _SAVE_SECONDS, _TOMBSTONES_AT_ONCE, _BUFFER_MIB = 5.0, 1000, 8
 

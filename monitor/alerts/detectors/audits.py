@@ -3,6 +3,12 @@
 The judge's errors lower F1 by themselves. So the other detectors hold such a model only to what it
 has scored under the same judge. Its floors and its test set are held against audited scores here,
 and each source's agreement against what that used to be.
+
+A floor pages when the corrected score of some span of the latest blocks is surely under it, and the
+trusted labels alone agree. It recovers once the audits since then are clearly over it. A fall in
+agreement, as `agreement` finds it, is a ticket. If the audits then leave little of the judge's fall
+to the model, its page resolves and its baseline is learned afresh. That waits while a segment value
+or a version has a page of its own.
 """
 
 from collections.abc import Iterable

@@ -4,6 +4,10 @@ A block is as many whole days (UTC) as give enough labels. Days differ for real 
 noise is measured between blocks and not worked out from their size. Each block is tested once, when
 the first label of a later day comes. The baseline is the first blocks that raised no suspicion,
 or those of a lasting gain, which is looked for in the same blocks.
+
+The limit is a margin under the mean of the baseline's blocks, and a CUSUM adds up how many
+deviations each block is under it. A second one, in `fresh_errors`, tests how often errors begin.
+Either opens the ticket. Both leave out the hours of a recurring dip, and the days of a page.
 """
 
 import math

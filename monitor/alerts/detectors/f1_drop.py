@@ -3,6 +3,10 @@
 The rates say when a slice is past its limits and when it has recovered, and the policy decides what
 that means. While any slice is paged no slice learns, because slices overlap: a bad region or canary
 is in the others' counts too. A paged slice that gets no more labels is let off that.
+
+`rates.cusum` has the test, `rates.learning` and `rates.limits` the baseline, and `rates.hours` the
+hours of the week. `policy` and `grouping` make one alert of slices that have one cause, and `blame`
+names that cause. With a baseline file, the whole model's evidence has a head start.
 """
 
 import math

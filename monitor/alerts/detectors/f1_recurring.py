@@ -6,6 +6,9 @@ gone. A pattern's limits never follow its dips down, so a clearly worse night pa
 
 The first two weeks can raise limits without any page, so dips are looked for under those too. Such
 a pattern raises nothing more. It fires if it is deep, and takes those limits with it when it goes.
+
+`dips` says what recurs. A pattern whose slice has had no labels for weeks gives its limits back,
+and its ticket stays open. Corrected labels do not take a pattern back.
 """
 
 import math

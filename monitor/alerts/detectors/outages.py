@@ -6,6 +6,9 @@ once later predictions are shown to be healthy, and what is still to come of its
 from the other detectors. One that they have paged for already is followed in silence. So one outage
 is one incident, whichever way it was seen first. Those that are open together are of values of one
 segment, which share no events.
+
+`late.cohorts` has the search. A stretch pages when its evidence passes the threshold, unless the
+weights or the mix of classes account for it.
 """
 
 from collections.abc import Iterable

@@ -4,6 +4,10 @@ A pocket that has fallen is followed, block by block, until it has been healthy 
 is left out of the search for others meanwhile. Its ticket can therefore open again after a page or
 an operator has closed it, stays open over the gaps of one that keeps returning, and stays shut once
 it is accepted. At most one pocket has a ticket at a time.
+
+`hidden_falls` has the search, which leaves out the hours of recurring dips. It misses a fall that
+is slower than the blocks that are kept, or that begins during a page. A pocket has recovered once
+its error rate is clearly under the half of its rise, or its traffic has gone.
 """
 
 import math

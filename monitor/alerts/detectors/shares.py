@@ -11,6 +11,9 @@ the segment is learned afresh.
 An open row is held back from firing while it is like its earlier spells. So is a change of the mix
 for a week after a young segment's only value has given way to another, as a weekend's does. A
 mix of predictions that only follows that of the labels is held back for a day.
+
+Versions are no signal, since a rollout is not drift. A segment that goes missing is one, since its
+values are no longer watched, until it comes back or has been gone long enough to be learned afresh.
 """
 
 import math

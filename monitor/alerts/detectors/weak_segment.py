@@ -5,6 +5,8 @@ labels of the same time, until it is clearly no weak one or has had labels enoug
 is new if it comes after its model is armed and its segment has had as many labels, so a segment
 that only begins to be sent has none. Weak values of other segments that came with it share its
 alert, as a new market's language and cities do.
+
+`standing` says what is weak, and what has caught up. Versions and `ood` are left out.
 """
 
 import math
