@@ -96,13 +96,16 @@ def slice_name(segment: str, value: str) -> str:
     return f"{segment} {value}" if value[0] in "<>" else f"{segment}={value}"
 
 
+def spelled_slice(segment: str, value: str) -> tuple[str, str]:
+    """With the value as an event's would be read."""
+    spell = plain_name if segment == VERSION else class_name
+    return segment, spell(value) or ""
+
+
 def split_slice(text: str, known: Collection[tuple[str, str]]) -> tuple[str, str]:
     """`NAME=VALUE`, at the `=` that makes a known slice of it, or else at the first."""
     places = [at for at, character in enumerate(text) if character == "="] or [len(text)]
-    readings = []
-    for at in places[:_MOST_READINGS]:
-        spell = plain_name if text[:at] == VERSION else class_name
-        readings.append((text[:at], spell(text[at + 1 :]) or ""))
+    readings = [spelled_slice(text[:at], text[at + 1 :]) for at in places[:_MOST_READINGS]]
     return next((reading for reading in readings if reading in known), readings[0])
 
 

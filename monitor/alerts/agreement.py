@@ -1,5 +1,6 @@
 """How often a source of labels agrees with the trusted one, and whether that has slipped."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -50,13 +51,19 @@ def find_slip(blocks: list[Block], source: str, tolerance: float) -> Slip | None
     clarity = rises / np.sqrt((1 / np.maximum(sizes, 1)).sum(axis=0))
     clarity *= (sizes >= tuning.FEWEST_AGREEMENTS).all(axis=0)
     clarity *= rates[1] - rates[0] > tolerance
-    if clarity.max(initial=0) < tuning.SLIP_Z:
+    if clarity.max(initial=0) < _least_clarity(minutes, audits):
         return None
     split = int(clarity.argmax())
     if (of_all_labels := _fall(blocks[: split + 1], blocks[split + 1 :], source)) is None:
         return None
     before, now = (1 - rates[:, split]).tolist()
     return Slip(int(minutes[split + 1]), before, now, int(sizes[1, split]), of_all_labels)
+
+
+def _least_clarity(minutes: Floats, audits: Floats) -> float:
+    """It keeps false tickets as rare by the day, however many audits a day brings."""
+    a_day = audits[:-1].sum() * tuning.DAY / max(minutes[-1] - minutes[0], 1)
+    return math.sqrt(tuning.SLIP_Z**2 + 2 * math.log(max(a_day / tuning.SLIP_AUDITS_A_DAY, 1)))
 
 
 def _fall(earlier: list[Block], later: list[Block], source: str) -> Move | None:

@@ -40,16 +40,15 @@ def without_value(change: FeatureChange, gone: Forgotten) -> FeatureChange:
 
 def unnamed(incident: Incident, gone: Forgotten, task: Task) -> Incident:
     assert gone.slice is not None
-    segment = incident.slice[0]
     causes = (
-        replace(cause, description=_description(cause.description, segment, gone, task))
+        replace(cause, description=_description(cause.description, incident, gone, task))
         for cause in incident.causes
     )
     examples = (one for one in incident.examples if not any(map(gone.covers, one.segments)))
     word = re.compile(rf"(?<![^\W_]){re.escape(gone.slice[1])}(?![^\W_])")
     return replace(
         incident,
-        opening=_description(incident.opening, segment, gone, task),
+        opening=_description(incident.opening, incident, gone, task),
         causes=tuple(causes),
         slices=tuple(part for part in incident.slices if not gone.covers(part)),
         note=incident.note and word.sub(FORGOTTEN, incident.note),
@@ -60,15 +59,16 @@ def unnamed(incident: Incident, gone: Forgotten, task: Task) -> Incident:
     )
 
 
-def _description(told: Description, segment: str, gone: Forgotten, task: Task) -> Description:
-    """`segment` is the one whose groups a gap is between."""
-    if (why := _explanation(told.explanation, segment, gone)) == told.explanation:
+def _description(told: Description, incident: Incident, gone: Forgotten, task: Task) -> Description:
+    if (why := _explanation(told.explanation, incident.slice[0], gone)) == told.explanation:
         return told
     lead = wording.lead("", why) if why.gaps or why.segment_shares else told.lead
-    return Description(why, lead, wording.summary(lead, why, task))
+    summary = wording.summary(lead, why, task, has_broken_input=incident.has_broken_input)
+    return Description(why, lead, summary)
 
 
 def _explanation(why: Explanation, segment: str, gone: Forgotten) -> Explanation:
+    """`segment` is the one whose groups a gap is between."""
     return structs.replace(
         why,
         f1=why.f1 and _change(why.f1, gone),

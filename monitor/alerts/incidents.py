@@ -17,6 +17,7 @@ from msgspec import structs
 from monitor.alerts import tuning
 from monitor.alerts.explanation import Condition, Explanation, Pocket, TrafficGroup
 from monitor.alerts.features.changes import FeatureChange
+from monitor.alerts.features.record import Problem
 from monitor.counts.examples import Example
 from monitor.counts.sample import Chunk
 from monitor.counts.tally import WHOLE, Slice
@@ -147,6 +148,10 @@ class Incident:
     @property
     def where(self) -> tuple[Condition, ...]:
         return self.pocket.conditions if self.pocket else ()
+
+    @property
+    def has_broken_input(self) -> bool:
+        return any(feature.problem != Problem.MOVED for feature in self.features)
 
     @property
     def ood_growth(self) -> float | None:

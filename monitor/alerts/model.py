@@ -284,7 +284,9 @@ class ModelAlerts:
         if not why.late_labels:
             why = model.with_lateness(why, is_of_labels=Source.LABELS in sources)
         lead = wording.lead(alert.name, why)
-        return Cause(name, alert, Description(why, lead, wording.summary(lead, why, model.task)))
+        is_broken = why.f1 is not None and model.circumstances(why.onset).has_broken_input
+        summary = wording.summary(lead, why, model.task, has_broken_input=is_broken)
+        return Cause(name, alert, Description(why, lead, summary))
 
     def end_plan(self) -> None:
         """Lets go of the steps that no explanation can need any more."""

@@ -113,6 +113,8 @@ AUDIT_SPANS, AUDIT_Z, AUDIT_RECOVERED_Z = (2, 4, 8, 16, 32, 64, 127), 4.0, 2.0
 """Spans are in blocks. Each is looked at with every block, so a page must be very sure."""
 FEWEST_AGREEMENTS, SLIP_Z, SLIP_RECOVERED = 50, 3.7, 6.0
 """A source's agreement is compared across every block's start, with this many on either side."""
+SLIP_AUDITS_A_DAY = 100
+"""`SLIP_Z` is for up to so many. More audits are more looks, each of which may err by chance."""
 SLIP_CONFIRMED_Z = 3.0
 """The same fall, with agreed and disputed audits each counted for their labels."""
 JUDGES_PART = 0.5

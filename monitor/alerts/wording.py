@@ -161,9 +161,10 @@ def _gap(gap: Gap) -> str:
     return f"The {_RATES[gap.rate]} is {low:.1%} for {least} and {high:.1%} for {most}."
 
 
-def summary(lead: str, why: Explanation, task: Task) -> str:
+def summary(lead: str, why: Explanation, task: Task, *, has_broken_input: bool) -> str:
     """The lead, and then what F1 has done since the onset."""
-    text = " ".join(filter(None, [lead, narration(why, task), lateness(why)]))
+    told = narration(why, task, has_broken_input=has_broken_input)
+    text = " ".join(filter(None, [lead, told, lateness(why)]))
     return text or ("Errors rose, and the headline F1 is undefined." if why.trigger else "")
 
 
@@ -183,7 +184,7 @@ def lateness(why: Explanation) -> str | None:
     return f"Labels come late: these are {earlier}."
 
 
-def narration(why: Explanation, task: Task | None = None) -> str:
+def narration(why: Explanation, task: Task | None = None, *, has_broken_input: bool = False) -> str:
     """With no task, it is as release 0.2 stored it."""
     if (change := why.f1) is None:
         return ""
@@ -196,7 +197,7 @@ def narration(why: Explanation, task: Task | None = None) -> str:
         sentences = [first, f"The headline {sentences[0]}"]
     if why.floor and why.floor.figure != "F1":
         sentences.insert(0, f"It is {rounded(getattr(change.now, why.floor.figure))}")
-    sentences += _causes(change)
+    sentences += _causes(change, cause(change, has_broken_input=has_broken_input))
     sentences += filter(None, [_judge(change), _what_changed(change), _unanswered(change)])
     is_binary = task is not None and task.average == "binary"
     mistakes = "Mistakes" if is_binary else "Confusions"
@@ -252,10 +253,10 @@ def _levels(before: Level, now: Level) -> str:
     return text
 
 
-def _causes(change: F1Change) -> Iterator[str]:
-    verdict = f": {CAUSES[change.cause]}" if change.cause else ""
-    if change.cause == "unknown":
-        verdict = f", and {CAUSES[change.cause]}"
+def _causes(change: F1Change, found: str | None) -> Iterator[str]:
+    verdict = f": {found}" if found else ""
+    if found == CAUSES["unknown"]:
+        verdict = f", and {found}"
     ood, shift = change.ood, change.segment_shift
     if ood and (ood.inside_held or not shift):
         inside = f"{rounded(ood.inside_f1_now)}, against {rounded(ood.inside_f1_before)} before"

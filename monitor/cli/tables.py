@@ -226,7 +226,9 @@ def _estimates(counts: SliceCounts, spans: list[TextRow]) -> Iterator[Renderable
         plain_values(values_of(of, counts)[is_whole]) for of in (ESTIMATED_F1, ESTIMATED_INTERVAL)
     )
     rows = [TextRow(span.name, figures) for span, *figures in zip(spans, *columns, strict=True)]
-    if rows := [row for row in rows if row.figures[0] is not None]:
+    # Everything read is calibrated on its own labels, so if all have one it only repeats F1.
+    first = 1 if counts.labeled[0] >= counts.predictions[0] else 0
+    if rows := [row for row in rows[first:] if row.figures[0] is not None]:
         average = "F1" if counts.task.average == "binary" else "micro F1"
         yield table(["estimated from scores", average, "interval"], rows)
 

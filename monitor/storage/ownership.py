@@ -15,7 +15,7 @@ _OURS = (
     "history.sqlite*",
     "join",
     "join-new*",
-    MARK,
+    f"{MARK}*",
     "journal.*",
     "damaged-*",
     "set-aside",

@@ -50,8 +50,10 @@ class Mark:
 
     def _write(self, is_saved: dict[str, bool]) -> None:
         if is_saved:
-            self._path.write_text("".join(f"{key} {saved}\n" for key, saved in is_saved.items()))
-            sync(self._path)
+            draft = self._path.with_suffix(".draft")
+            draft.write_text("".join(f"{key} {saved}\n" for key, saved in is_saved.items()))
+            sync(draft)
+            draft.replace(self._path)
             sync(self._path.parent)
         else:
             self._path.unlink(missing_ok=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
+from monitor.counts.tally import Slice
 from monitor.metrics.withheld import Why, Withheld
 from monitor.view.snapshot import Snapshot
 
@@ -42,18 +43,17 @@ class Completeness:
         is_prompt = state.last_label is not None and state.declared_task.settings.alerts.enabled
         return 1.0 if is_prompt else None
 
-    def share_of(self, counts: Counts, first: int, end: int) -> float | None:
+    def share_of(self, counts: Counts, part: Slice, first: int, end: int) -> float | None:
         """The same, but within what a period's own counts allow, since a feed can stall."""
         join, state = self.snapshot.settings.join_of(self.model), self.snapshot.models[self.model]
         assert join is not None
         share, predictions = self.share(first, end), counts.total(Measure.PREDICTIONS)
         if share is None or not predictions or self.now - end >= join.horizon / 60:
             return share
-        labels, overall = max(counts.total(Measure.LABELED), 0), state.overall
-        # The model's coverage so far is at most what it will be in the end.
-        coverage = overall.labels.total(Measure.LABELED) / max(
-            overall.traffic.total(Measure.PREDICTIONS), 1
-        )
+        labels = max(counts.total(Measure.LABELED), 0)
+        ever = state.overall.of_slice(state.slices.index(part)) if part in state.slices else counts
+        # The slice's coverage so far is at most what it will be in the end.
+        coverage = ever.total(Measure.LABELED) / max(ever.total(Measure.PREDICTIONS), 1)
         most = (labels + 3 * labels**0.5 + 3) / max(coverage * predictions, 1)
         return float(min(max(min(share, most), labels / predictions), 1))
 

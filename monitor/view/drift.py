@@ -20,8 +20,8 @@ from monitor.view.snapshot import OVERALL, ModelState, Span
 _MOST_SHARED = 0.25
 IN_BASELINE = Withheld(
     Why.IN_BASELINE,
-    "A shift cannot be measured, because much of this time is in the baseline itself. A shorter "
-    "window or a baseline file gives one.",
+    "A shift that is left out cannot be measured, because much of this time is in its baseline. A "
+    "shorter window or a baseline file gives it.",
     Figures.NONE,
 )
 

@@ -22,7 +22,7 @@ from monitor.metrics.count_rows import ChosenSlices, CountRows
 from monitor.metrics.slice_counts import SliceCounts
 from monitor.metrics.sources import is_judges
 from monitor.metrics.withheld import Withheld
-from monitor.names import plain_name, slice_name, split_slice
+from monitor.names import OTHER, plain_name, slice_name, spelled_slice, split_slice
 from monitor.tasks import Tasks
 from monitor.tasks.base import Task
 from monitor.track.history import Gap, NamedCounts, combined
@@ -42,6 +42,7 @@ from monitor.view.report_scores import fairness_json, scores_json
 from monitor.view.snapshot import Snapshot
 
 MOST_PERIODS = 2000
+_FOLDED = f"Any events that this value had were counted under {OTHER}, and are left out."
 PARAMETERS = ("model", "from", "to", "by", "segment", "value", "format")
 
 
@@ -57,8 +58,8 @@ class Query(NamedTuple):
     by: Period | None = None
     segments: Sequence[str] = ()
     """Each period also has the scores of their values."""
-    one_value: str | None = None
-    """As `NAME=VALUE`, if the periods are to be of that value, and not of the whole model."""
+    part: Slice = WHOLE
+    """The slice that the periods are of."""
 
     @staticmethod
     def parse(given: Mapping[str, str | None], zone: ZoneInfo) -> "Query":
@@ -84,8 +85,8 @@ class Query(NamedTuple):
         segment, value = plain_name(given.get("segment")), given.get("value")
         if value and not segment:
             raise BadQuery("`value` needs a `segment`")
-        if value:
-            return query._replace(one_value=f"{segment}={value}")
+        if value and segment:
+            return query._replace(part=spelled_slice(segment, value))
         return query._replace(segments=[segment] if segment else [])
 
 
@@ -183,11 +184,10 @@ class History:
 
     def _what_is_asked(self) -> tuple[Slice, set[str]]:
         """The slice that the periods are of, and the segments whose values they list."""
-        value, listed = self.query.one_value, set(self.query.segments)
-        # Only the model's own segments tell whether a `=` is a part of a name.
-        if value is None and (unknown := listed - self.segments) and "=" in min(unknown):
-            value, listed = min(unknown), listed - unknown
-        part = WHOLE if value is None else split_slice(value, self._present_slices)
+        part, listed = self.query.part, set(self.query.segments)
+        # Only the model's own segments tell `NAME=VALUE` from a name that has a `=`.
+        if pair := next((text for text in listed - self.segments if "=" in text), None):
+            part, listed = split_slice(pair, self._present_slices), listed - {pair}
         if unknown := {part[0], *listed} - {"", *self.segments}:
             raise BadQuery(f"model {self.model!r} has no segment {min(unknown)!r}")
         return part, listed
@@ -296,6 +296,7 @@ class History:
         if (scored_by := found.task_to_score_by(task)) is not task:
             self.notes.append("These counts are scored as the settings were when they were made.")
         named = self._with_own_slice(found.pooled(scored_by, segments))
+        found.note(_FOLDED, _when_folded(named, self.part))
         if scored_by is task and (state := self.snapshot.models.get(self.model)):
             # What the model has sent in all says whether it is binary, and not this range alone.
             scored_by = ModelView(self.snapshot, state).task
@@ -379,7 +380,8 @@ class History:
         return found
 
     def _share_of_labels(self, period: int) -> float | None:
-        return self._completeness.share_of(self._sums[period], *self.bounds[period : period + 2])
+        counts = self._sums[period].of_slice(self._scored.slices.index(self.part))
+        return self._completeness.share_of(counts, self.part, *self.bounds[period : period + 2])
 
     def _notes_on_labels(self) -> Iterator[str]:
         if self._completeness.applies:
@@ -410,6 +412,15 @@ class History:
             ],
             "periods": self.periods,
         }
+
+
+def _when_folded(named: NamedCounts, part: Slice) -> Ints:
+    """The hours or days in which a value has no counts, and its segment's `(other)` has some."""
+    minutes, codes = named.counts.minutes, cells.slice_of(named.counts.keys)
+    if (other := (part[0], OTHER)) not in named.slices:
+        return minutes[:0]
+    own = minutes[codes == named.slices.index(part)]
+    return np.setdiff1d(minutes[codes == named.slices.index(other)], own)
 
 
 def _active(counts: Counts, slices: Sequence[Slice]) -> list[int]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from monitor.alerts import tuning, wording
 from monitor.alerts.detectors.estimated_f1 import EstimatedFall
 from monitor.alerts.explanation import F1Change
-from monitor.alerts.features.record import Problem
 from monitor.alerts.incidents import Incident, Kind, Resolution
 from monitor.counts.cells import Measure
 from monitor.counts.sparse import Counts
@@ -121,8 +120,7 @@ def _lines(task: Task, incident: Incident, shows_ids: bool) -> Iterator[str]:
 
 
 def cause_of(change: F1Change, incident: Incident) -> str | None:
-    is_broken = any(feature.problem != Problem.MOVED for feature in incident.features)
-    return wording.cause(change, has_broken_input=is_broken)
+    return wording.cause(change, has_broken_input=incident.has_broken_input)
 
 
 def _leads(incident: Incident) -> Iterable[str]:

@@ -46,6 +46,7 @@ def test_the_demo_starts_in_incidents_that_later_resolve(caplog):
     assert ticket["features"] == page["features"] == ["device_age_days"]
     assert page["examples"]
     assert "Mistakes: missed positives" in page["summary"] and "taken for" not in page["summary"]
+    assert "an input broke" in page["summary"]
     assert rig.report()["warnings"] == []
     assert all(record.message.startswith("Opened ") for record in caplog.records)
     share = at_start["moderation", "drift"]["explanation"]["ood_share"]

@@ -1,5 +1,8 @@
 """A judge's errors do not page. A worse model does, and a worse judge is a ticket."""
 
+import re
+from random import Random
+
 import numpy as np
 import pytest
 
@@ -8,7 +11,10 @@ from benchmarks.alerts.generator import DAY, seeded
 from benchmarks.alerts.labels import Predictions
 from benchmarks.alerts.life import day_of
 from monitor.alerts.audited import trusted_table
+from monitor.web.page import live_page
 from tests.labels.runs import JUDGED, SOURCES, JoinedRun, five_classes, within
+from tests.page.markup import text
+from tests.support.rig import NOON, Rig
 
 pytestmark = pytest.mark.slow
 
@@ -144,3 +150,26 @@ def test_any_batches_and_restarts_give_the_incidents_of_a_replay():
             live.restart()
 
     assert live.until().described() == replayed.until().described() != []
+
+
+def test_many_audits_a_day_do_not_blame_a_steady_judge_for_a_real_fall():
+    random, events = Random(1), []
+
+    def flipped(name, share):
+        return name if random.random() > share else "ab"[name == "a"]
+
+    for second in range(18_000):
+        truth, event = random.choice("ab"), {"ts": NOON - 86_400 + second, "id": second}
+        events.append(event | {"prediction": flipped(truth, 0.05 if second < 12_000 else 0.17)})
+        events.append(event | {"label": flipped(truth, 0.13), "source": "judge"})
+        if random.random() < 0.15:
+            events.append(event | {"label": truth, "source": "human"})
+    rig = Rig(clock="event", join={"horizon": "1d"}, defaults=JUDGED, **SOURCES)
+    for first in range(0, len(events), 2000):
+        rig.feed(events[first : first + 2000])
+        rig.flush()
+    assert [incident["kind"] for incident in rig.report()["incidents"]] == ["f1_drop"]
+    [scores] = re.findall(
+        r"Now (\S+) in the last \w+ \(by the judge", text(live_page(rig.snapshot(), {}))
+    )
+    assert float(scores) == pytest.approx(0.83 * 0.87 + 0.17 * 0.13, abs=0.05)

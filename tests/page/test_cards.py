@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 from monitor.alerts.incidents import Kind
 from monitor.track.operations import Target, accept, resolve
 from monitor.web.page import runbook_page
-from monitor.web.page.formats import significant
 from monitor.web.page.links import LiveLinks
 from tests.page.test_browser import open_file, refresh
 from tests.page.traffic import START, classified, snapshot_of
@@ -94,7 +93,7 @@ def test_a_resolved_card_gives_the_level_that_was_accepted(page, site):
     page.goto(site.url)
     assert after < before - 0.2
     expect(page.locator("#resolved summary")).to_contain_text(
-        f"Accepted: {significant(after)} as the {what}, in place of {significant(before)}."
+        f"Accepted: {after:.3f} as the {what}, in place of {before:.3f}."
     )
 
 

@@ -136,7 +136,7 @@ def test_a_fairness_gap_says_how_sure_it_is_and_of_whom(size, fewer, said):
 def test_drift_is_not_measured_against_itself(shared_data):
     page = text(standalone_page(replay([str(shared_data / "clinc150.jsonl.gz")], Settings())))
     overall = page.split("Drift and unusual traffic")[1].split("Last prediction")[0]
-    assert "A shift cannot be measured" in overall and "Shift in" not in overall
+    assert "A shift that is left out cannot be measured" in overall and "Shift in" not in overall
 
 
 def test_an_unknown_segment_value_is_not_the_whole_model(fleet):

@@ -116,12 +116,15 @@ def _move(usual: Histograms, now: Histograms, names: Mapping[int, str]) -> tuple
     before, after = (float(side.median()[0]) for side in (usual, now))
     if abs(after - before) > 0:
         return before, after, f"moved, from a median of about {_rough(before)} to {_rough(after)}"
+    if not len(now.keys):
+        before = float(usual.missing_share()[0])
+        return before, 1.0, f"moved, from missing in {before:.0%} of events to missing in all"
     shares = dict(zip(usual.keys.tolist(), usual.shares().tolist(), strict=True))
     moves = [
         (shares.get(key, 0.0), share, key)
         for key, share in zip(now.keys.tolist(), now.shares().tolist(), strict=True)
     ]
-    before, after, key = max(moves, key=lambda move: move[1] - move[0], default=(0.0, 0.0, 0))
+    before, after, key = max(moves, key=lambda move: move[1] - move[0])
     value = _value(key, names) or "one value"
     return before, after, f"moved, with {value} going from {before:.0%} to {after:.0%} of events"
 

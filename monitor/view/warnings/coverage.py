@@ -39,7 +39,8 @@ def _settings(view: ModelView) -> Iterator[str]:
     if settings.fairness and view.task.average != "binary":
         yield "`fairness` needs a binary model. Set `positive` to the class that selects."
     elif absent := set(settings.fairness_segments) - {segment for segment, _ in view.slices}:
-        yield f"`fairness` names {listed(absent)}, which no event has as a segment."
+        fix = "See `fields.segments`, or --segment."
+        yield f"`fairness` names {listed(absent)}, which no event has as a segment. {fix}"
     if absent := set(map(view.task.spell, settings.alerts.min_class_f1)) - set(view.classes):
         yield f"`min_class_f1` names {listed(absent)}, which no event has as a class."
     reference = settings.alerts.reference

@@ -26,7 +26,7 @@ from monitor.view.model import ModelView
 from monitor.view.notification import ENDINGS, cause_of, figures_of
 from monitor.web.page.commands import Command, accept_command, examples_command, resolve_command
 from monitor.web.page.features import CardFeature, card_features
-from monitor.web.page.formats import significant
+from monitor.web.page.formats import count, score
 from monitor.web.page.points import extent
 from monitor.web.page.scope import OVERALL, Scope, baseline_file
 from monitor.web.page.timeline import F1Chart, timeline
@@ -161,8 +161,13 @@ class Card:
         return figures_of(self.incident.explanation.f1)
 
     @property
+    def figures(self) -> F1Change | None:
+        """The latest that there are."""
+        return self.latest or self.at_opening
+
+    @property
     def finding(self) -> str:
-        if (explanation := self.latest or self.at_opening) and (name := fallen_class(explanation)):
+        if (explanation := self.figures) and (name := fallen_class(explanation)):
             return name
         causes = (cause_of(said, self.incident) for said in (self.latest, self.at_opening) if said)
         if cause := next(filter(None, causes), None):
@@ -171,12 +176,12 @@ class Card:
 
     @property
     def clue(self) -> str | None:
-        why = self.latest or self.at_opening
+        why = self.figures
         return clue(why) if why else None
 
     @property
     def mistake(self) -> str | None:
-        why = self.latest or self.at_opening
+        why = self.figures
         return leading_mistake(self.view.task, why) if why else None
 
     @property
@@ -212,8 +217,9 @@ class Card:
         if not self.incident.accepted:
             return None
         what, before, after = self.incident.accepted[0]
-        earlier = "" if before is None else f", in place of {significant(before)}"
-        return f"Accepted: {significant(after)} as the {what}{earlier}."
+        written = count if (after or 0) > 1 else score
+        earlier = "" if before is None else f", in place of {written(before)}"
+        return f"Accepted: {written(after)} as the {what}{earlier}."
 
     @property
     def commands(self) -> tuple[Command, Command | None]:
@@ -238,7 +244,7 @@ class Card:
     @property
     def loss(self) -> float:
         """How far F1 is down since the incident began, which is the figure that its card shows."""
-        why = self.latest or self.at_opening
+        why = self.figures
         return (why.before.f1 or 0) - (why.now.f1 or 0) if why else 0
 
     @cached_property

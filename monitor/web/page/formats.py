@@ -26,8 +26,10 @@ def percent(value: float | None, digits: int = 1) -> str:
     """With more digits where a few events would otherwise read as none, or most as all."""
     if value is None:
         return UNDEFINED
-    enough = (at for at in range(digits, _FINEST_PERCENT + 1) if round(100 * value, at) % 100)
-    return f"{value:.{next(enough, digits)}%}"
+    for places in range(digits, _FINEST_PERCENT + 1):
+        if round(100 * value, places) not in (0, 100):
+            return f"{value:.{places}%}"
+    return f"{value:.{digits}%}"
 
 
 def count(value: float | None) -> str:

@@ -23,7 +23,7 @@ from monitor.web.page.points import Point
 from monitor.web.page.scope import OVERALL, Scope
 from monitor.web.page.scores import ScoreTable, breakdown_table, score_panels, score_tables
 from monitor.web.page.timeline import F1Chart, Subject, drawn
-from monitor.web.page.version_marks import VersionChange, version_marks
+from monitor.web.page.version_marks import Turnover, version_marks
 
 PARAMETERS = ("from", "to", "by")
 _MOST_CLASSES = 200
@@ -80,8 +80,7 @@ def _figures(
     view: ModelView, part: Slice, asked: dict[str, str], database: Database | None
 ) -> RangeFigures:
     snapshot, name = view.snapshot, view.name
-    query = Query.parse(asked, snapshot.settings.history.zone)
-    query = query._replace(one_value=None if part == WHOLE else "=".join(part))
+    query = Query.parse(asked, snapshot.settings.history.zone)._replace(part=part)
     whole = History(snapshot, name, query._replace(by=None), database)
     days = (whole.bounds[-1] - whole.bounds[0]) / 1440
     fitting = next((unit for unit, most in _LONGEST_DAYS.items() if days <= most), Period.MONTH)
@@ -124,12 +123,12 @@ def _serving(period: dict[str, Any]) -> set[str]:
     return {name for name, scores in by_version.items() if scores["predictions"]} - {MISSING, OTHER}
 
 
-def _changes(starts: list[int], versions: list[set[str]]) -> Iterator[VersionChange]:
+def _changes(starts: list[int], versions: list[set[str]]) -> Iterator[Turnover]:
     """A period with no traffic changes nothing."""
     before: set[str] = set()
     for start, serving in zip(starts, versions, strict=True):
         if serving and serving != before:
-            yield VersionChange(start, serving - before, before - serving)
+            yield Turnover(start, serving - before, before - serving)
             before = serving
 
 
@@ -148,7 +147,9 @@ def _chart(view: ModelView, history: History, versions: list[set[str]]) -> F1Cha
         baseline = Scope.one(view, OVERALL, view.slices.index(history.part)).baseline
     subject = Subject(view, history.part, baseline)
     changes = _changes(history.bounds[:-1], versions)
-    return replace(
-        drawn(subject, points, x, view.snapshot.settings.history.zone),
-        versions=version_marks((x.clamped(change.minute), change) for change in changes),
-    )
+    chart = drawn(subject, points, x, view.snapshot.settings.history.zone)
+    if history.rows.is_corrected.any():
+        # A baseline has the judge's errors, so a corrected F1 would look well beside it in a fall.
+        chart = replace(chart, baseline=None, moves=[])
+    marks = version_marks((x.clamped(change.minute), change) for change in changes)
+    return replace(chart, versions=marks)

@@ -22,7 +22,7 @@ from monitor.web.page.figures import FigurePanel, Figures
 from monitor.web.page.incidents import Cards
 from monitor.web.page.mistakes import MistakeListing, mistakes
 from monitor.web.page.mixups import Mixups, mixups, why_no_confusions, with_confusions
-from monitor.web.page.scope import Scope
+from monitor.web.page.scope import OVERALL, Scope
 from monitor.web.page.scores import ScoreTable, score_panels, score_tables
 from monitor.web.page.tables import ClassListing, Listing
 from monitor.web.page.tiles import Tile, further_tiles, headline_tile
@@ -76,12 +76,14 @@ class ModelPane:
 
 def model_pane(scope: Scope, cards: Cards, limit: int) -> ModelPane:
     touching = cards.of(scope)
+    # Everything read is calibrated on its own labels, so if all have one it only repeats F1.
+    is_own_truth = scope.window == OVERALL and scope.labeled >= scope.predictions
     table, names = with_confusions(scope), scope.view.classes
     return ModelPane(
         scope=scope,
         headline=headline_tile(scope),
         tiles=further_tiles(scope),
-        estimated_f1=scope.scores.value(ESTIMATED_F1),
+        estimated_f1=None if is_own_truth else scope.scores.value(ESTIMATED_F1),
         micro_f1=scope.scores.value(MICRO_F1),
         estimated_interval=scope.scores.figure(ESTIMATED_INTERVAL),
         label_notes=list(labels.notes(scope.view, scope.window, scope.scores)),

@@ -92,6 +92,11 @@ class Scope:
         return defined(self.headline.value)
 
     @property
+    def f1_as_tested(self) -> float:
+        """A baseline has the judge's errors, so it is compared with a figure that has them too."""
+        return self.scores.value(UNCORRECTED_F1) or self.headline.value
+
+    @property
     def why_no_f1(self) -> str | None:
         """In two words, if F1 is withheld."""
         reasons = (each for each in self.scores.withheld if each.figures & Figures.CORRECTNESS)
@@ -129,8 +134,7 @@ class Scope:
             return None
         if self.part[0] == VERSION and self.view.task.average == "macro" and self._difference:
             return self._difference.value
-        # A baseline has the judge's errors, so it is compared with a figure that has them too.
-        return (self.scores.value(UNCORRECTED_F1) or self.f1) - self.baseline
+        return self.f1_as_tested - self.baseline
 
     @cached_property
     def fell(self) -> bool:
@@ -140,7 +144,7 @@ class Scope:
         """
         if self.f1 is None or self.baseline is None:
             return False
-        highest = self.headline.high + (self.scores.value(UNCORRECTED_F1) or self.f1) - self.f1
+        highest = self.headline.high + self.f1_as_tested - self.f1
         if highest + self.view.context.settings.tolerance >= self.baseline:
             return False
         return self._difference is not None and self._difference.upper_at_one_look < 0
@@ -184,7 +188,9 @@ class Scope:
         if self.change is None or self._difference is None:
             return False
         is_lower = max(self.change, self._difference.value) < -self.view.context.settings.tolerance
-        return self.fell or (is_lower and any(WHOLE in page.slices for page in pages))
+        # A fall that is named after another value of its own segment has none of its events.
+        is_reached = any(WHOLE in it.slices and it.slice[0] != self.part[0] for it in pages)
+        return self.fell or (is_lower and is_reached)
 
     @property
     def open_kinds(self) -> list[str]:

@@ -86,10 +86,8 @@ def classes(scope: Scope, limit: int) -> ClassListing:
         return not rows[place].new, not rows[place].fell
 
     # Chosen by the top of the interval, so that classes with two labels do not fill the table.
-    worst = sorted(range(len(rows)), key=lambda place: (is_calm(place), rows[place].f1.high))[
-        :limit
-    ]
-    worst.sort(key=lambda place: (is_calm(place), lowest_first(rows[place].value)))
+    by_top = sorted(range(len(rows)), key=lambda place: (is_calm(place), rows[place].f1.high))
+    worst = sorted(by_top[:limit], key=lambda at: (is_calm(at), lowest_first(rows[at].value)))
     declared = breakdown_table(scope.scores, CLASSES, worst)
     figures = [row.figures for row in declared.rows]
     return ClassListing([rows[place] for place in worst], len(rows), declared.columns, figures)

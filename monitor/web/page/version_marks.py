@@ -8,7 +8,7 @@ _LETTER = 2.3
 _LONGEST, _ROWS = 16, 2
 
 
-class VersionChange(NamedTuple):
+class Turnover(NamedTuple):
     """The start of a period whose versions are not those of the one before."""
 
     minute: int
@@ -31,11 +31,11 @@ class VersionMark(NamedTuple):
     """Every change has a mark, and a label too if there is room for one."""
 
     left: float
-    change: VersionChange
+    change: Turnover
     label: Label | None
 
 
-def version_marks(changes: Iterable[tuple[float, VersionChange]]) -> list[VersionMark]:
+def version_marks(changes: Iterable[tuple[float, Turnover]]) -> list[VersionMark]:
     """Each change comes with its place in the chart's width, from the left."""
     marks, free_from = [], [0.0] * _ROWS
     for left, change in changes:
@@ -48,7 +48,7 @@ def version_marks(changes: Iterable[tuple[float, VersionChange]]) -> list[Versio
     return marks
 
 
-def _short(change: VersionChange) -> str:
+def _short(change: Turnover) -> str:
     """A version that came says enough. Long names, such as dates, tend to differ at the end."""
     first, *others = change.names[: len(change.came) or None]
     if len(first) > _LONGEST:
