@@ -45,7 +45,7 @@ class BoundedScores(NamedTuple):
 def wilson(hits: Amount, trials: Amount, z: Amount = Z_95) -> tuple[Floats, Floats]:
     """The Wilson score interval; 0 to 1 with no trials."""
     spread = z * np.sqrt(hits * ((trials - hits) / np.maximum(trials, 1e-12)) + z * z / 4)
-    center, scale = hits + z * z / 2, trials + z * z
+    center, scale = hits + z * z / 2, np.maximum(trials + z * z, 1e-12)
     return np.maximum((center - spread) / scale, 0.0), np.minimum((center + spread) / scale, 1.0)
 
 

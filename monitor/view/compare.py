@@ -28,8 +28,8 @@ from monitor.view.traffic_split import UnevenSplit, uneven_split, wrong_and_righ
 _LISTED, _MOST_VERSIONS = 5, 4
 _FEWEST_IN_SEGMENT, _CLEAR_Z = 30, 3.0
 _PAIRED_SHARE = 0.8
-_BY_CHANCE = 0.0005
-"""How often one look may name any class, or any segment value, that does not differ."""
+_CLASS_BY_CHANCE, _SEGMENT_BY_CHANCE = 0.01, 0.0005
+"""How often one look may name any that does not differ. A segment reads as the one to blame."""
 
 
 class Verdict(StrEnum):
@@ -320,7 +320,7 @@ class VersionComparison:
                 "candidate_f1": defined(one.fbeta()[code]),
                 "against_f1": defined(other.fbeta()[code]),
             }
-            for code in _clearest(clarity, np.flatnonzero(trials.min(axis=0) > 0))
+            for code in _clearest(clarity, np.flatnonzero(trials.min(axis=0) > 0), _CLASS_BY_CHANCE)
         ]
 
     def segments(self) -> list[dict[str, Any]]:
@@ -343,7 +343,7 @@ class VersionComparison:
                 "candidate_error_rate": float(wrong[0, code] / labels[0, code]),
                 "against_error_rate": float(wrong[1, code] / labels[1, code]),
             }
-            for code in _clearest(clarity, np.flatnonzero(is_wanted))
+            for code in _clearest(clarity, np.flatnonzero(is_wanted), _SEGMENT_BY_CHANCE)
         ]
 
     def json(self) -> dict[str, Any]:
@@ -373,9 +373,9 @@ def _gaps(errors: Floats, trials: Floats) -> tuple[Floats, Floats]:
     return np.subtract(*(errors / trials)), noise
 
 
-def _clearest(clarity: Floats, codes: Ints) -> list[int]:
+def _clearest(clarity: Floats, codes: Ints, by_chance: float) -> list[int]:
     """Of these, by their z-scores. The more there are, the further out one lies by chance."""
-    least = NormalDist().inv_cdf(1 - _BY_CHANCE / (2 * max(len(codes), 1)))
+    least = max(NormalDist().inv_cdf(1 - by_chance / (2 * max(len(codes), 1))), _CLEAR_Z)
     clear = [code for code in codes.tolist() if clarity[code] > least]
     return sorted(clear, key=lambda code: -clarity[code])[:_LISTED]
 

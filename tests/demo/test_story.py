@@ -47,7 +47,8 @@ def test_the_demo_starts_in_incidents_that_later_resolve(caplog):
     assert page["examples"]
     assert "Mistakes: missed positives" in page["summary"] and "taken for" not in page["summary"]
     assert "an input broke" in page["summary"]
-    assert rig.report()["warnings"] == []
+    [warning] = rig.report()["warnings"]
+    assert "new classes" in warning
     assert all(record.message.startswith("Opened ") for record in caplog.records)
     share = at_start["moderation", "drift"]["explanation"]["ood_share"]
     assert share["before"] < 0.06 and share["now"] > 0.15

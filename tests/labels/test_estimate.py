@@ -121,6 +121,6 @@ def test_the_text_report_shows_it(tmp_path):
 @pytest.mark.skipif(not DATA.is_dir(), reason="needs the real logs")
 def test_on_a_real_log_whose_truth_moves():
     events = estimate.read("streams/rainfall")
-    truth, found, low, high = np.array(list(estimate.estimates(events, "binary"))).T
+    _, truth, found, low, high = np.array(list(estimate.estimates(events, "binary"))).T
     assert np.abs(found - truth).mean() <= 0.1
     assert ((low <= truth) & (truth <= high)).mean() >= 0.85

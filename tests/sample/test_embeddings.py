@@ -218,7 +218,7 @@ def test_a_new_encoder_is_a_ticket_until_a_file_has_its_length(settings, tmp_pat
     [ticket] = play(rig, posts(300, rig.time, 1, length=64))
     assert ticket["kind"] == "data_quality" and rig.overall()["n"] == 900
     assert "has 64 numbers in" in ticket["summary"] and "128 in the baseline" in ticket["summary"]
-    assert "embedding has 64 numbers" in live_page(rig.snapshot(), {"model": "default"})
+    assert "embedding had 64 numbers" in live_page(rig.snapshot(), {"model": "default"})
 
     file = SettingsBaselines.read(Rig(**with_test_set(tmp_path, length=64)).settings)("default")
     set_baseline(rig.tracker, "default", file, "")

@@ -36,6 +36,9 @@ def every_task() -> list[bytes]:
             event.pop("item", None)
             if late and name == "rag-answers":
                 event["label"] += [{"verdict": "contradicted"}]
+            elif late and name == "fraud":
+                # Its positives are too few for random answers to page within these minutes.
+                event["prediction"] = 1 - event["label"]
             elif late:
                 event["prediction"] = model.make(random, now)["prediction"]
             if "prediction" in event and random.random() < 0.1:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.incidents import Kind
 from monitor.counts.cells import IGNORED, WHOLE_MODEL, Measure
 from monitor.events.batch import Rejected
 from monitor.metrics.contradiction import Contradiction
@@ -269,8 +268,7 @@ def _classes(view: ModelView) -> Iterator[str]:
                 f'the positive class "{task.positive}" never occurs among {listed(seen)}. '
                 "Set `positive` to one of them."
             )
-    has_ticket = any(incident.kind == Kind.NEW_CLASS for incident in view.state.open_incidents)
-    if not has_ticket and (new := view.new_classes(view.state.windows[view.longest_window])):
+    if new := view.new_classes(view.state.windows[view.longest_window]):
         since = (
             "never predicted"
             if view.state.learned.unknown_labels is None
