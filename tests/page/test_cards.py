@@ -52,7 +52,9 @@ def test_a_broken_features_ticket_is_under_its_page_and_leads_to_it(page, site):
     expect(group.locator(".badge.page, h3 + .gist")).to_have_text(
         ["F1 drop", "An input feature broke."]
     )
-    group.get_by_role("link", name="F1 drop in region=eu, also about income").click()
+    link = group.locator(".data_quality .related")
+    expect(link).to_have_text("Also about income: F1 drop in region=eu")
+    link.get_by_role("link").click()
     expect(group.locator(".urgent:target .evidence")).to_be_visible()
     expect(page.locator(".group", has_text="other").locator(".related")).to_have_count(0)
 

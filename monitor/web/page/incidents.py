@@ -42,8 +42,13 @@ class Cards:
     def further_groups(self) -> list[list[Card]]:
         return _grouped(self.open[_UNFOLDED:])
 
-    def related(self, card: Card) -> list[Card]:
-        return list(filter(card.shares, (*self.open, *self.resolved)))
+    def related(self, card: Card) -> dict[str, list[Card]]:
+        """Those that are about the same as this one, by what that is."""
+        found: dict[str, list[Card]] = {}
+        for other in (*self.open, *self.resolved):
+            if subjects := card.shares(other):
+                found.setdefault(" and ".join(subjects[:2]), []).append(other)
+        return found
 
 
 def _grouped(cards: list[Card]) -> list[list[Card]]:
