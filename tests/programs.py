@@ -8,10 +8,12 @@ import socket
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import cycle, islice
 from types import CodeType
 
 import pytest
 
+_PORTS_EACH = 2000
 _CONDA = "micromamba install --channel conda-forge"
 HOW_TO_INSTALL = {
     "java": "apt-get install default-jre-headless (Java 17 or later)",
@@ -86,9 +88,20 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
+def _own_ports() -> Iterator[int]:
+    """Under the range of outgoing connections, and apart from those of pytest's other workers."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    first = 10_000 + _PORTS_EACH * (worker % 11)
+    # Another run of the tests on this machine should not go in step with this one.
+    return islice(cycle(range(first, first + _PORTS_EACH)), secrets.randbelow(_PORTS_EACH), None)
+
+
+_PORTS = _own_ports()
+
+
 def free_port() -> int:
-    """Under the range of outgoing connections, which could take it before its server does."""
+    """Each comes in turn, so none is given out again before its server has taken it."""
     while True:
         with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port := 10_000 + secrets.randbelow(22_000)))
+            probe.bind(("127.0.0.1", port := next(_PORTS)))
             return port
